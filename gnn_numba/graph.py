@@ -1,0 +1,158 @@
+"""A validated graph, or a set of graphs merged into one."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gnn_numba.arrays import as_array, as_numbers, finite, first_outside
+from gnn_numba.errors import InputError
+
+MAX_SIZE = 2**31 - 1024
+"""Nodes and arcs are numbered in 32 bits."""
+
+
+def _labels(name: str, value: Any) -> np.ndarray:
+    array = as_numbers(name, value)
+    if array.ndim not in (1, 2):
+        raise InputError(f"{name} must have shape (rows, label size); got {array.shape}")
+    array = array[:, None] if array.ndim == 1 else array
+    result = finite(name, array, np.float32 if array.dtype in (np.float32, np.bool_) else np.float64)
+    return result.copy() if np.may_share_memory(result, array) else result
+
+
+def _arcs(edge_index: Any, nodes: int) -> np.ndarray:
+    array = as_numbers("edge_index", edge_index)
+    if array.shape in ((0,), (0, 2)):
+        array = array.reshape(2, 0)
+    if array.ndim != 2 or len(array) != 2:
+        hint = ": transpose it" if array.ndim == 2 and array.shape[1] == 2 else ""
+        raise InputError(f"edge_index must have shape (2, E), sources then targets; got {array.shape}{hint}")
+    if array.dtype.kind == "b":
+        raise InputError("edge_index must hold node numbers, not booleans")
+    if max(nodes, array.shape[1]) > MAX_SIZE:
+        raise InputError(f"a graph can have at most {MAX_SIZE} nodes and as many arcs")
+    if bad := first_outside(array, nodes):
+        raise InputError(
+            f"edge_index: arc {bad[1]} has {('source', 'target')[bad[0]]} {array[bad]}, but node_labels has "
+            f"{nodes} rows, so nodes are the whole numbers from 0 to {nodes - 1}"
+        )
+    return np.array(array, np.int32, order="C")
+
+
+def offsets(counts: np.ndarray) -> np.ndarray:
+    """Where each of several consecutive runs starts, and where the last ends."""
+    first = np.zeros(len(counts) + 1, np.int32)
+    np.cumsum(counts, out=first[1:])
+    return first
+
+
+class Graph:
+    """Arcs and labels. An arc carries information from its source to its target.
+
+    Args:
+        edge_index: shape (2, E); row 0 holds the sources. An undirected edge is two arcs.
+        node_labels: shape (N, L), the feature vector of each node.
+        arc_labels: shape (E, La), optional.
+        graph_index: for a set of graphs, the graph (0, 1, ...) that each node belongs to.
+        node_ids: the user's names for the nodes, for messages and results.
+
+    The arrays are copied and read-only.
+    """
+
+    def __init__(
+        self, edge_index: Any, node_labels: Any, arc_labels: Any = None, graph_index: Any = None, node_ids: Any = None
+    ) -> None:
+        self.node_labels = _labels("node_labels", node_labels)
+        self.num_nodes = len(self.node_labels)
+        self.edge_index = _arcs(edge_index, self.num_nodes)
+        self.num_arcs = self.edge_index.shape[1]
+        self.arc_labels = _labels("arc_labels", np.zeros((self.num_arcs, 0)) if arc_labels is None else arc_labels)
+        if len(self.arc_labels) != self.num_arcs:
+            raise InputError(f"arc_labels has {len(self.arc_labels)} rows, but there are {self.num_arcs} arcs")
+        self.node_ids = None if node_ids is None else self._check_ids(node_ids)
+        self.graph_index = np.zeros(self.num_nodes, np.int32)
+        if graph_index is not None:
+            self.graph_index = self._check_membership(graph_index)
+        self.num_graphs = int(self.graph_index.max(initial=-1)) + 1
+        for array in (self.node_labels, self.edge_index, self.arc_labels, self.graph_index):
+            array.flags.writeable = False
+
+    def _check_ids(self, node_ids: Any) -> np.ndarray:
+        ids = np.fromiter(node_ids, object) if isinstance(node_ids, list | tuple) else as_array("node_ids", node_ids)
+        if ids.shape != (self.num_nodes,):
+            raise InputError(f"node_ids must have one entry for each of the {self.num_nodes} nodes; got {ids.shape}")
+        return ids.copy()
+
+    def _check_membership(self, graph_index: Any) -> np.ndarray:
+        array = as_numbers("graph_index", graph_index)
+        if array.shape != (self.num_nodes,):
+            raise InputError(f"graph_index must have one entry for each of the {self.num_nodes} nodes; got {array.shape}")
+        rule = "number the graphs 0, 1, 2, ... without gaps"
+        if bad := first_outside(array, self.num_nodes):
+            raise InputError(f"graph_index is {array[bad]} at node {self.node_name(bad[0])}: {rule}")
+        index = array.astype(np.int32)
+        if len(empty := np.flatnonzero(np.bincount(index) == 0)):
+            raise InputError(f"graph_index gives graph {empty[0]} no node: {rule}")
+        if len(crossing := np.flatnonzero(index[self.edge_index[0]] != index[self.edge_index[1]])):
+            u, n = self.edge_index[:, crossing[0]]
+            raise InputError(
+                f"arc {crossing[0]} joins node {self.node_name(u)} of graph {index[u]} to node {self.node_name(n)} "
+                f"of graph {index[n]}; an arc must stay within one graph"
+            )
+        return index
+
+    @property
+    def node_label_dim(self) -> int:
+        return self.node_labels.shape[1]
+
+    @property
+    def arc_label_dim(self) -> int:
+        return self.arc_labels.shape[1]
+
+    def _degree(self, end: int) -> np.ndarray:
+        degree = np.zeros(self.num_nodes, np.int32)
+        np.add.at(degree, self.edge_index[end], np.int32(1))  # bincount would copy the arcs as int64
+        degree.flags.writeable = False
+        return degree
+
+    @cached_property
+    def out_degree(self) -> np.ndarray:
+        return self._degree(0)
+
+    @cached_property
+    def in_degree(self) -> np.ndarray:
+        return self._degree(1)
+
+    def node_id(self, node: int) -> Any:
+        """The user's id of a node, or its number if there are no ids."""
+        value = node if self.node_ids is None else self.node_ids[node]
+        return value.item() if isinstance(value, np.generic) else value
+
+    def node_name(self, node: int) -> str:
+        """The node as messages name it."""
+        return repr(self.node_id(node))
+
+    def subgraph(self, keep: np.ndarray) -> "Graph":
+        """The nodes of a boolean mask and the arcs among them, in the same order. Graphs are renumbered."""
+        arcs = keep[self.edge_index[0]] & keep[self.edge_index[1]]
+        return Graph(
+            (np.cumsum(keep, dtype=np.int32) - 1)[self.edge_index[:, arcs]],
+            self.node_labels[keep],
+            self.arc_labels[arcs],
+            np.unique(self.graph_index[keep], return_inverse=True)[1],
+            np.flatnonzero(keep) if self.node_ids is None else self.node_ids[keep],
+        )
+
+    def components(self, connection: str = "weak") -> np.ndarray:
+        """The number of each node's connected component."""
+        from scipy.sparse import coo_array, csgraph
+
+        arcs = coo_array((np.ones(self.num_arcs, bool), tuple(self.edge_index)), (self.num_nodes, self.num_nodes))
+        return csgraph.connected_components(arcs.tocsr(), connection=connection)[1]
+
+    def __repr__(self) -> str:
+        return (
+            f"Graph(nodes={self.num_nodes}, arcs={self.num_arcs}, graphs={self.num_graphs}, "
+            f"node_label_dim={self.node_label_dim}, arc_label_dim={self.arc_label_dim})"
+        )

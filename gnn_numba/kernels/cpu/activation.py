@@ -1,0 +1,81 @@
+"""A branch-free tanh on LLVM vectors. The C library's is a scalar call, which stops vectorisation."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+LEAF = "activation."
+"""Prefix of the emitted functions. The flop counter counts a call as one activation a lane."""
+
+# tanh(x) = x P(x²) / Q(x²): a minimax fit on [0, 8.3] with a relative error of 1e-8 before rounding.
+_LIMIT = 8.3
+_P = (1.0, 0.13428353432474446, 0.0035520834864449157, 2.155528147795954e-05, 1.47113930651536e-08)
+_Q = (1.0, 0.46761681079525846, 0.026091123864402238, 0.00033786630891891517, 8.321275814047132e-07)
+# ln 2 in two parts, the first with trailing zeros so that k * part is exact.
+_LN2_HIGH = float.fromhex("0x1.62e42fee00000p-1")
+_LN2_LOW = float.fromhex("0x1.a39ef35793c76p-33")
+
+
+def _suffix(kind: Any) -> str:
+    return f"v{kind.count}{kind.element.intrinsic_name}" if isinstance(kind, ir.VectorType) else kind.intrinsic_name
+
+
+def llvm(builder: Any, name: str, *args: Any) -> Any:
+    """Call an LLVM intrinsic whose operands and result have one type."""
+    kind = args[0].type
+    signature = ir.FunctionType(kind, [kind] * len(args))
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{_suffix(kind)}"), args)
+
+
+def constant(model: Any, value: float) -> Any:
+    return ir.Constant(model.type, [model.type.element(value)] * model.type.count)
+
+
+def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
+    result = constant(x, coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        result = llvm(builder, "fmuladd", result, x, constant(x, coefficient))
+    return result
+
+
+def _clamp(builder: Any, x: Any, comparison: str, limit: float) -> Any:
+    bound = constant(x, limit)
+    return builder.select(builder.fcmp_ordered(comparison, x, bound), bound, x)  # NaN compares false and stays
+
+
+def _single(builder: Any, x: Any) -> Any:
+    x = _clamp(builder, _clamp(builder, x, ">", _LIMIT), "<", -_LIMIT)
+    square = builder.fmul(x, x)
+    return builder.fdiv(builder.fmul(x, _polynomial(builder, square, _P)), _polynomial(builder, square, _Q))
+
+
+def _double(builder: Any, x: Any) -> Any:
+    """t / (t + 2) with t = exp(2|x|) - 1, which loses no digits near zero."""
+    size = _clamp(builder, llvm(builder, "fabs", x), ">", 20.0)
+    y = builder.fadd(size, size)
+    # Adding this rounds y / ln 2 to the integer k, and leaves the exponent field of 2^k in the low bits.
+    shift = constant(x, 2.0**52 + 1023)
+    shifted = llvm(builder, "fmuladd", y, constant(x, 1 / math.log(2)), shift)
+    k = builder.fsub(shifted, shift)
+    r = llvm(builder, "fmuladd", k, constant(x, -_LN2_HIGH), y)
+    r = llvm(builder, "fmuladd", k, constant(x, -_LN2_LOW), r)
+    bits = builder.bitcast(shifted, ir.VectorType(ir.IntType(64), x.type.count))
+    power = builder.bitcast(builder.shl(bits, constant(bits, 52)), x.type)
+    series = builder.fmul(r, _polynomial(builder, r, [1 / math.factorial(n) for n in range(1, 14)]))
+    t = llvm(builder, "fmuladd", power, series, builder.fsub(power, constant(x, 1.0)))
+    return llvm(builder, "copysign", builder.fdiv(t, builder.fadd(t, constant(x, 2.0))), x)
+
+
+def tanh(builder: Any, x: Any) -> Any:
+    """Emit tanh of the vector x."""
+    signature = ir.FunctionType(x.type, [x.type])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"{LEAF}tanh.{_suffix(x.type)}")
+    if function.is_declaration:
+        function.linkage = "internal"
+        function.attributes.add("alwaysinline")
+        inner = ir.IRBuilder(function.append_basic_block())
+        inner.ret((_single if isinstance(x.type.element, ir.FloatType) else _double)(inner, function.args[0]))
+    return builder.call(function, [x])

@@ -1,0 +1,95 @@
+"""Sums, maxima and lists across rows. These are shaped differently on each backend."""
+
+from typing import Any
+
+from gnn_numba.kernels.cpu.memory import at, get, prefetch, view
+from gnn_numba.kernels.cpu.simd import FOUR, HALF, LINE, ONE, Width, convert, lane_count, larger, like, load, store, total
+from gnn_numba.kernels.cpu.tiling import TILE, tiled
+from gnn_numba.kernels.jit import inline, kernel
+from gnn_numba.kernels.layout import Array, Block, Segments, Tile
+
+_AHEAD = 24  # how many members ahead a row is prefetched
+
+
+@inline
+def _sum_lanes(width: Width, job: Any, n: int, j: int) -> None:
+    segments, table, start, out = job
+    members, rows, last = view(segments.member), view(table), len(segments.member) - 1
+    old = load(width, view(out), n, j)
+    acc = convert(load(width, view(start), n, j) if len(start) else like(old, 0), 0.0)
+    for k in range(get(view(segments.first), 0, n), get(view(segments.first), 0, n + 1)):
+        if last >= 0:
+            prefetch(rows, get(members, 0, min(k + _AHEAD, last)), j)
+        acc += convert(load(width, rows, get(members, 0, k) if last >= 0 else k, j), 0.0)
+    if len(segments.scale):
+        acc = acc * like(acc, segments.scale[n])
+    store(view(out), n, j, convert(acc, get(view(out), n, j)))
+
+
+@tiled(panels=0)
+def segment_sum(tile: Tile, segments: Segments, table: Array, start: Array, out: Array) -> None:
+    """out[n] = scale[n] (start[n] + Σ table[members of n]), in float64. An empty `start` is zero."""
+    job, width, step = (segments, table, start, out), out.shape[1], lane_count(HALF, view(out))
+    wide, grouped = width - width % step, width - width % 4
+    for n in range(tile.start, tile.start + tile.size):
+        for j in range(0, wide, step):
+            _sum_lanes(HALF, job, n, j)
+        if wide < grouped:
+            _sum_lanes(FOUR, job, n, wide)
+        for j in range(grouped, width):
+            _sum_lanes(ONE, job, n, j)
+
+
+@inline
+def _track(width: Width, old: Block, new: Block, first: int, last: int, peaks: Block) -> None:
+    change, size = load(width, peaks, 0, 0), load(width, peaks, 1, 0)
+    for k in range(first, last, lane_count(width, new)):
+        value = load(width, new, 0, k)
+        change, size = larger(change, abs(value - load(width, old, 0, k))), larger(size, abs(value))
+    store(peaks, 0, 0, change)
+    store(peaks, 1, 0, size)
+
+
+@tiled(panels=0)
+def residual(tile: Tile, old: Array, new: Array, peaks: Array) -> None:
+    """Raise this chunk's lanes of `peaks` (chunks, 2, lanes) to max|new − old| and max|new|."""
+    a, b, count = at(view(old), tile.start, 0), at(view(new), tile.start, 0), tile.size * new.shape[1]
+    whole, mine = count - count % lane_count(LINE, b), at(view(peaks), 2 * tile.chunk, 0)
+    _track(LINE, a, b, 0, whole, mine)
+    _track(ONE, a, b, whole, count, mine)
+
+
+@kernel
+def take_peak(peaks: Array, which: int) -> float:
+    """The largest lane of row `which` over all chunks. The lanes are cleared."""
+    rows = view(peaks)
+    peak = load(ONE, rows, which, 0)
+    for row in range(which, 2 * len(peaks), 2):
+        for lane in range(peaks.shape[2]):
+            peak = larger(peak, load(ONE, rows, row, lane))
+            store(rows, row, lane, like(peak, 0))
+    return total(peak)
+
+
+@kernel
+def list_arcs(flags: Array, leaving: Segments, listed: Array, plan: Array) -> int:
+    """List the arcs that leave the flagged nodes, and cut the list into chunks between nodes.
+
+    Returns the number of chunks, at most len(plan) - 1; plan[chunks] is the number of arcs.
+    """
+    count = 0
+    for u in range(len(flags)):
+        if flags[u]:
+            count += leaving.first[u + 1] - leaving.first[u]
+    share = max(count // (len(plan) - 1) + 1, TILE)
+    filled = chunks = 0
+    for u in range(len(flags)):
+        if flags[u]:
+            if filled >= chunks * share and filled < count:
+                plan[chunks] = filled
+                chunks += 1
+            for k in range(leaving.first[u], leaving.first[u + 1]):
+                listed[filled] = leaving.member[k]
+                filled += 1
+    plan[chunks] = count
+    return chunks

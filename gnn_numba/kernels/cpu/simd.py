@@ -1,0 +1,191 @@
+"""SIMD vectors for Numba, as generic LLVM vectors: the compiler maps them to whatever the CPU has.
+
+A routine takes a width as an argument and is compiled once for each, so the same source serves the
+vector loop and its scalar remainder.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.imputils import lower_constant
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable, typeof_impl
+
+from gnn_numba.kernels.cpu import activation
+from gnn_numba.kernels.cpu.memory import address
+
+
+class Width(NamedTuple):
+    single: int  # lanes in float32
+    double: int  # lanes in float64
+
+
+LINE = Width(16, 8)  # a cache line: one AVX-512 register, two of AVX2, four of NEON
+HALF = Width(8, 4)
+FOUR = Width(4, 4)
+ONE = Width(1, 1)
+
+
+class WidthType(types.Dummy):
+    def __init__(self, width: Width) -> None:
+        self.width = width
+        super().__init__(f"Width{width.single}x{width.double}")
+
+    def lanes(self, dtype: Any) -> int:
+        return self.width.single if dtype.bitwidth == 32 else self.width.double
+
+
+class VectorType(types.Type):
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}x{lanes})")
+
+
+typeof_impl.register(Width)(lambda width, _: WidthType(width))
+register_model(WidthType)(models.OpaqueModel)
+lower_constant(WidthType)(lambda context, builder, kind, value: context.get_dummy_value())
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
+
+
+def _define(symbol: Any, emit: Callable[..., Any], operands: int = 2) -> None:
+    def same(*kinds: Any) -> Any:
+        return kinds[0] if isinstance(kinds[0], VectorType) and len(set(kinds)) == 1 else None
+
+    type_callable(symbol)(lambda _: (lambda a, b: same(a, b)) if operands == 2 else (lambda a: same(a)))
+    lower_builtin(symbol, *[VectorType] * operands)(lambda context, builder, signature, args: emit(builder, *args))
+
+
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.iadd, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.neg, ir.IRBuilder.fneg, 1)
+_define(abs, lambda builder, a: activation.llvm(builder, "fabs", a), 1)
+
+
+def _shuffle(builder: Any, a: Any, b: Any, order: Any) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), list(order)))
+
+
+def _splat(context: Any, builder: Any, vector: VectorType, scalar: Any) -> Any:
+    empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
+    return _shuffle(builder, builder.insert_element(empty, scalar, cgutils.int32_t(0)), empty, [0] * vector.lanes)
+
+
+@intrinsic
+def lane_count(_: Any, width: Any, block: Any) -> Any:
+    """How many of the block's elements a vector of this width holds."""
+    return types.intp(width, block), lambda *_: cgutils.intp_t(width.lanes(block.dtype))
+
+
+@intrinsic
+def load(_: Any, width: Any, block: Any, i: Any, j: Any) -> Any:
+    """block[i, j : j + lanes]"""
+    vector = VectorType(block.dtype, width.lanes(block.dtype))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = builder.bitcast(address(builder, *args[1:]), context.get_value_type(vector).as_pointer())
+        return builder.load(pointer, align=block.dtype.bitwidth // 8)
+
+    return vector(width, block, types.intp, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, block: Any, i: Any, j: Any, vector: Any) -> Any:
+    """block[i, j : j + lanes] = vector"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = builder.bitcast(address(builder, *args[:3]), args[3].type.as_pointer())
+        builder.store(args[3], pointer, align=block.dtype.bitwidth // 8)
+
+    return (types.void(block, types.intp, types.intp, vector), emit) if vector.dtype == block.dtype else None
+
+
+@intrinsic
+def like(_: Any, model: Any, value: Any) -> Any:
+    """`value` in the precision of `model`, and in every lane of it. A bare literal would make float64."""
+    if isinstance(model, VectorType):
+        return model(model, model.dtype), lambda context, builder, _, args: _splat(context, builder, model, args[1])
+    return model(model, model), lambda context, builder, _, args: args[1]
+
+
+@intrinsic
+def convert(_: Any, vector: Any, model: Any) -> Any:
+    """The vector in the precision of the scalar `model`."""
+    result = VectorType(types.unliteral(model), vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        cast = builder.fpext if result.dtype.bitwidth > vector.dtype.bitwidth else builder.fptrunc
+        return cast(args[0], context.get_value_type(result))
+
+    return result(vector, model), emit
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, fused where the CPU can."""
+    return a(a, a, a), lambda context, builder, signature, args: activation.llvm(builder, "fmuladd", *args)
+
+
+@intrinsic
+def tanh(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda context, builder, signature, args: activation.tanh(builder, args[0])
+
+
+@intrinsic
+def sign(_: Any, vector: Any) -> Any:
+    """-1, 0 or 1. NaN stays NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (x,) = args
+        zero, one, minus_one = (activation.constant(x, value) for value in (0.0, 1.0, -1.0))
+        negative = builder.select(builder.fcmp_ordered("<", x, zero), minus_one, x)
+        return builder.select(builder.fcmp_ordered(">", x, zero), one, negative)
+
+    return vector(vector), emit
+
+
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    """The maximum of magnitudes. It compares bit patterns, so NaN wins where `max` would drop it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = ir.VectorType(ir.IntType(a.dtype.bitwidth), a.lanes)
+        return builder.select(builder.icmp_signed(">", *(builder.bitcast(x, bits) for x in args)), *args)
+
+    return a(a, a), emit
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, by halving."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (x,) = args
+        while (half := x.type.count // 2) > 0:
+            x = builder.fadd(_shuffle(builder, x, x, range(half)), _shuffle(builder, x, x, range(half, 2 * half)))
+        return builder.extract_element(x, cgutils.int32_t(0))
+
+    return vector.dtype(vector), emit
+
+
+@intrinsic
+def transpose(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The columns of four vectors of width FOUR."""
+    result = types.UniTuple(a, 4)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        columns = []
+        for pairs in ((0, 4, 1, 5), (2, 6, 3, 7)):
+            upper, lower = _shuffle(builder, *args[:2], pairs), _shuffle(builder, *args[2:], pairs)
+            columns += [_shuffle(builder, upper, lower, order) for order in ((0, 1, 4, 5), (2, 3, 6, 7))]
+        return context.make_tuple(builder, result, columns)
+
+    return result(a, a, a, a), emit

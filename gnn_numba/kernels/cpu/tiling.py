@@ -1,0 +1,60 @@
+"""The parallel loop around every kernel: chunks across threads, tiles within a chunk.
+
+Chunks depend on the graph alone and their partial sums are added in a fixed order, so results do
+not depend on the number of threads.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import get_thread_id, prange
+
+from gnn_numba.kernels.cpu.memory import at, pack, stack_indices, unpack, view
+from gnn_numba.kernels.jit import Function, inline, kernel, named, routine
+from gnn_numba.kernels.layout import INDEX_ROWS, PANELS, TOTALS, Array, Block, Tile, Work
+
+TILE = 128
+MAX_CHUNKS = 64
+
+
+@inline
+def _tile(work: Work, chunk: int, start: int, size: int, indices: Block) -> Tile:
+    rows = work.scratch.shape[1]
+    gradient = at(view(work.partial), chunk, 0)
+    totals = at(gradient, 0, work.partial.shape[1] - TOTALS)
+    scratch = at(view(work.scratch), get_thread_id() * rows, 0)
+    return Tile(chunk, start, size, view(work.weights), gradient, totals, scratch, rows // PANELS, indices)
+
+
+def tiled(panels: int) -> Callable[[Function], Any]:
+    """Make an `@njit(parallel=True)` kernel of a function `body(tile, *args)` that uses `panels` panels.
+
+    Call it as `kernel(plan, work, *args)`. Chunk c covers the rows plan[c] .. plan[c + 1] - 1.
+    """
+
+    def decorate(function: Function) -> Any:
+        name = function.__name__
+        body = inline(function)
+
+        @routine
+        @named(f"{name}_chunk")
+        def run_chunk(chunk: int, frame: Any) -> None:
+            plan, work, args = unpack(frame)
+            indices = stack_indices(INDEX_ROWS, TILE)
+            for start in range(plan[chunk], plan[chunk + 1], TILE):
+                body(_tile(work, chunk, start, min(TILE, plan[chunk + 1] - start), indices), *args)
+
+        @named(f"{function.__module__.rpartition('.')[2]}_{name}")
+        def run(plan: Array, work: Work, *args: Any) -> None:
+            frame = pack((plan, work, args))
+            if len(plan) == 2:
+                run_chunk(0, frame)
+            else:
+                for chunk in prange(len(plan) - 1):
+                    run_chunk(chunk, frame)
+
+        compiled = kernel(run, parallel=True, cache=function.__module__.startswith("gnn_numba."))
+        compiled.body, compiled.panels, compiled.__doc__ = body, panels, function.__doc__
+        return compiled
+
+    return decorate

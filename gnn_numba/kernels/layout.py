@@ -1,0 +1,67 @@
+"""The records that kernels receive."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+Array: TypeAlias = Any
+"""A C-contiguous array in the memory of the backend."""
+Block: TypeAlias = Any
+"""A corner of a matrix: an address and a row stride, without a shape or bounds checks."""
+Lanes: TypeAlias = Any
+"""One value for each of several rows: a SIMD vector on the CPU, a thread's scalar on the GPU."""
+
+PANELS = 5
+INDEX_ROWS = 3
+# The gradient vector ends in these sums, so that one reduction serves them all.
+LOSS, HITS, PENALTY, OFFENDERS = 0, 1, 2, 3
+TOTALS = 4
+# What `matmul` adds its product to.
+ZERO, BIAS, ADD = 0, 1, 2
+
+
+class Arcs(NamedTuple):
+    """The graph, with its arcs sorted by target."""
+
+    source: Array
+    target: Array
+    first_in: Array  # the arcs into n are first_in[n] .. first_in[n + 1] - 1
+    node_labels: Array
+    arc_labels: Array
+    scale: Array  # per node: 1 / in-degree (mean), mu / (s * out-degree) (linear model), else empty
+    slots: int  # M in the positional model, else 0
+
+
+class Net(NamedTuple):
+    """Where an MLP lies in the weight vector and in a scratch panel."""
+
+    layers: Array  # row l: units of layer l (0 is the input), their first panel row, offset of W_l
+    tanh_last: bool
+
+
+class Segments(NamedTuple):
+    """Row n of a result sums the rows member[first[n] : first[n + 1]] of a table."""
+
+    first: Array
+    member: Array  # empty: the positions themselves
+    scale: Array  # a factor for each result row, or empty
+
+
+class Work(NamedTuple):
+    """The memory that every tiled kernel shares."""
+
+    weights: Array
+    partial: Array  # float64, (chunks, weights + TOTALS): each chunk's part of the gradient
+    scratch: Array
+
+
+class Tile(NamedTuple):
+    """A run of consecutive rows (arcs, nodes or weights) and the memory to work on them."""
+
+    chunk: int
+    start: int
+    size: int
+    weights: Block
+    gradient: Block  # this chunk's row of Work.partial
+    totals: Block  # the end of that row
+    scratch: Block  # panels of shape (features, rows), one below the other
+    panel_rows: int
+    indices: Block  # INDEX_ROWS rows of integers

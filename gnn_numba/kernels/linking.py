@@ -1,0 +1,108 @@
+"""Separate compilation: each routine is optimised once, and its callers link to it by name.
+
+Numba copies a callee into every caller and optimises it again there, at each level of the call tree.
+For these kernels that takes minutes. This file holds the Numba internals that avoid it.
+"""
+
+import hashlib
+from typing import Any
+
+import llvmlite.binding as llvm
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+_PREFIX = "gnn.routine."
+Objects = dict[str, tuple[bytes, list[str]]]
+"""For each symbol, its machine code and the symbols that it calls."""
+_LOADED: Objects = {}
+
+
+def _callees(module: Any) -> list[str]:
+    return [function.name for function in module.functions if function.is_declaration and function.name.startswith(_PREFIX)]
+
+
+class _Kernel(JITCodeLibrary):
+    """Optimised in one pass, without unrolling: the hot loops are unrolled by hand."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_unrolling = tuning.loop_interleaving = tuning.slp_vectorization = False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+    def _parse(self, text: str) -> Any:
+        module = llvm.parse_assembly(text)
+        module.triple, module.data_layout = self._final_module.triple, self._codegen._data_layout
+        return module
+
+
+class _Routine(_Kernel):
+    """Callers get a stub that forwards to the one compiled copy."""
+
+    def finalize(self) -> None:
+        (function,) = (f for f in self._final_module.functions if not f.is_declaration and f.linkage == llvm.Linkage.external)
+        name, symbol = function.name, _PREFIX + hashlib.sha256(function.name.encode()).hexdigest()[:24]
+        parameters = ", ".join(f"{argument.type} %a{k}" for k, argument in enumerate(function.arguments))
+        # Routines raise nothing, so the stub reports success and callers lose their error branches.
+        self._shared_module = self._parse(
+            f'declare i32 @"{symbol}"({parameters})\n'
+            f'define linkonce_odr i32 @"{name}"({parameters}) alwaysinline {{\n'
+            f'  call i32 @"{symbol}"({parameters})\n  ret i32 0\n}}'
+        )
+        function.name = symbol
+        super().finalize()
+        _LOADED[symbol] = self._get_compiled_object(), _callees(self._final_module)
+
+
+class _Inline(_Kernel):
+    """Never compiled on its own: callers get its code as it was lowered."""
+
+    def _optimize_final_module(self) -> None:
+        module = self._shared_module = self._final_module
+        for function in module.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.external:
+                function.linkage = "linkonce_odr"
+        environments = [variable.name for variable in module.global_variables if variable.name.startswith("_ZN08NumbaEnv")]
+        self._final_module = self._parse("\n".join(f'@"{name}" = common global ptr null' for name in environments))
+
+
+class KernelCompiler(Compiler):
+    library_class = _Kernel
+
+    def define_pipelines(self) -> Any:
+        self.state.library = self.library_class(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
+class RoutineCompiler(KernelCompiler):
+    library_class = _Routine
+
+
+class InlineCompiler(KernelCompiler):
+    library_class = _Inline
+
+
+def needed_by(library: Any) -> Objects:
+    """The machine code of every routine that a kernel calls, callees first."""
+    objects: Objects = {}
+
+    def visit(symbols: list[str]) -> None:
+        for symbol in symbols:
+            if symbol not in objects:
+                visit(_LOADED[symbol][1])
+                objects[symbol] = _LOADED[symbol]
+
+    visit(_callees(library._final_module))
+    return objects
+
+
+def load(objects: Objects, codegen: Any) -> None:
+    """Make routines from the disk cache callable."""
+    for symbol, entry in objects.items():
+        if symbol not in _LOADED:
+            codegen._engine._ee.add_object_file(llvm.ObjectFileRef.from_data(entry[0]))
+            _LOADED[symbol] = entry

@@ -1,0 +1,101 @@
+"""FP and BP through an MLP, for the rows of one tile. All three models are built from these.
+
+Layer 0 is the input. Panel `act` holds every layer's activations, and panel `delta` the gradient
+at every layer's pre-activations.
+"""
+
+from gnn_numba.kernels.cpu.blocks import add_outer, add_sums, matmul
+from gnn_numba.kernels.cpu.memory import at, strided
+from gnn_numba.kernels.jit import inline, routine
+from gnn_numba.kernels.layout import BIAS, ZERO, Block, Net, Tile
+from gnn_numba.kernels.panels import activate, through_tanh
+
+
+@inline
+def depth(net: Net) -> int:
+    return net.layers.shape[0] - 1
+
+
+@inline
+def last_tanh(net: Net) -> int:
+    """The last layer with a tanh. A derivative needs no activation beyond it."""
+    return depth(net) if net.tanh_last else depth(net) - 1
+
+
+@inline
+def units(net: Net, k: int) -> int:
+    return net.layers[k, 0]
+
+
+@inline
+def layer(block: Block, net: Net, k: int) -> Block:
+    """The rows of layer k in a panel."""
+    return at(block, net.layers[k, 1], 0)
+
+
+@inline
+def matrix(vector: Block, net: Net, k: int) -> Block:
+    """The weights into layer k, within the weight vector or the gradient."""
+    return strided(at(vector, 0, net.layers[k, 2]), units(net, k - 1))
+
+
+@inline
+def bias(vector: Block, net: Net, k: int) -> Block:
+    """The biases of layer k, as a column."""
+    return strided(at(matrix(vector, net, k), units(net, k), 0), 1)
+
+
+@routine
+def forward_pass(tile: Tile, net: Net, act: Block, last: int) -> Block:
+    """FP: fill the layers 1 .. last of `act` from layer 0, and return the last."""
+    for k in range(1, last + 1):
+        out, shape = layer(act, net, k), (units(net, k), units(net, k - 1))
+        w, b = matrix(tile.weights, net, k), bias(tile.weights, net, k)
+        matmul(tile, out, w, False, layer(act, net, k - 1), shape, b, BIAS)
+        if k <= last_tanh(net):
+            activate(tile, out, out, out, units(net, k))
+    return layer(act, net, last)
+
+
+@routine
+def pull_back(tile: Tile, net: Net, k: int, delta: Block, first: int, count: int) -> None:
+    """Layer k - 1 of `delta` = W_kᵀ times the units first .. first + count - 1 of layer k."""
+    out, w = layer(delta, net, k - 1), at(matrix(tile.weights, net, k), first, 0)
+    matmul(tile, out, w, True, at(layer(delta, net, k), first, 0), (units(net, k - 1), count), out, ZERO)
+
+
+@routine
+def backward_pass(tile: Tile, net: Net, act: Block, delta: Block, first: int, count: int) -> None:
+    """BP: carry the gradient at the outputs first .. first + count - 1 back to layer 1."""
+    for k in range(depth(net), 0, -1):
+        here = at(layer(delta, net, k), first, 0)
+        if k <= last_tanh(net):
+            through_tanh(tile, here, here, at(layer(act, net, k), first, 0), count)
+        if k > 1:
+            pull_back(tile, net, k, delta, first, count)
+            first, count = 0, units(net, k - 1)
+
+
+@routine
+def input_gradient(tile: Tile, net: Net, out: Block, delta: Block, outputs: tuple[int, int], column: int, width: int) -> None:
+    """Finish a BP from `outputs` (first, count): out = the gradient at `width` inputs, from `column` on."""
+    first, count = outputs if depth(net) == 1 else (0, units(net, 1))
+    w = at(matrix(tile.weights, net, 1), first, column)
+    matmul(tile, out, w, True, at(layer(delta, net, 1), first, 0), (width, count), out, ZERO)
+
+
+@routine
+def add_weight_gradient(tile: Tile, net: Net, act: Block, delta: Block, last: int) -> None:
+    """Finish a BP: add the tile's part of the gradient of the layers 1 .. last."""
+    for k in range(1, last + 1):
+        here, shape = layer(delta, net, k), (units(net, k), units(net, k - 1))
+        add_outer(tile, matrix(tile.gradient, net, k), here, layer(act, net, k - 1), shape)
+        add_sums(tile, bias(tile.gradient, net, k), here, units(net, k))
+
+
+@routine
+def differentiate(tile: Tile, net: Net, act: Block, delta: Block) -> None:
+    """FP and BP: given the inputs in `act` and the gradient at the outputs in `delta`, add the weight gradient."""
+    forward_pass(tile, net, act, last_tanh(net))
+    backward_pass(tile, net, act, delta, 0, units(net, depth(net)))
+    add_weight_gradient(tile, net, act, delta, depth(net))

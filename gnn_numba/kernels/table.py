@@ -1,0 +1,159 @@
+"""The instructions of Table 5.2 that involve the transition function F, with the table's arithmetic.
+
+Work on arcs ends in one row per arc, which a segment sum then adds up by target or by source. That
+keeps tiles full and threads balanced whatever the degrees are.
+
+A is stored by tiles, as (tiles, s², arcs in a tile); row i s + j of a tile holds A_a[i, j].
+"""
+
+from gnn_numba.kernels.cpu.blocks import gather, lanes, load_rows, store_rows
+from gnn_numba.kernels.cpu.memory import at, get, put, view
+from gnn_numba.kernels.cpu.tiling import tiled
+from gnn_numba.kernels.inputs import arc_label_inputs, average, scale_of, slot_column, transition_inputs
+from gnn_numba.kernels.jit import inline, routine
+from gnn_numba.kernels.layout import Arcs, Array, Block, Net, Tile
+from gnn_numba.kernels.network import (
+    backward_pass,
+    depth,
+    differentiate,
+    forward_pass,
+    input_gradient,
+    last_tanh,
+    layer,
+)
+from gnn_numba.kernels.panels import add_magnitude, add_product, fill, look_up, own_rows, panel, product, repeated
+
+
+@inline
+def _blocks(A: Array, arc: int) -> Block:
+    """The entries of A from this arc to the end of its tile."""
+    return at(view(A), arc // A.shape[2] * A.shape[1], arc % A.shape[2])
+
+
+@tiled(panels=1)
+def transition(tile: Tile, g: Arcs, net: Net, x: Array, out: Array) -> None:
+    """h([x_u, l_n, l_u, l_a]) for each arc, or f([l_n, slots]) for each node."""
+    act, rows = panel(tile, 0), own_rows(tile)
+    transition_inputs(tile, act, g, x, rows)
+    result = forward_pass(tile, net, act, depth(net))
+    average(tile, result, g, rows, x.shape[1])
+    store_rows(tile, view(out), result, x.shape[1])
+
+
+@routine
+def backward_from(tile: Tile, net: Net, act: Block, delta: Block, i: int, factor: Block) -> None:
+    """A BP from output i alone, which gives row i of the Jacobian times `factor`."""
+    seed = layer(delta, net, depth(net))
+    for r in lanes(tile):
+        put(seed, i, r, get(factor, 0, r))
+    backward_pass(tile, net, act, delta, i, 1)
+
+
+@tiled(panels=2)
+def jacobian(tile: Tile, g: Arcs, net: Net, x: Array, A: Array) -> None:
+    """A = ∂F/∂x, by one FP and s BPs for each arc (nonlinear) or node (positional)."""
+    act, delta, rows, s = panel(tile, 0), panel(tile, 1), own_rows(tile), x.shape[1]
+    transition_inputs(tile, act, g, x, rows)
+    forward_pass(tile, net, act, last_tanh(net))
+    factor = scale_of(tile, g, g.target, rows)
+    for i in range(s):
+        backward_from(tile, net, act, delta, i, factor)
+        if not g.slots:
+            input_gradient(tile, net, at(_blocks(A, tile.start), i * s, 0), delta, (i, 1), 0, s)
+        for slot in range(g.slots):
+            input_gradient(tile, net, at(delta, slot * s, 0), delta, (i, 1), slot_column(g, s, slot), s)
+        if g.slots:
+            _keep_occupied_slots(tile, g, A, delta, i, s)
+
+
+@routine
+def _keep_occupied_slots(tile: Tile, g: Arcs, A: Array, slots: Block, i: int, s: int) -> None:
+    for r in lanes(tile):
+        first = g.first_in[tile.start + r]
+        for a in range(first, g.first_in[tile.start + r + 1]):
+            row = at(_blocks(A, a), i * s, 0)
+            for j in range(s):
+                put(row, j, 0, get(slots, (a - first) * s + j, r))
+
+
+@tiled(panels=2)
+def adjoint(tile: Tile, g: Arcs, A: Array, z: Array, out: Array) -> None:
+    """z_n A_a for each arc."""
+    z_n, result, blocks, s = panel(tile, 0), panel(tile, 1), _blocks(A, tile.start), z.shape[1]
+    gather(tile, z_n, view(z), s, at(view(g.target), 0, tile.start))
+    fill(tile, result, 0.0, s)
+    for i in range(s):
+        add_product(tile, result, at(blocks, i * s, 0), repeated(z_n, i), s)
+    store_rows(tile, view(out), result, s)
+
+
+@tiled(panels=1)
+def column_norms(tile: Tile, A: Array, out: Array) -> None:
+    """Σ_i |A_a[i, j]| for each arc."""
+    result, blocks, s = panel(tile, 0), _blocks(A, tile.start), out.shape[1]
+    fill(tile, result, 0.0, s)
+    for i in range(s):
+        add_magnitude(tile, result, at(blocks, i * s, 0), result, s)
+    store_rows(tile, view(out), result, s)
+
+
+@tiled(panels=2)
+def transition_weight_gradient(tile: Tile, g: Arcs, net: Net, x: Array, z: Array) -> None:
+    """d = z ∂F/∂w, by one BP for each arc (nonlinear) or node (positional)."""
+    act, delta, rows, s = panel(tile, 0), panel(tile, 1), own_rows(tile), x.shape[1]
+    transition_inputs(tile, act, g, x, rows)
+    seed = layer(delta, net, depth(net))
+    gather(tile, seed, view(z), s, rows if g.slots else look_up(tile, 1, g.target, rows))
+    average(tile, seed, g, rows, s)
+    differentiate(tile, net, act, delta)
+
+
+@tiled(panels=1)
+def linear_setup(tile: Tile, g: Arcs, phi: Net, A: Array) -> None:
+    """A_a = μ / (s outdegree(u)) φ([l_n, l_u, l_a])"""
+    act, arcs = panel(tile, 0), own_rows(tile)
+    arc_label_inputs(tile, act, g, arcs)
+    xi = forward_pass(tile, phi, act, depth(phi))
+    product(tile, _blocks(A, tile.start), xi, scale_of(tile, g, g.source, arcs), A.shape[1])
+
+
+@tiled(panels=1)
+def forcing(tile: Tile, g: Arcs, rho: Net, out: Array) -> None:
+    """ρ(l_n) for each node."""
+    act = panel(tile, 0)
+    load_rows(tile, act, view(g.node_labels), g.node_labels.shape[1])
+    store_rows(tile, view(out), forward_pass(tile, rho, act, depth(rho)), out.shape[1])
+
+
+@tiled(panels=2)
+def linear_transition(tile: Tile, g: Arcs, A: Array, x: Array, out: Array) -> None:
+    """A_a x_u for each arc."""
+    x_u, result, blocks, s = panel(tile, 0), panel(tile, 1), _blocks(A, tile.start), x.shape[1]
+    gather(tile, x_u, view(x), s, at(view(g.source), 0, tile.start))
+    fill(tile, result, 0.0, s)
+    for i in range(s):
+        add_product(tile, repeated(result, i), at(blocks, i * s, 0), x_u, s)
+    store_rows(tile, view(out), result, s)
+
+
+@tiled(panels=2)
+def linear_weight_gradient(tile: Tile, g: Arcs, phi: Net, x: Array, z: Array) -> None:
+    """The part of d that belongs to φ: a BP from ∂(z_n A_a x_u)/∂Ξ = scale z_n x_uᵀ for each arc."""
+    act, delta, arcs, s = panel(tile, 0), panel(tile, 1), own_rows(tile), x.shape[1]
+    z_n, x_u = act, at(act, s, 0)
+    gather(tile, z_n, view(z), s, at(view(g.target), 0, tile.start))
+    gather(tile, x_u, view(x), s, at(view(g.source), 0, tile.start))
+    product(tile, x_u, x_u, scale_of(tile, g, g.source, arcs), s)
+    for i in range(s):
+        product(tile, at(layer(delta, phi, depth(phi)), i * s, 0), x_u, repeated(z_n, i), s)
+    arc_label_inputs(tile, act, g, arcs)
+    differentiate(tile, phi, act, delta)
+
+
+@tiled(panels=2)
+def forcing_weight_gradient(tile: Tile, g: Arcs, rho: Net, z: Array) -> None:
+    """The part of d that belongs to ρ: a BP from z_n for each node."""
+    act, delta = panel(tile, 0), panel(tile, 1)
+    load_rows(tile, act, view(g.node_labels), g.node_labels.shape[1])
+    load_rows(tile, layer(delta, rho, depth(rho)), view(z), z.shape[1])
+    differentiate(tile, rho, act, delta)

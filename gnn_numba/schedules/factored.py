@@ -1,0 +1,82 @@
+"""The factored schedule: the table's result for less arithmetic. See `kernels/cpu/factored.py`."""
+
+from typing import Any
+
+import numpy as np
+
+from gnn_numba.architecture import mean_fan_out
+from gnn_numba.graph import Graph
+from gnn_numba.kernels.cpu import factored
+from gnn_numba.kernels.cpu.simd import HALF
+from gnn_numba.kernels.layout import Array
+from gnn_numba.options import Options
+from gnn_numba.schedules.base import Buffers, Job, Schedule
+from gnn_numba.targets import Targets
+
+
+def padded_hidden(options: Options) -> int:
+    """hi, rounded up to whole vectors."""
+    lanes = HALF.single if options.dtype == "float32" else HALF.double
+    return -(-options.hidden[0] // lanes) * lanes
+
+
+class FactoredSchedule(Schedule):
+    name = "factored"
+
+    @classmethod
+    def buffers(cls, job: Job, tile: int) -> Buffers:
+        options = job.architecture.options
+        hi, row = options.hidden[0], padded_hidden(options)
+        shapes = super().buffers(job, tile) | {"P": (job.nodes, row), "Q": (job.nodes, row)}
+        shapes |= {"R": (job.arcs if job.architecture.arc_label_dim else 0, row), "U": (-(-job.nodes // tile), hi, tile)}
+        return shapes | ({"V": (job.nodes, row), "factors": (options.state_dim, hi + 1)} if job.training else {})
+
+    def __init__(self, job: Job, graph: Graph, device: Any, weights: Array, targets: Targets | None) -> None:
+        super().__init__(job, graph, device, weights, targets)
+        g, P, Q, R = self.g, self.buffer["P"], self.buffer["Q"], self.buffer["R"]
+        self.net, self.degree = self.nets["transition"], graph.in_degree.astype(self.real)
+        self.incoming = factored.Side(g.first_in, g.source, g.source[:0], Q, P, R)
+        if job.training:
+            leaving = self.by_source.segments
+            self.outgoing = factored.Side(leaving.first, g.target[leaving.member], leaving.member, P, Q, R)
+            scale, fan_out = (g.scale, mean_fan_out(graph)) if len(g.scale) else (np.ones(1, self.real), graph.out_degree)
+            self.scales = scale, fan_out.astype(self.real)
+
+    def _project(self, x: Array) -> None:
+        self.run(factored.project, self.nodes, self.net, x, self.buffer["U"], self.buffer["P"])
+
+    def _pull(self, z: Array) -> Array:
+        self.run(factored.pull, self.nodes, self.g, self.net, z, self.buffer["V"])
+        return self.buffer["V"]
+
+    def label_setup(self) -> None:
+        """The first layer's label terms, which stay the same for an epoch."""
+        self.run(factored.label_setup, self.nodes, self.g, self.net, self.buffer["U"], self.buffer["Q"])
+        if len(self.buffer["R"]):
+            self.run(factored.arc_label_setup, self.arcs, self.g, self.net, self.buffer["R"])
+
+    def transition(self, x: Array, x_next: Array) -> None:
+        self._project(x)
+        self.run(factored.transition, self.by_target.plan, self.g, self.net, self.incoming, self.degree, x_next)
+
+    def jacobian(self) -> None:
+        """A is never formed: P at the fixed point is all that it takes to apply it."""
+        self._project(self.x.value)
+
+    def measure_norms(self, above: float) -> None:
+        factors, norms = self.buffer["factors"], self.buffer["norms"]
+        self.device.run(factored.bound_setup, self.work.weights, self.net, factors)
+        args = self.outgoing, self.scales, factors, self.real(above), norms, self.flags
+        self.run(factored.column_bounds, self.by_source.plan, *args)
+        plan, self.doubtful_arcs = self.list_flagged_arcs()
+        self.run(factored.exact_norms, plan, self.g, self.net, self.x.value, self.listed, norms)
+
+    def adjoint(self, z: Array, z_next: Array) -> None:
+        self.run(factored.adjoint, self.by_source.plan, self.net, self.outgoing, self._pull(z), self.buffer["b"], z_next)
+
+    def transition_weight_gradient(self) -> None:
+        g, net, V = self.g, self.net, self._pull(self.z.value)
+        self.run(factored.target_gradient, self.by_target.plan, g, net, self.incoming, self.degree, self.z.value, V)
+        self.run(factored.source_gradient, self.by_source.plan, g, net, self.outgoing, self.x.value, V)
+        if len(self.buffer["R"]):
+            self.run(factored.arc_gradient, self.arcs, g, net, self.incoming, V)

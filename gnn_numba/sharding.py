@@ -1,0 +1,36 @@
+"""Share out a set of graphs among ranks."""
+
+import heapq
+
+import numpy as np
+
+from gnn_numba.errors import InputError
+from gnn_numba.graph import Graph
+from gnn_numba.targets import Supervision
+
+
+def owners(graph: Graph, ranks: int, whole_graphs: bool) -> np.ndarray:
+    """The rank of each node. Whole graphs, or else connected components, are balanced by arcs."""
+    piece = graph.graph_index if whole_graphs else graph.components()
+    loads = np.bincount(piece, graph.in_degree + 1)  # an arc and a node count one each
+    heap, owner = [(0.0, rank) for rank in range(ranks)], np.zeros(len(loads), np.int32)
+    for k in np.argsort(-loads, kind="stable").tolist():  # the largest first, to the lightest rank
+        load, owner[k] = heap[0]
+        heapq.heapreplace(heap, (load + loads[k], heap[0][1]))
+    return owner[piece]
+
+
+def check_divisible(graph: Graph, whole_graphs: bool) -> None:
+    if not (graph.graph_index if whole_graphs else graph.components()).any():
+        raise InputError(
+            f"the data is one {'' if whole_graphs else 'connected '}graph, which is not split across MPI ranks: they "
+            "share out whole graphs or connected components. Run it in one process, which uses all its cores"
+        )
+
+
+def restrict(graph: Graph, supervision: Supervision, keep: np.ndarray, per_graph: bool) -> tuple[Graph, Supervision]:
+    """The nodes of the mask `keep`, and the supervised rows among them."""
+    rows = np.bincount(graph.graph_index[keep], minlength=graph.num_graphs) > 0 if per_graph else keep
+    mine = rows[supervision.rows]
+    renumbered = (np.cumsum(rows, dtype=np.int32) - 1)[supervision.rows[mine]]
+    return graph.subgraph(keep), Supervision(renumbered, supervision.values[mine])

@@ -1,0 +1,113 @@
+"""The processes that train one model together: this one alone, or the ranks of an MPI communicator."""
+
+import math
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from gnn_numba.errors import BackendError, InputError
+
+
+class Team:
+    """A single process, for which every reduction returns its argument."""
+
+    rank, size = 0, 1
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def max(self, *values: float) -> tuple[float, ...]:
+        return values
+
+    def share(self, value: Any) -> list[Any]:
+        """Every rank's value, on every rank."""
+        return [value]
+
+    def gather(self, value: Any) -> list[Any]:
+        """Every rank's value, on rank 0."""
+        return [value]
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Around work without messages: an error on any rank is raised on all."""
+        yield
+
+    @contextmanager
+    def or_abort(self) -> Iterator[None]:
+        """Around work with messages: an error that the other ranks cannot know of ends the job."""
+        yield
+
+
+ALONE = Team()
+
+
+def load_mpi() -> Any:
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError, OSError) as error:
+        raise BackendError(
+            f"MPI is not available ({str(error).splitlines()[0]}). Install the mpi extra and an MPI library: "
+            "pip install '.[mpi]' mpich"
+        ) from None
+    return MPI
+
+
+def is_shared(error: BaseException) -> bool:
+    """Whether every rank is raising this error."""
+    return getattr(error, "on_all_ranks", False)
+
+
+class MpiTeam(Team):
+    def __init__(self, comm: Any) -> None:
+        self.mpi, self.comm = load_mpi(), comm
+        if not isinstance(comm, self.mpi.Comm):
+            raise InputError(f"comm must be an mpi4py communicator, such as MPI.COMM_WORLD; got {comm!r}")
+        self.rank, self.size = comm.Get_rank(), comm.Get_size()
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        # Allreduce need not give all ranks the same bits, and their weights must not drift apart.
+        total = np.empty_like(values)
+        self.comm.Reduce(values, total, self.mpi.SUM, root=0)
+        self.comm.Bcast(total, root=0)
+        return total
+
+    def max(self, *values: float) -> tuple[float, ...]:
+        peaks = np.array([math.inf if math.isnan(value) else value for value in values], float)  # MAX can drop NaN
+        self.comm.Allreduce(self.mpi.IN_PLACE, peaks, self.mpi.MAX)
+        return tuple(peaks.tolist())
+
+    def share(self, value: Any) -> list[Any]:
+        return self.comm.allgather(value)
+
+    def gather(self, value: Any) -> list[Any]:
+        return self.comm.gather(value, root=0) or []
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        failure = None
+        try:
+            yield
+        except Exception as error:
+            failure = error
+        failures = self.share(failure)
+        for rank, found in enumerate(failures):
+            if found is not None:
+                raised = failure if rank == self.rank else found
+                if None in failures and len(raised.args) == 1:
+                    raised.args = (f"on rank {rank}: {raised.args[0]}",)
+                raised.on_all_ranks = True
+                raise raised
+
+    @contextmanager
+    def or_abort(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if self.size > 1 and not is_shared(error):
+                print(f"rank {self.rank} failed: {traceback.format_exc()}", file=sys.stderr, flush=True)
+                self.comm.Abort(1)
+            raise
