@@ -1,0 +1,5 @@
+"""What each instruction of Table 5.2 costs: measured by `profile`, predicted by `estimate`."""
+
+from instrumentation.profiling import profile
+
+__all__ = ["profile"]
