@@ -31,11 +31,6 @@ class Facts:
     optimizer: str = "rprop"
     offending_arcs: int = 0  # the arcs that leave the t_R nodes
     doubtful_arcs: int = 0  # factored: the arcs that leave nodes whose bound exceeds μ
-    runs: tuple[int, int] = (0, 0)  # factored: Σ_n ⌈degree / RUN⌉, by target and by source
-
-
-def runs_of(degrees: np.ndarray) -> int:
-    return int((-(-degrees // RUN)).sum())
 
 
 class Network:
@@ -116,23 +111,22 @@ def _factored(job: Job, facts: Facts) -> dict[str, Cost]:
     options, net = job.architecture.options, Network(job, "transition")
     N, E, s, hi, padded = job.nodes, job.arcs, options.state_dim, options.hidden[0], padded_hidden(options)
     L, La, average = job.architecture.node_label_dim, job.architecture.arc_label_dim, s * (options.aggregation == "mean")
-    by_target, by_source = facts.runs
 
-    def over_arcs(term: int, runs: int) -> Cost:
-        return padded * _cost(E * (1 + (La > 0) + term) + runs, E)
+    def over_arcs(term: int) -> Cost:
+        return padded * _cost(E * (1 + (La > 0) + term) + -(-E // RUN), E)
 
     product = _cost(2 * N * s * hi)
-    exact = net.activations + s * (net.backward(1) + net.input_gradient(1, s) + _cost(s + 1))
-    bounds = _cost(2 * s * hi + s * s * (2 * hi + 1) + 2 * N * s * (hi + 1)) + over_arcs(3, by_source)
-    gradient = over_arcs(1, by_target) + over_arcs(3, by_target) + over_arcs(4, by_source) + 3 * product
+    exact = net.activations + _cost(3 * hi + s * (2 * s * hi + s + 1))
+    bounds = _cost(s * s * (3 * hi + 1) + 2 * N * s * (hi + 1)) + over_arcs(3)
+    gradient = over_arcs(1) + over_arcs(3) + over_arcs(4) + 3 * product
     gradient += _cost(N * (2 * average + 2 * s + 2 * hi + 4 * hi * L)) + (La > 0) * E * _cost(5 * padded + 2 * hi * La, padded)
     return {
         "label_setup": _cost(4 * N * hi * L + 2 * E * hi * La),
-        "transition": 2 * product + over_arcs(1, by_target) + _cost(N * (2 * s + average)),
+        "transition": 2 * product + over_arcs(1) + _cost(N * (2 * s + average)),
         "jacobian": product,
         "column_norms": bounds + facts.doubtful_arcs * exact + _cost(N * (3 * s + 2)),
         "penalty_gradient": _table(job, facts)["penalty_gradient"],
-        "adjoint": 2 * product + over_arcs(4, by_source) + _cost(N * average),
+        "adjoint": 2 * product + over_arcs(4) + _cost(N * average),
         "transition_weight_gradient": gradient,
     }
 

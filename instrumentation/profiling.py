@@ -17,7 +17,7 @@ from gnn_numba.schedules import Schedule
 from gnn_numba.training import Settings, Trainer
 from instrumentation import counter
 from instrumentation.bounds import INSTRUCTIONS, bounds
-from instrumentation.formulas import Facts, costs, runs_of
+from instrumentation.formulas import Facts, costs
 
 Meter = Callable[[Callable[[], Any]], tuple[Any, Any]]
 """Makes a call, and returns its result and a reading."""
@@ -79,9 +79,9 @@ def _counted_epochs(problem: Problem, settings: Settings) -> list[Epoch]:
 
 
 def facts_of(problem: Problem, optimizer: str = "rprop") -> Facts:
-    graph, targets = problem.parts[0].graph, problem.targets[0]
+    targets = problem.targets[0]
     assert targets is not None
-    return Facts(len(targets.rows), targets.softmax, optimizer, runs=(runs_of(graph.in_degree), runs_of(graph.out_degree)))
+    return Facts(len(targets.rows), targets.softmax, optimizer)
 
 
 def problem_of(model: GNN, graph: Graph, y: Any, train: Any = None) -> Problem:

@@ -40,24 +40,17 @@ def transition(tile: Tile, g: Arcs, net: Net, x: Array, out: Array) -> None:
     store_rows(tile, view(out), result, x.shape[1])
 
 
-@routine
-def backward_from(tile: Tile, net: Net, act: Block, delta: Block, i: int, factor: Block) -> None:
-    """A BP from output i alone, which gives row i of the Jacobian times `factor`."""
-    seed = layer(delta, net, depth(net))
-    for r in lanes(tile):
-        put(seed, i, r, get(factor, 0, r))
-    backward_pass(tile, net, act, delta, i, 1)
-
-
 @tiled(panels=2)
 def jacobian(tile: Tile, g: Arcs, net: Net, x: Array, A: Array) -> None:
     """A = ∂F/∂x, by one FP and s BPs for each arc (nonlinear) or node (positional)."""
     act, delta, rows, s = panel(tile, 0), panel(tile, 1), own_rows(tile), x.shape[1]
     transition_inputs(tile, act, g, x, rows)
     forward_pass(tile, net, act, last_tanh(net))
-    factor = scale_of(tile, g, g.target, rows)
+    seed, factor = layer(delta, net, depth(net)), scale_of(tile, g, g.target, rows)
     for i in range(s):
-        backward_from(tile, net, act, delta, i, factor)
+        for r in lanes(tile):
+            put(seed, i, r, get(factor, 0, r))
+        backward_pass(tile, net, act, delta, i, 1)
         if not g.slots:
             input_gradient(tile, net, at(_blocks(A, tile.start), i * s, 0), delta, (i, 1), 0, s)
         for slot in range(g.slots):

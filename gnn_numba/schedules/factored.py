@@ -29,16 +29,18 @@ class FactoredSchedule(Schedule):
         hi, row = options.hidden[0], padded_hidden(options)
         shapes = super().buffers(job, tile) | {"P": (job.nodes, row), "Q": (job.nodes, row)}
         shapes |= {"R": (job.arcs if job.architecture.arc_label_dim else 0, row), "U": (-(-job.nodes // tile), hi, tile)}
-        return shapes | ({"V": (job.nodes, row), "factors": (options.state_dim, hi + 1)} if job.training else {})
+        backward = {"V": (job.nodes, row), "paths": (options.state_dim**2, hi), "factors": (options.state_dim, hi + 1)}
+        return shapes | (backward if job.training else {})
 
     def __init__(self, job: Job, graph: Graph, device: Any, weights: Array, targets: Targets | None) -> None:
         super().__init__(job, graph, device, weights, targets)
         g, P, Q, R = self.g, self.buffer["P"], self.buffer["Q"], self.buffer["R"]
         self.net, self.degree = self.nets["transition"], graph.in_degree.astype(self.real)
-        self.incoming = factored.Side(g.first_in, g.source, g.source[:0], Q, P, R)
+        self.incoming = factored.Side(g.first_in, g.target, g.source, g.source[:0], Q, P, R)
         if job.training:
             leaving = self.by_source.segments
-            self.outgoing = factored.Side(leaving.first, g.target[leaving.member], leaving.member, P, Q, R)
+            sources = np.repeat(np.arange(job.nodes, dtype=np.int32), graph.out_degree)
+            self.outgoing = factored.Side(leaving.first, sources, g.target[leaving.member], leaving.member, P, Q, R)
             scale, fan_out = (g.scale, mean_fan_out(graph)) if len(g.scale) else (np.ones(1, self.real), graph.out_degree)
             self.scales = scale, fan_out.astype(self.real)
 
@@ -64,12 +66,12 @@ class FactoredSchedule(Schedule):
         self._project(self.x.value)
 
     def measure_norms(self, above: float) -> None:
-        factors, norms = self.buffer["factors"], self.buffer["norms"]
-        self.device.run(factored.bound_setup, self.work.weights, self.net, factors)
+        paths, factors, norms = self.buffer["paths"], self.buffer["factors"], self.buffer["norms"]
+        self.device.run(factored.bound_setup, self.work.weights, self.net, paths, factors)
         args = self.outgoing, self.scales, factors, self.real(above), norms, self.flags
         self.run(factored.column_bounds, self.by_source.plan, *args)
         plan, self.doubtful_arcs = self.list_flagged_arcs()
-        self.run(factored.exact_norms, plan, self.g, self.net, self.x.value, self.listed, norms)
+        self.run(factored.exact_norms, plan, self.g, self.net, self.x.value, paths, self.listed, norms)
 
     def adjoint(self, z: Array, z_next: Array) -> None:
         self.run(factored.adjoint, self.by_source.plan, self.net, self.outgoing, self._pull(z), self.buffer["b"], z_next)

@@ -7,7 +7,7 @@ is. Remainders are scalar: no padded lane is computed.
 from typing import Any
 
 from gnn_numba.kernels.cpu.memory import at, get, put, stride_of
-from gnn_numba.kernels.cpu.simd import FOUR, LINE, ONE, Width, fma, lane_count, like, load, store, total, transpose
+from gnn_numba.kernels.cpu.simd import EIGHT, FOUR, LINE, ONE, Width, fma, halves, join, lane_count, like, load, store, total, transpose
 from gnn_numba.kernels.jit import Function, inline, named, routine
 from gnn_numba.kernels.layout import ADD, BIAS, Block, Lanes, Tile
 
@@ -154,53 +154,62 @@ def add_to_columns(tile: Tile, sums: Block, columns: Block, a: Block, height: in
 
 
 @inline
-def _turn(out: Block, r0: Block, r1: Block, r2: Block, r3: Block) -> None:
-    """Write the first four entries of r0 .. r3 as the first four columns of `out`."""
-    c0, c1, c2, c3 = transpose(load(FOUR, r0, 0, 0), load(FOUR, r1, 0, 0), load(FOUR, r2, 0, 0), load(FOUR, r3, 0, 0))
-    store(out, 0, 0, c0)
-    store(out, 1, 0, c1)
-    store(out, 2, 0, c2)
-    store(out, 3, 0, c3)
+def _pair(table: Block, rows: Block | None, r: int) -> Lanes:
+    if rows is None:
+        return join(load(FOUR, table, r, 0), load(FOUR, table, r + 4, 0))
+    return join(load(FOUR, table, get(rows, 0, r), 0), load(FOUR, table, get(rows, 0, r + 4), 0))
+
+
+@inline
+def _read(tile: Tile, out: Block, table: Block, width: int, rows: Block | None) -> None:
+    """Transpose in registers, eight rows by four features at a time. The last four may overlap those before."""
+    whole = tile.size - tile.size % 8 if width >= 4 else 0
+    for group in range(0, width, 4):
+        j = min(group, width - 4)
+        part = at(table, 0, j)
+        for r in range(0, whole, 8):
+            c0, c1, c2, c3 = transpose(_pair(part, rows, r), _pair(part, rows, r + 1), _pair(part, rows, r + 2), _pair(part, rows, r + 3))
+            store(out, j, r, c0)
+            store(out, j + 1, r, c1)
+            store(out, j + 2, r, c2)
+            store(out, j + 3, r, c3)
+    for j in range(width):
+        for r in range(whole, tile.size):
+            put(out, j, r, get(table, r if rows is None else get(rows, 0, r), j))
 
 
 @routine
 def gather(tile: Tile, out: Block, table: Block, width: int, rows: Block) -> None:
-    """out[j, r] = table[rows[r], j], in squares of four. The last square may overlap its neighbour."""
-    squared = tile.size - tile.size % 4 if width >= 4 else 0
-    for r in range(0, squared, 4):
-        r0, r1, r2, r3 = get(rows, 0, r), get(rows, 0, r + 1), get(rows, 0, r + 2), get(rows, 0, r + 3)
-        for group in range(0, width, 4):
-            j = min(group, width - 4)
-            _turn(at(out, j, r), at(table, r0, j), at(table, r1, j), at(table, r2, j), at(table, r3, j))
-    for j in range(width):
-        for r in range(squared, tile.size):
-            put(out, j, r, get(table, get(rows, 0, r), j))
+    """out[j, r] = table[rows[r], j]"""
+    _read(tile, out, table, width, rows)
 
 
 @routine
-def _transpose(out: Block, a: Block, height: int, width: int) -> None:
-    if height >= 4 and width >= 4:
-        for rows in range(0, height, 4):
-            for columns in range(0, width, 4):
-                i, j = min(rows, height - 4), min(columns, width - 4)
-                _turn(at(out, j, i), at(a, i, j), at(a, i + 1, j), at(a, i + 2, j), at(a, i + 3, j))
-    elif height < width:
-        for i in range(height):
-            for j in range(width):
-                put(out, j, i, get(a, i, j))
-    else:
-        for j in range(width):
-            for i in range(height):
-                put(out, j, i, get(a, i, j))
-
-
-@inline
 def load_rows(tile: Tile, out: Block, table: Block, width: int) -> None:
     """out[j, r] = table[tile.start + r, j]"""
-    _transpose(out, at(table, tile.start, 0), tile.size, width)
+    _read(tile, out, at(table, tile.start, 0), width, None)
 
 
 @inline
+def _store_pair(table: Block, r: int, pair: Lanes) -> None:
+    low, high = halves(pair)
+    store(table, r, 0, low)
+    store(table, r + 4, 0, high)
+
+
+@routine
 def store_rows(tile: Tile, table: Block, a: Block, width: int) -> None:
     """table[tile.start + r, j] = a[j, r]"""
-    _transpose(at(table, tile.start, 0), a, width, tile.size)
+    whole = tile.size - tile.size % 8 if width >= 4 else 0
+    for r in range(0, whole, 8):
+        for group in range(0, width, 4):
+            j = min(group, width - 4)
+            part, b = at(table, tile.start + r, j), at(a, j, r)
+            r0, r1, r2, r3 = transpose(load(EIGHT, b, 0, 0), load(EIGHT, b, 1, 0), load(EIGHT, b, 2, 0), load(EIGHT, b, 3, 0))
+            _store_pair(part, 0, r0)
+            _store_pair(part, 1, r1)
+            _store_pair(part, 2, r2)
+            _store_pair(part, 3, r3)
+    for j in range(width):
+        for r in range(whole, tile.size):
+            put(table, tile.start + r, j, get(a, j, r))

@@ -29,7 +29,7 @@ class CpuDevice:
     def __init__(self, dtype: str) -> None:
         numba.get_num_threads()  # starts the threading layer, which cached kernels expect
         self.dtype = np.dtype(dtype)
-        self._peaks = self.zeros((MAX_CHUNKS, 2, LINE.single))
+        self._peaks, self._peak = self.zeros((MAX_CHUNKS, 2, LINE.single)), self.zeros((2,))
 
     def zeros(self, shape: tuple[int, ...], dtype: Any = None) -> Array:
         kind = np.dtype(dtype or self.dtype)
@@ -97,7 +97,9 @@ class CpuDevice:
     def residual(self, plan: Plan, work: Work, old: Array, new: Array) -> tuple[float, float]:
         """max|new − old| and max|new|. NaN is kept."""
         self.run(reductions.residual, plan, work, old, new, self._peaks)
-        return self.run(reductions.take_peak, self._peaks, 0), self.run(reductions.take_peak, self._peaks, 1)
+        self.run(reductions.take_peaks, self._peaks, len(plan) - 1, self._peak)
+        change, size = self._peak.tolist()
+        return change, size
 
     def list_arcs(self, work: Work, flags: Array, leaving: Segments, listed: Array) -> tuple[Plan, int]:
         """Fill `listed` with the arcs that leave flagged nodes. Returns a plan for them, and their number."""

@@ -19,18 +19,18 @@ from gnn_numba.kernels.cpu.tiling import TILE, tiled
 from gnn_numba.kernels.inputs import node_inputs, scale_of, transition_inputs
 from gnn_numba.kernels.jit import Function, inline, kernel, named, routine
 from gnn_numba.kernels.layout import ADD, BIAS, ZERO, Arcs, Array, Block, Lanes, Net, Tile
-from gnn_numba.kernels.network import bias, forward_pass, input_gradient, matrix, units
-from gnn_numba.kernels.panels import add_magnitude, fill, panel, product
-from gnn_numba.kernels.table import backward_from
+from gnn_numba.kernels.network import bias, forward_pass, matrix, units
+from gnn_numba.kernels.panels import add_magnitude, fill, panel, product, through_tanh
 
-RUN = 256  # a node's arcs are summed in runs of this length, so that a hub keeps its precision
-_AHEAD = 16  # how many arcs ahead a row is prefetched
+RUN = 256  # arcs are summed in runs of this length, so that a hub keeps its precision
+_AHEAD = 32  # how many arcs ahead a row is prefetched
 
 
 class Side(NamedTuple):
     """The arcs as seen from one end: by target (own is Q, other is P) or by source (the reverse)."""
 
     first: Array
+    owner: Array
     neighbour: Array
     arc: Array  # each arc's row in R; empty if the arcs are in R's order
     own: Array
@@ -43,35 +43,39 @@ def _summed(term: Function) -> Any:
     rule = inline(term)
 
     @inline
-    @named(f"{term.__name__}_lanes")
-    def add_lanes(width: Width, side: Side, extra: Block, n: int, k: int) -> Lanes:
-        first, neighbour, other, last = view(side.first), view(side.neighbour), view(side.other), len(side.neighbour) - 1
-        own, run, end = load(width, view(side.own), n, k), get(first, 0, n) + 0, get(first, 0, n + 1)
-        result = like(own, 0)
-        while run < end:
-            part = like(own, 0)
-            for a in range(run, min(run + RUN, end)):
-                v, soon = get(neighbour, 0, a), get(neighbour, 0, min(a + _AHEAD, last))
-                prefetch(other, soon, k)
-                pre = own + load(width, other, v, k)
-                if len(side.R):
-                    pre += load(width, view(side.R), get(view(side.arc), 0, a) if len(side.arc) else a, k)
-                part = rule(width, part, tanh(pre), at(extra, v, 0), at(extra, soon, 0), k)
-            result += part
-            run += RUN
-        return result
+    @named(f"{term.__name__}_run")
+    def add_run(width: Width, sums: Block, side: Side, extra: Block, start: int, stop: int, k: int) -> None:
+        """One flat loop over the arcs: a loop for each node would be mispredicted once a node."""
+        owner, neighbour, last = view(side.owner), view(side.neighbour), len(side.neighbour) - 1
+        own, other, sums = at(view(side.own), 0, k), at(view(side.other), 0, k), at(sums, 0, k)
+        first = get(owner, 0, start)
+        carry = load(width, sums, first, 0)
+        if start % RUN == 0:
+            store(sums, first, 0, like(carry, 0))
+        for a in range(start, stop):
+            n, v, soon = get(owner, 0, a), get(neighbour, 0, a), get(neighbour, 0, min(a + _AHEAD, last))
+            prefetch(other, soon, 0)
+            pre = load(width, own, n, 0) + load(width, other, v, 0)
+            if len(side.R):
+                pre += load(width, view(side.R), get(view(side.arc), 0, a) if len(side.arc) else a, k)
+            store(sums, n, 0, rule(width, load(width, sums, n, 0), tanh(pre), at(extra, v, 0), at(extra, soon, 0), k))
+        if start % RUN == 0:
+            store(sums, first, 0, carry + load(width, sums, first, 0))
 
     @routine
     @named(f"{term.__name__}_tile")
     def add_up(tile: Tile, out: Block, side: Side, extra: Block, hi: int) -> None:
-        padded = side.own.shape[1]
-        rows, wide = strided(panel(tile, 4), padded), padded - padded % lane_count(LINE, out)
-        for r in range(tile.size):
+        padded, rows = side.own.shape[1], panel(tile, 4)
+        for k in range(tile.size * padded):
+            put(rows, 0, k, 0.0)
+        sums, wide = at(strided(rows, padded), -tile.start, 0), padded - padded % lane_count(LINE, out)
+        start, end = side.first[tile.start], side.first[tile.start + tile.size]
+        for run in range(start - start % RUN, end if start < end else 0, RUN):
             for k in range(0, wide, lane_count(LINE, out)):
-                store(rows, r, k, add_lanes(LINE, side, extra, tile.start + r, k))
+                add_run(LINE, sums, side, extra, max(run, start), min(run + RUN, end), k)
             if wide < padded:
-                store(rows, r, wide, add_lanes(HALF, side, extra, tile.start + r, wide))
-        load_rows(tile, out, at(rows, -tile.start, 0), hi)
+                add_run(HALF, sums, side, extra, max(run, start), min(run + RUN, end), wide)
+        load_rows(tile, out, sums, hi)
 
     return add_up
 
@@ -217,22 +221,21 @@ def arc_gradient(tile: Tile, g: Arcs, net: Net, incoming: Side, V: Array) -> Non
 
 
 @kernel
-def bound_setup(weights: Array, net: Net, factors: Array) -> None:
-    """The coefficients of `column_bounds`: factors[j] = [Σ_i |W1[i, k]| |W_x[k, j]| for each k, Σ_i |W1 W_x|[i, j]]."""
+def bound_setup(weights: Array, net: Net, paths: Array, factors: Array) -> None:
+    """paths[i s + j, k] = W1[i, k] W_x[k, j], so that A_a = paths (1 − T_a²); and the factors of `column_bounds`.
+
+    factors[j] = [Σ_i |paths[i s + j, k]| for each k, Σ_i |W1 W_x|[i, j]]
+    """
     w0, w1, hi, s = matrix(view(weights), net, 1), matrix(view(weights), net, 2), units(net, 1), units(net, 2)
-    zero = like(weights[0], 0)
-    for k in range(hi):
-        reach = zero
-        for i in range(s):
-            reach += abs(get(w1, i, k))
-        for j in range(s):
-            factors[j, k] = reach * abs(get(w0, k, j))
     for j in range(s):
-        factors[j, hi] = zero
+        for k in range(hi + 1):
+            factors[j, k] = 0
         for i in range(s):
-            entry = zero
+            entry = like(weights[0], 0)
             for k in range(hi):
-                entry += get(w1, i, k) * get(w0, k, j)
+                path = paths[i * s + j, k] = get(w1, i, k) * get(w0, k, j)
+                factors[j, k] += abs(path)
+                entry += path
             factors[j, hi] += abs(entry)
 
 
@@ -259,18 +262,17 @@ def column_bounds(tile: Tile, outgoing: Side, scales: Any, factors: Array, mu: f
 
 
 @tiled(panels=3)
-def exact_norms(tile: Tile, g: Arcs, net: Net, x: Array, listed: Array, norms: Array) -> None:
+def exact_norms(tile: Tile, g: Arcs, net: Net, x: Array, paths: Array, listed: Array, norms: Array) -> None:
     """Add the listed arcs' column norms to their sources. No source's arcs span two chunks."""
-    act, delta, sums, s = panel(tile, 0), panel(tile, 1), panel(tile, 2), x.shape[1]
+    act, row_of_a, sums, hi, s = panel(tile, 0), panel(tile, 1), panel(tile, 2), units(net, 1), x.shape[1]
     arcs = at(view(listed), 0, tile.start)
     transition_inputs(tile, act, g, x, arcs)
-    forward_pass(tile, net, act, 1)
-    factor = scale_of(tile, g, g.target, arcs)
+    slopes = forward_pass(tile, net, act, 1)
+    through_tanh(tile, slopes, scale_of(tile, g, g.target, arcs), slopes, hi)
     fill(tile, sums, 0.0, s)
     for i in range(s):
-        backward_from(tile, net, act, delta, i, factor)
-        input_gradient(tile, net, delta, delta, (i, 1), 0, s)
-        add_magnitude(tile, sums, delta, sums, s)
+        matmul(tile, row_of_a, at(view(paths), i * s, 0), False, slopes, (s, hi), row_of_a, ZERO)
+        add_magnitude(tile, sums, row_of_a, sums, s)
     for r in range(tile.size):
         row = at(view(norms), g.source[get(arcs, 0, r)], 0)
         for j in range(s):

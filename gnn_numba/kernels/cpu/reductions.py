@@ -3,7 +3,7 @@
 from typing import Any
 
 from gnn_numba.kernels.cpu.memory import at, get, prefetch, view
-from gnn_numba.kernels.cpu.simd import FOUR, HALF, LINE, ONE, Width, convert, lane_count, larger, like, load, store, total
+from gnn_numba.kernels.cpu.simd import FOUR, HALF, LINE, ONE, Width, convert, lane_count, larger, like, load, store
 from gnn_numba.kernels.cpu.tiling import TILE, tiled
 from gnn_numba.kernels.jit import inline, kernel
 from gnn_numba.kernels.layout import Array, Block, Segments, Tile
@@ -60,15 +60,16 @@ def residual(tile: Tile, old: Array, new: Array, peaks: Array) -> None:
 
 
 @kernel
-def take_peak(peaks: Array, which: int) -> float:
-    """The largest lane of row `which` over all chunks. The lanes are cleared."""
+def take_peaks(peaks: Array, chunks: int, result: Array) -> None:
+    """The largest lane of each of the two rows, over all chunks. The lanes are cleared."""
     rows = view(peaks)
-    peak = load(ONE, rows, which, 0)
-    for row in range(which, 2 * len(peaks), 2):
-        for lane in range(peaks.shape[2]):
-            peak = larger(peak, load(ONE, rows, row, lane))
-            store(rows, row, lane, like(peak, 0))
-    return total(peak)
+    for which in range(2):
+        peak = like(load(ONE, rows, 0, 0), 0)
+        for row in range(which, 2 * chunks, 2):
+            for lane in range(peaks.shape[2]):
+                peak = larger(peak, load(ONE, rows, row, lane))
+                store(rows, row, lane, like(peak, 0))
+        store(view(result), 0, which, peak)
 
 
 @kernel

@@ -24,6 +24,7 @@ class Width(NamedTuple):
 
 LINE = Width(16, 8)  # a cache line: one AVX-512 register, two of AVX2, four of NEON
 HALF = Width(8, 4)
+EIGHT = Width(8, 8)
 FOUR = Width(4, 4)
 ONE = Width(1, 1)
 
@@ -177,15 +178,36 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def join(_: Any, a: Any, b: Any) -> Any:
+    """The lanes of a, then those of b."""
+    result = VectorType(a.dtype, 2 * a.lanes)
+    return result(a, a), lambda context, builder, signature, args: _shuffle(builder, *args, range(result.lanes))
+
+
+@intrinsic
+def halves(_: Any, vector: Any) -> Any:
+    half = vector.lanes // 2
+    result = types.UniTuple(VectorType(vector.dtype, half), 2)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.make_tuple(builder, result, [_shuffle(builder, *args, *args, range(k, k + half)) for k in (0, half)])
+
+    return result(vector), emit
+
+
+@intrinsic
 def transpose(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """The columns of four vectors of width FOUR."""
+    """Transpose the two squares that four vectors of width EIGHT hold side by side."""
     result = types.UniTuple(a, 4)
+
+    def mix(builder: Any, x: Any, y: Any, order: tuple[int, ...]) -> Any:
+        return _shuffle(builder, x, y, [k + square for square in (0, 4) for k in order])
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         columns = []
-        for pairs in ((0, 4, 1, 5), (2, 6, 3, 7)):
-            upper, lower = _shuffle(builder, *args[:2], pairs), _shuffle(builder, *args[2:], pairs)
-            columns += [_shuffle(builder, upper, lower, order) for order in ((0, 1, 4, 5), (2, 3, 6, 7))]
+        for pairs in ((0, 8, 1, 9), (2, 10, 3, 11)):
+            upper, lower = mix(builder, args[0], args[1], pairs), mix(builder, args[2], args[3], pairs)
+            columns += [mix(builder, upper, lower, order) for order in ((0, 1, 8, 9), (2, 3, 10, 11))]
         return context.make_tuple(builder, result, columns)
 
     return result(a, a, a, a), emit
