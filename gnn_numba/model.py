@@ -135,7 +135,7 @@ class GNN:
         import pandas as pd
 
         team = ALONE if comm is None else MpiTeam(comm)
-        with team.or_abort():
+        with team.or_abort(), team.own_cores():
             with team.together():
                 settings = Settings(epochs, optimizer, learning_rate, weight_decay, patience, validate_every)
                 if resume and checkpoint is None:

@@ -1,12 +1,15 @@
 """The processes that train one model together: this one alone, or the ranks of an MPI communicator."""
 
 import math
+import os
+import socket
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numba
 import numpy as np
 
 from gnn_numba.errors import BackendError, InputError
@@ -39,6 +42,11 @@ class Team:
     @contextmanager
     def or_abort(self) -> Iterator[None]:
         """Around work with messages: an error that the other ranks cannot know of ends the job."""
+        yield
+
+    @contextmanager
+    def own_cores(self) -> Iterator[None]:
+        """Use only this rank's share of the cores that several ranks may run on."""
         yield
 
 
@@ -111,3 +119,15 @@ class MpiTeam(Team):
                 print(f"rank {self.rank} failed: {traceback.format_exc()}", file=sys.stderr, flush=True)
                 self.comm.Abort(1)
             raise
+
+    @contextmanager
+    def own_cores(self) -> Iterator[None]:
+        host = socket.gethostname()
+        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+        rivals = sum(other == host and bool(theirs & cores) for other, theirs in self.share((host, cores)))
+        before = numba.get_num_threads()
+        numba.set_num_threads(max(1, min(before, len(cores) // rivals)))
+        try:
+            yield
+        finally:
+            numba.set_num_threads(before)

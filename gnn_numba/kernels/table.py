@@ -69,10 +69,11 @@ def _keep_occupied_slots(tile: Tile, g: Arcs, A: Array, slots: Block, i: int, s:
                 put(row, j, 0, get(slots, (a - first) * s + j, r))
 
 
-@tiled(panels=2)
+@tiled(panels=1)
 def adjoint(tile: Tile, g: Arcs, A: Array, z: Array, out: Array) -> None:
     """z_n A_a for each arc."""
-    z_n, result, blocks, s = panel(tile, 0), panel(tile, 1), _blocks(A, tile.start), z.shape[1]
+    z_n, blocks, s = panel(tile, 0), _blocks(A, tile.start), z.shape[1]
+    result = at(z_n, s, 0)
     gather(tile, z_n, view(z), s, at(view(g.target), 0, tile.start))
     fill(tile, result, 0.0, s)
     for i in range(s):
@@ -118,10 +119,11 @@ def forcing(tile: Tile, g: Arcs, rho: Net, out: Array) -> None:
     store_rows(tile, view(out), forward_pass(tile, rho, act, depth(rho)), out.shape[1])
 
 
-@tiled(panels=2)
+@tiled(panels=1)
 def linear_transition(tile: Tile, g: Arcs, A: Array, x: Array, out: Array) -> None:
     """A_a x_u for each arc."""
-    x_u, result, blocks, s = panel(tile, 0), panel(tile, 1), _blocks(A, tile.start), x.shape[1]
+    x_u, blocks, s = panel(tile, 0), _blocks(A, tile.start), x.shape[1]
+    result = at(x_u, s, 0)
     gather(tile, x_u, view(x), s, at(view(g.source), 0, tile.start))
     fill(tile, result, 0.0, s)
     for i in range(s):

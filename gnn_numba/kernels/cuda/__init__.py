@@ -1,0 +1,31 @@
+"""The CUDA backend. Importing this package does not import CUDA; `open_cuda` does."""
+
+import importlib.util
+from typing import Any
+
+import numpy as np
+
+from gnn_numba.errors import BackendError
+
+_INSTALL = "in the project's folder, run pip install '.[cuda]'"
+
+
+def open_cuda(dtype: str) -> Any:
+    """The GPU (or the simulator, under NUMBA_ENABLE_CUDASIM=1), or one message that says what is missing."""
+    if importlib.util.find_spec("numba_cuda") is None:
+        raise BackendError(f"backend='cuda' needs the cuda extra: {_INSTALL}, or use backend='cpu'")
+    from numba import config
+
+    if not config.ENABLE_CUDASIM and np.lib.NumpyVersion(np.__version__) >= "2.5.0.dev0":
+        raise BackendError(f"numba-cuda cannot compile with NumPy {np.__version__}, and needs numpy<2.5: {_INSTALL}")
+    try:
+        from numba import cuda
+
+        reason = "" if cuda.is_available() else "no NVIDIA GPU or driver was found"
+    except Exception as error:  # the driver's bindings raise their own kinds
+        reason = " ".join(str(error).split())[:200]
+    if reason:
+        raise BackendError(f"backend='cuda' cannot run: {reason}. Check nvidia-smi, or use backend='cpu'")
+    from gnn_numba.kernels.cuda.device import CudaDevice
+
+    return CudaDevice(dtype)

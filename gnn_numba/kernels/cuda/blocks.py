@@ -1,0 +1,211 @@
+"""CUDA twins of the building blocks in `cpu/blocks.py`, and the grid-stride loop around every kernel.
+
+A thread block works on one tile, and thread r owns column r of each panel. So most operations need no
+barrier, and neighbouring threads touch neighbouring addresses. A block here is (array, offset, row stride).
+
+The simulator swaps the name `cuda` only in a kernel's own module, so the kernel and all that it
+reaches `cuda` through live in this file.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import config, cuda
+
+from gnn_numba.kernels.jit import Function
+from gnn_numba.kernels.layout import ADD, BIAS, INDEX_ROWS, TOTALS, Array, Block, Tile, Work
+
+SIMULATED = bool(config.ENABLE_CUDASIM)
+THREADS = 8 if SIMULATED else 64  # a simulated thread is a Python thread
+STRIDE = THREADS + 1  # odd, so that a walk down a panel's column hits every bank of shared memory
+_INDICES = INDEX_ROWS * THREADS
+
+
+def device(function: Function) -> Any:
+    """A device function. The simulator runs it as plain Python."""
+    return function if SIMULATED else cuda.jit(device=True, forceinline=True)(function)
+
+
+@device
+def view(array: Array) -> Block:
+    return array, 0, 0 if array.ndim == 1 else array.shape[array.ndim - 1]
+
+
+@device
+def at(block: Block, i: int, j: int) -> Block:
+    return block[0], block[1] + i * block[2] + j, block[2]
+
+
+@device
+def strided(block: Block, stride: int) -> Block:
+    return block[0], block[1], stride + 0
+
+
+@device
+def get(block: Block, i: int, j: int) -> Any:
+    return block[0].flat[block[1] + i * block[2] + j]
+
+
+@device
+def put(block: Block, i: int, j: int, value: Any) -> None:
+    block[0].flat[block[1] + i * block[2] + j] = value
+
+
+@device
+def like(model: Any, value: Any) -> Any:
+    return type(model)(value)
+
+
+@device
+def fma(a: float, b: float, c: float) -> float:
+    return a * b + c
+
+
+@device
+def tanh(x: float) -> float:
+    return math.tanh(x)
+
+
+@device
+def sign(x: float) -> float:
+    return like(x, 1) if x > like(x, 0) else like(x, -1) if x < like(x, 0) else x
+
+
+@device
+def lanes(tile: Tile) -> range:
+    return range(cuda.threadIdx.x + 0, min(cuda.threadIdx.x + 1, tile.size))
+
+
+def elementwise(rule: Any) -> Any:
+    @device
+    def apply(tile: Tile, out: Block, a: Block, b: Block, features: int) -> None:
+        for r in lanes(tile):
+            for i in range(features):
+                put(out, i, r, rule(get(out, i, r), get(a, i, r), get(b, i, r)))
+
+    return apply
+
+
+@device
+def _initial(start: Block, mode: int, i: int, r: int) -> float:
+    if mode == ADD:
+        return get(start, i, r)
+    return get(start, 0, i) if mode == BIAS else like(get(start, 0, r), 0)
+
+
+@device
+def matmul(tile: Tile, out: Block, w: Block, flip: bool, x: Block, shape: Any, start: Block, mode: int) -> None:
+    """Four outputs share each load of an input. All threads read the same weight, which is a broadcast."""
+    outputs, inputs = shape
+    down, across = (1, w[2]) if flip else (w[2], 1)
+    grouped = outputs - outputs % 4
+    for r in lanes(tile):
+        for i in range(0, grouped, 4):
+            c0, c1 = _initial(start, mode, i, r), _initial(start, mode, i + 1, r)
+            c2, c3 = _initial(start, mode, i + 2, r), _initial(start, mode, i + 3, r)
+            for p in range(inputs):
+                v, k = get(x, p, r), i * down + p * across
+                c0, c1 = c0 + get(w, 0, k) * v, c1 + get(w, 0, k + down) * v
+                c2, c3 = c2 + get(w, 0, k + 2 * down) * v, c3 + get(w, 0, k + 3 * down) * v
+            put(out, i, r, c0)
+            put(out, i + 1, r, c1)
+            put(out, i + 2, r, c2)
+            put(out, i + 3, r, c3)
+        for i in range(grouped, outputs):
+            c0 = _initial(start, mode, i, r)
+            for p in range(inputs):
+                c0 += get(w, 0, i * down + p * across) * get(x, p, r)
+            put(out, i, r, c0)
+
+
+@device
+def _shared_out(count: int) -> range:
+    """This thread's share of `count` items that the block works on together."""
+    return range(cuda.threadIdx.x + 0, count, THREADS)
+
+
+@device
+def add_outer(tile: Tile, sums: Block, a: Block, b: Block, shape: Any) -> None:
+    """Each weight has one thread, which sums over the tile in order: no atomics."""
+    height, width = shape
+    cuda.syncthreads()
+    for k in _shared_out(height * width):
+        i, j = k // width, k % width
+        c = get(a, i, 0) * get(b, j, 0)
+        for r in range(1, tile.size):
+            c += get(a, i, r) * get(b, j, r)
+        put(sums, i, j, get(sums, i, j) + c)
+    cuda.syncthreads()
+
+
+@device
+def add_sums(tile: Tile, sums: Block, a: Block, height: int) -> None:
+    cuda.syncthreads()
+    for i in _shared_out(height):
+        c = get(a, i, 0)
+        for r in range(1, tile.size):
+            c += get(a, i, r)
+        put(sums, i, 0, get(sums, i, 0) + c)
+    cuda.syncthreads()
+
+
+@device
+def add_to_columns(tile: Tile, sums: Block, columns: Block, a: Block, height: int) -> None:
+    cuda.syncthreads()
+    for i in _shared_out(height):
+        for r in range(tile.size):
+            put(sums, i, get(columns, 0, r), get(sums, i, get(columns, 0, r)) + get(a, i, r))
+    cuda.syncthreads()
+
+
+@device
+def gather(tile: Tile, out: Block, table: Block, width: int, rows: Block) -> None:
+    for r in lanes(tile):
+        row = at(table, get(rows, 0, r), 0)
+        for j in range(width):
+            put(out, j, r, get(row, 0, j))
+
+
+@device
+def load_rows(tile: Tile, out: Block, table: Block, width: int) -> None:
+    """The block reads the rows as one contiguous run, and transposes them in the panel."""
+    cuda.syncthreads()
+    for k in _shared_out(tile.size * width):
+        put(out, k % width, k // width, get(table, tile.start + k // width, k % width))
+    cuda.syncthreads()
+
+
+@device
+def store_rows(tile: Tile, table: Block, a: Block, width: int) -> None:
+    cuda.syncthreads()
+    for k in _shared_out(tile.size * width):
+        put(table, tile.start + k // width, k % width, get(a, k % width, k // width))
+    cuda.syncthreads()
+
+
+def tiled(body: Any) -> Any:
+    """The `@cuda.jit` kernel that runs `body(tile, *args)` over all tiles.
+
+    Shared memory holds `shared_weights` weights, then the panels if `shared_panels`. What does not fit
+    there stays in global memory.
+    """
+
+    def run(rows: int, work: Work, shared_weights: int, shared_panels: bool, panel_rows: int, args: Any) -> None:
+        fast = cuda.shared.array(0, work.weights.dtype)
+        indices = cuda.shared.array(_INDICES, np.int32)
+        for k in _shared_out(shared_weights):
+            fast[k] = work.weights[k]
+        cuda.syncthreads()
+        chunk = cuda.blockIdx.x + 0
+        weights = view(fast if shared_weights else work.weights)
+        offset = shared_weights if shared_panels else chunk * (len(work.scratch) // len(work.partial))
+        scratch = strided(at(view(fast if shared_panels else work.scratch), 0, offset), STRIDE)
+        gradient = at(view(work.partial), chunk, 0)
+        totals = at(gradient, 0, work.partial.shape[1] - TOTALS)
+        for start in range(chunk * THREADS, rows, cuda.gridDim.x * THREADS):
+            size, rows_of_indices = min(THREADS, rows - start), strided(view(indices), THREADS)
+            body(Tile(chunk, start, size, weights, gradient, totals, scratch, panel_rows, rows_of_indices), *args)
+
+    run.__name__ = run.__qualname__ = f"{body.__name__}_kernel"
+    return cuda.jit(run)

@@ -1,0 +1,142 @@
+"""Memory and kernel launches on the GPU, with the methods of `cpu/device.py`."""
+
+import math
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import cuda
+
+from gnn_numba.errors import MemoryLimitError
+from gnn_numba.kernels.cuda import reductions
+from gnn_numba.kernels.cuda.blocks import SIMULATED, STRIDE, THREADS
+from gnn_numba.kernels.cuda.instructions import KERNELS
+from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Segments, Work
+
+MAX_BLOCKS = 3 if SIMULATED else 1024  # the same on every GPU, and so is the order of the sums
+SHARED_BYTES = 46 * 1024  # every GPU gives a block 48 KiB; the rest holds the indices
+_WORK_BYTES = 2**29  # very wide networks get fewer blocks rather than more memory than this
+
+
+class SegmentPlan(NamedTuple):
+    hubs: Array
+
+
+def _blocks(items: int) -> int:
+    return min(MAX_BLOCKS, -(-items // THREADS))
+
+
+class CudaDevice:
+    tile = THREADS
+    shared_bytes = SHARED_BYTES
+
+    def __init__(self, dtype: str) -> None:
+        self.dtype = np.dtype(dtype)
+        self._peaks, self._peak = self.zeros((MAX_BLOCKS, 2)), self.zeros((1, 2))
+        self._counts, self._total = self.zeros((MAX_BLOCKS,), np.int64), self.zeros((1,), np.int64)
+
+    def launch(self, kernel: Any, blocks: int, shared: int, *args: Any) -> None:
+        if not blocks:
+            return
+        interval = sys.getswitchinterval()
+        try:
+            if SIMULATED:  # it polls its barriers, and would hold the interpreter for 5 ms at each
+                sys.setswitchinterval(1e-5)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "(?s).*Grid size")  # a small graph cannot fill the GPU
+                kernel[blocks, THREADS, 0, shared](*args)
+        finally:
+            sys.setswitchinterval(interval)
+
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        try:
+            return cuda.device_array(shape, dtype)
+        except Exception as error:
+            if "OUT_OF_MEMORY" not in str(error):
+                raise
+            raise MemoryLimitError(f"the GPU has no room for an array of shape {shape}: lower state_dim or use backend='cpu'") from None
+
+    def zeros(self, shape: tuple[int, ...], dtype: Any = None) -> Array:
+        array = self.empty(shape, np.dtype(dtype or self.dtype))
+        self.clear(array)
+        return array
+
+    def array(self, values: np.ndarray) -> Array:
+        array = self.empty(values.shape, values.dtype)
+        self.upload(array, values)
+        return array
+
+    def host(self, array: Array) -> np.ndarray:
+        return array.copy_to_host()
+
+    def upload(self, array: Array, values: np.ndarray) -> None:
+        if values.size:
+            array.copy_to_device(np.array(values, array.dtype, order="C"))
+
+    def copy(self, array: Array, other: Array) -> None:
+        array.copy_to_device(other)
+
+    def clear(self, array: Array) -> None:
+        self.launch(reductions.clear, _blocks(array.size), 0, array)
+
+    def free_bytes(self) -> float:
+        return cuda.current_context().get_memory_info().free
+
+    @staticmethod
+    def _work_shape(weights: int, panel_rows: int, rows: int, itemsize: int) -> tuple[int, int]:
+        """The number of blocks, and the bytes of each."""
+        each = 8 * (weights + TOTALS) + PANELS * panel_rows * STRIDE * itemsize
+        return max(1, min(_blocks(rows), _WORK_BYTES // each)), each
+
+    def work_bytes(self, weights: int, panel_rows: int, rows: int, itemsize: int) -> int:
+        return math.prod(self._work_shape(weights, panel_rows, rows, itemsize))
+
+    def work(self, weights: Array, panel_rows: int, rows: int) -> Work:
+        blocks, _ = self._work_shape(len(weights), panel_rows, rows, self.dtype.itemsize)
+        partial = self.zeros((blocks, len(weights) + TOTALS), np.float64)
+        return Work(weights, partial, self.zeros((blocks * PANELS * panel_rows * STRIDE,)))
+
+    def plan(self, rows: int) -> int:
+        return rows
+
+    def balanced_plan(self, first: np.ndarray) -> SegmentPlan:
+        return SegmentPlan(self.array(np.flatnonzero(np.diff(first) > reductions.HUB)))
+
+    def run(self, kernel: Any, rows: int, work: Work, *args: Any) -> None:
+        room, chunks = self.shared_bytes // self.dtype.itemsize, len(work.partial)
+        panel_rows = len(work.scratch) // (chunks * PANELS * STRIDE)
+        weights = len(work.weights) if kernel.panels and len(work.weights) <= room else 0
+        panels = kernel.panels * panel_rows * STRIDE
+        fit = weights + panels <= room
+        blocks = min(_blocks(rows), chunks) if kernel.panels else _blocks(rows)
+        self.launch(KERNELS[kernel], blocks, (weights + fit * panels) * self.dtype.itemsize, rows, work, weights, fit, panel_rows, args)
+
+    def segment_sum(self, plan: SegmentPlan, work: Work, segments: Segments, table: Array, start: Array, out: Array) -> None:
+        self.launch(reductions.segment_sum, _blocks(out.size), 0, segments, table, start, out)
+        self.launch(reductions.hub_sum, min(MAX_BLOCKS, len(plan.hubs) * out.shape[1]), 0, plan.hubs, segments, table, start, out)
+
+    def residual(self, plan: int, work: Work, old: Array, new: Array) -> tuple[float, float]:
+        self.launch(reductions.residual, _blocks(new.size), 0, old, new, self._peaks)
+        self.launch(reductions.take_peaks, 1, 0, self._peaks, _blocks(new.size), self._peak)
+        change, size = self.host(self._peak)[0].tolist()
+        return change, size
+
+    def list_arcs(self, work: Work, flags: Array, leaving: Segments, listed: Array) -> tuple[int, int]:
+        blocks = max(1, _blocks(len(flags)))
+        self.launch(reductions.count_arcs, blocks, 0, flags, leaving, self._counts)
+        self.launch(reductions.list_arcs, blocks, 0, flags, leaving, self._counts, listed, self._total)
+        count = int(self.host(self._total)[0])
+        return count, count
+
+    def timed(self, call: Callable[[], Any]) -> tuple[Any, float]:
+        """Time by CUDA events. The simulator's time says nothing about a GPU, so it gives NaN."""
+        if SIMULATED:
+            return call(), math.nan
+        start, end = cuda.event(), cuda.event()
+        start.record()
+        result = call()
+        end.record()
+        end.synchronize()
+        return result, start.elapsed_time(end) / 1000

@@ -1,0 +1,146 @@
+"""Sums, maxima and lists across rows. Blocks reduce in a fixed order, and nothing is atomic."""
+
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+from gnn_numba.kernels.cuda.blocks import THREADS, device, like
+from gnn_numba.kernels.layout import Array, Segments
+
+HUB = THREADS
+"""A segment with more members than this is summed by a whole block."""
+
+
+@device
+def _plus(a: Any, b: Any) -> Any:
+    return a + b
+
+
+@device
+def _larger(a: float, b: float) -> float:
+    return a if a > b or a != a else b  # NaN wins
+
+
+def _tree(combine: Any) -> Any:
+    @device
+    def reduce(cells: Array, value: Any) -> Any:
+        """Combine the values of all threads of the block, and give each the result."""
+        me, half = cuda.threadIdx.x, THREADS // 2
+        cells[me] = value
+        cuda.syncthreads()
+        while half > 0:
+            if me < half:
+                cells[me] = combine(cells[me], cells[me + half])
+            cuda.syncthreads()
+            half //= 2
+        result = cells[0]
+        cuda.syncthreads()
+        return result
+
+    return reduce
+
+
+_block_sum, _block_max = _tree(_plus), _tree(_larger)
+
+
+@device
+def _members(segments: Segments, table: Array, n: int, j: int, skip: int, step: int) -> float:
+    acc = 0.0  # a float64 accumulator
+    for k in range(segments.first[n] + skip, segments.first[n + 1], step):
+        acc += table[segments.member[k] if len(segments.member) else k, j]
+    return acc
+
+
+@device
+def _finish(segments: Segments, start: Array, out: Array, n: int, j: int, acc: float) -> None:
+    value = like(out[n, j], acc + start[n, j] if len(start) else acc)
+    out[n, j] = value * segments.scale[n] if len(segments.scale) else value
+
+
+@cuda.jit
+def segment_sum(segments: Segments, table: Array, start: Array, out: Array) -> None:
+    """A thread for each entry of the result, so that neighbours read one row together. Hubs are left out."""
+    width = out.shape[1]
+    for entry in range(cuda.grid(1), out.size, cuda.gridsize(1)):
+        n, j = entry // width, entry % width
+        if segments.first[n + 1] - segments.first[n] <= HUB:
+            _finish(segments, start, out, n, j, _members(segments, table, n, j, 0, 1))
+
+
+@cuda.jit
+def hub_sum(hubs: Array, segments: Segments, table: Array, start: Array, out: Array) -> None:
+    """A block for each entry of a hub's result."""
+    cells, width = cuda.shared.array(THREADS, np.float64), out.shape[1]
+    for entry in range(cuda.blockIdx.x, len(hubs) * width, cuda.gridDim.x):
+        n, j = hubs[entry // width], entry % width
+        acc = _block_sum(cells, _members(segments, table, n, j, cuda.threadIdx.x, THREADS))
+        if cuda.threadIdx.x == 0:
+            _finish(segments, start, out, n, j, acc)
+
+
+@device
+def _publish(cells: Array, change: float, size: float, peaks: Array) -> None:
+    change, size = _block_max(cells, change), _block_max(cells, size)
+    if cuda.threadIdx.x == 0:
+        peaks[cuda.blockIdx.x, 0], peaks[cuda.blockIdx.x, 1] = change, size
+
+
+@cuda.jit
+def residual(old: Array, new: Array, peaks: Array) -> None:
+    """Each block's max|new − old| and max|new|."""
+    cells = cuda.shared.array(THREADS, peaks.dtype)
+    change = size = like(new.flat[0], 0)
+    for k in range(cuda.grid(1), new.size, cuda.gridsize(1)):
+        change, size = _larger(change, abs(new.flat[k] - old.flat[k])), _larger(size, abs(new.flat[k]))
+    _publish(cells, change, size, peaks)
+
+
+@cuda.jit
+def take_peaks(peaks: Array, blocks: int, result: Array) -> None:
+    """One block reduces what `residual` left."""
+    cells = cuda.shared.array(THREADS, peaks.dtype)
+    change = size = like(peaks[0, 0], 0)
+    for k in range(cuda.threadIdx.x, blocks, THREADS):
+        change, size = _larger(change, peaks[k, 0]), _larger(size, peaks[k, 1])
+    _publish(cells, change, size, result)
+
+
+@device
+def _own_nodes(nodes: int) -> tuple[int, int]:
+    return nodes * cuda.blockIdx.x // cuda.gridDim.x, nodes * (cuda.blockIdx.x + 1) // cuda.gridDim.x
+
+
+@cuda.jit
+def count_arcs(flags: Array, leaving: Segments, counts: Array) -> None:
+    """How many arcs leave the flagged nodes of each block."""
+    cells, (first, last), count = cuda.shared.array(THREADS, np.int64), _own_nodes(len(flags)), 0
+    for u in range(first + cuda.threadIdx.x, last, THREADS):
+        if flags[u]:
+            count += leaving.first[u + 1] - leaving.first[u]
+    count = _block_sum(cells, count)
+    if cuda.threadIdx.x == 0:
+        counts[cuda.blockIdx.x] = count
+
+
+@cuda.jit
+def list_arcs(flags: Array, leaving: Segments, counts: Array, listed: Array, total: Array) -> None:
+    """List those arcs in order. All the threads of a block copy each node's arcs together."""
+    cells, (first, last), filled = cuda.shared.array(THREADS, np.int64), _own_nodes(len(flags)), 0
+    for block in range(cuda.threadIdx.x, cuda.blockIdx.x, THREADS):
+        filled += counts[block]
+    filled = _block_sum(cells, filled)
+    for u in range(first, last if counts[cuda.blockIdx.x] else first):
+        if flags[u]:
+            degree = leaving.first[u + 1] - leaving.first[u]
+            for k in range(cuda.threadIdx.x, degree, THREADS):
+                listed[filled + k] = leaving.member[leaving.first[u] + k]
+            filled += degree
+    if cuda.threadIdx.x == 0 and cuda.blockIdx.x == cuda.gridDim.x - 1:
+        total[0] = filled
+
+
+@cuda.jit
+def clear(array: Array) -> None:
+    for k in range(cuda.grid(1), array.size, cuda.gridsize(1)):
+        array.flat[k] = 0
