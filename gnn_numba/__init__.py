@@ -1,5 +1,6 @@
 """The fixed-point graph neural network of Scarselli et al. (2009), as Numba kernels."""
 
+from gnn_numba.dataset import Dataset
 from gnn_numba.diagnosis import Diagnosis
 from gnn_numba.epoch import Status
 from gnn_numba.errors import (
@@ -13,6 +14,7 @@ from gnn_numba.errors import (
 )
 from gnn_numba.graph import Graph
 from gnn_numba.model import GNN, GradientResult, load
+from gnn_numba.readers import read
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,6 +23,7 @@ __all__ = [
     "ConvergenceError",
     "ConvergenceWarning",
     "DataWarning",
+    "Dataset",
     "Diagnosis",
     "GNNError",
     "GradientResult",
@@ -29,4 +32,5 @@ __all__ = [
     "MemoryLimitError",
     "Status",
     "load",
+    "read",
 ]

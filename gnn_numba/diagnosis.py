@@ -2,16 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gnn_numba import epoch
 from gnn_numba.epoch import Loop, Status
 from gnn_numba.team import ALONE, Team
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _DENSE_UP_TO = 400
 
@@ -28,7 +26,7 @@ class Diagnosis:
     """The factor by which max|Δx| did shrink in each of the last steps; NaN after a single step."""
     t_r: int
     """The number of nodes with a column norm above μ."""
-    worst_nodes: "pd.DataFrame"
+    worst_nodes: pd.DataFrame
     """Those nodes (and at least ten), worst first: `node` (the user's id), `column_norm`, `out_degree`, `above_mu`."""
     itf: int
     status: Status
@@ -94,8 +92,6 @@ def spectral_radius(ops: Any) -> float:
 
 
 def diagnose(ops: Any) -> Diagnosis:
-    import pandas as pd
-
     loop, graph = epoch.forward(ops), ops.graph
     norms = node_norms(ops)
     above = norms > ops.real(ops.options.mu) if ops.options.kind != "linear" else np.zeros(len(norms), bool)

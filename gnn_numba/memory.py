@@ -13,6 +13,8 @@ from gnn_numba.errors import MemoryLimitError
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.schedules import Job, schedule_for
 
+_TRIVIAL = 2**24  # bytes that are not worth asking the system about
+
 
 def job_bytes(job: Job, device: Any = CpuDevice) -> int:
     """What a run allocates beyond the `Graph` itself: buffers, sorted arcs, targets and weights."""
@@ -45,6 +47,12 @@ def readable(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
 
 
+def check_room(size: int, what: str, hint: str = "") -> None:
+    """Refuse one allocation that cannot fit."""
+    if size > _TRIVIAL and size > (free := available_bytes()):
+        raise MemoryLimitError(f"{what} need about {readable(size)} of memory, but {readable(free)} is free.{hint}")
+
+
 def _alternatives(job: Job) -> dict[str, dict[str, Any]]:
     options = job.architecture.options
     halved = tuple(max(1, size // 2) for size in options.hidden)
@@ -61,8 +69,8 @@ def check_fits(jobs: list[Job], device: Any = None) -> None:
     """Refuse jobs on one model that are together too large for the host's memory, or for the given GPU's."""
     job, kind = jobs[0], device or CpuDevice
     needed = sum(job_bytes(each, kind) for each in jobs)
-    if needed < 2**24 and device is None:
-        return  # not worth asking the system
+    if needed < _TRIVIAL and device is None:
+        return
     free = device.free_bytes() if device else available_bytes()
     if needed <= free:
         return

@@ -3,14 +3,16 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from tqdm import tqdm
 
 from gnn_numba import diagnosis, epoch, storage
 from gnn_numba.architecture import Architecture, Weights, checked_weights
 from gnn_numba.checkpoint import Checkpoint
+from gnn_numba.encoding import Encoding
 from gnn_numba.epoch import Loop, Status
 from gnn_numba.errors import ConvergenceError, ConvergenceWarning, InputError, MemoryLimitError
 from gnn_numba.graph import Graph
@@ -20,11 +22,6 @@ from gnn_numba.problem import Learned, Part, Problem, checked
 from gnn_numba.targets import Head, Supervision
 from gnn_numba.team import ALONE, MpiTeam, Team
 from gnn_numba.training import Settings, Trainer
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from gnn_numba.encoding import Encoding
 
 
 @dataclass(frozen=True)
@@ -117,7 +114,7 @@ class GNN:
         progress: bool | None = None,
         comm: Any = None,
         local: bool = False,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """Train from the current weights, and return the history with a row for each epoch.
 
         Args:
@@ -132,8 +129,6 @@ class GNN:
             comm: an mpi4py communicator. Every rank passes the same data and keeps a share of its graphs,
                 or with `local` passes only its own graphs (None if it has none).
         """
-        import pandas as pd
-
         team = ALONE if comm is None else MpiTeam(comm)
         with team.or_abort(), team.own_cores():
             with team.together():
@@ -283,7 +278,5 @@ def load(path: storage.PathLike, **changes: Any) -> GNN:
         model._learned = Learned(None, sizes, header["head"] and Head(classes=classes, **header["head"]))
         model.set_weights(arrays)
         if header["encoding"] is not None:
-            from gnn_numba.encoding import Encoding
-
             model.encoding = Encoding.from_json(header["encoding"])
     return model.with_options(**changes) if changes else model

@@ -39,7 +39,7 @@ class Part:
 
 def checked(graph: Graph, options: Options) -> Graph:
     if not isinstance(graph, Graph):
-        raise InputError(f"graph must be a Graph; got {type(graph).__name__}. See Graph and as_dataset")
+        raise InputError(f"graph must be a Graph; got {type(graph).__name__}. For files and other libraries' graphs, use gnn_numba.read(...).graph()")
     if options.dtype == "float32":
         for name, labels in (("node_labels", graph.node_labels), ("arc_labels", graph.arc_labels)):
             if labels.dtype != np.float32:

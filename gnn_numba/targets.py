@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gnn_numba.arrays import as_array, as_numbers, finite, row_numbers
 from gnn_numba.errors import InputError
@@ -32,8 +33,6 @@ class Supervision:
         indices = row_numbers(name, rows, count, unit)
         values = values[indices]
         if values.dtype.kind == "O":
-            import pandas as pd
-
             if (missing := pd.isna(values)).any():
                 raise InputError(f"y is missing (NaN) at row {indices[np.argwhere(missing)[0, 0]]}, which {name} lists")
             values = np.array(values.tolist())

@@ -1,0 +1,143 @@
+"""How columns become labels: numbers are standardised and text is one-hot. A model file keeps this."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gnn_numba.columns import Column, Notes
+from gnn_numba.errors import InputError
+from gnn_numba.memory import check_room
+
+if TYPE_CHECKING:
+    from gnn_numba.dataset import Dataset
+
+MAX_CATEGORIES = 256
+_FALLBACK = "the nodes have no labels; as a fallback each gets the constant label 1"
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column's encoding."""
+
+    table: str  # nodes, graphs or arcs
+    name: str
+    categories: list[str] | None = None
+    mean: float = 0.0
+    scale: float = 1.0
+
+    @property
+    def width(self) -> int:
+        return 1 if self.categories is None else len(self.categories)
+
+    def __str__(self) -> str:
+        if self.categories is None:
+            return f"{self.name!r} of the {self.table}: numeric, standardised (mean {self.mean:.4g}, deviation {self.scale:.4g})"
+        return f"{self.name!r} of the {self.table}: one-hot over {self.width} ({', '.join(self.categories[:6])}{', ...' * (self.width > 6)})"
+
+    @classmethod
+    def fit(cls, table: str, column: Column, rows: np.ndarray, notes: Notes) -> "Feature | None":
+        """None for a column that is left out."""
+        where, counts = f"{column.source.name}, column {column.name!r}", np.bincount(column.codes[rows], minlength=len(column.values))
+        if column.is_numeric:
+            known = ~np.isnan(column.numbers) & (counts > 0)
+            if known.any():
+                numbers, peak = column.numbers[known], max(np.abs(column.numbers[known]).max(), 1e-300)
+                mean = np.average(numbers / peak, weights=counts[known])  # in units of the peak, against overflow
+                deviation = np.sqrt(np.average((numbers / peak - mean) ** 2, weights=counts[known]))
+                return cls(table, column.name, None, float(mean * peak), float(deviation * peak) if deviation > 1e-14 else 1.0)
+        else:
+            filled = column.texts != ""
+            if not column.categorical and filled.sum() == filled[column.codes].sum() > max(1, len(column) / 2):
+                notes.warn(f"{where} has a different text in every row, and is left out")
+                return None
+            seen = np.flatnonzero(filled & (counts > 0))
+            if len(seen) > MAX_CATEGORIES:
+                notes.warn(f"{where} has {filled.sum():,} categories; the {MAX_CATEGORIES} commonest are encoded")
+                seen = seen[np.argsort(-counts[seen], kind="stable")[:MAX_CATEGORIES]]
+            if len(seen):
+                column.check_spelling(notes)
+                return cls(table, column.name, sorted(column.texts[seen].tolist()))
+        notes.warn(f"{where} has no values{' in the training part' * (not rows.all())}, and is left out")
+        return None
+
+    def write(self, column: Column, rows: np.ndarray | None, out: np.ndarray, notes: Notes) -> None:
+        """Fill `out` from the given rows of the column."""
+        codes = column.codes if rows is None else column.codes[rows]
+
+        def report(cells: np.ndarray, what: str) -> None:
+            if cells.any():
+                row, count = column.first_row(cells), int(cells[column.codes].sum())
+                first = column.source.place(row) + (f", {column.text(row)!r}" if column.text(row) else "")
+                notes.warn(f"{column.source.name}, column {column.name!r}: {count:,} {what} (first at {first})")
+
+        if self.categories is None:
+            empty = np.isnan(column.numbers)
+            report(empty, "empty cell(s) get the training mean")
+            scaled = np.where(empty, 0, (column.numbers - self.mean) / self.scale)
+            if (huge := np.abs(scaled) > 1e30).any():
+                raise column.error(column.first_row(huge), "the value is far outside the range that the model was trained on")
+            out[:, 0] = scaled.astype(out.dtype)[codes]
+        else:
+            index = {name: k for k, name in enumerate(self.categories)}
+            places, empty = np.array([index.get(text, -1) for text in column.texts.tolist()], np.int32), column.texts == ""
+            report(empty, "empty cell(s) get no category")
+            report((places < 0) & ~empty, "cell(s) of a category unseen in training get no category")
+            hot = np.flatnonzero(places[codes] >= 0)
+            out[hot, places[codes[hot]]] = 1
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """A node's labels are its own columns, then its graph's. With neither, every node has the label 1."""
+
+    features: list[Feature]
+    undirected: bool
+
+    @classmethod
+    def fit(cls, dataset: "Dataset", nodes: np.ndarray) -> "Encoding":
+        if nodes.shape != (len(dataset.node_ids),):
+            raise InputError(f"nodes must be a mask with one entry for each of the {len(dataset.node_ids)} nodes")
+        rows = {name: np.zeros(table.rows, bool) for name, table in dataset.tables.items()} | {"nodes": nodes}
+        rows["graphs"][dataset.graph_index[nodes]] = True
+        rows["arcs"][dataset.arc_rows[nodes[dataset.edge_index[1]]]] = True
+        fitted = (Feature.fit(name, column, rows[name], dataset.notes) for name, table in dataset.tables.items() for column in table.columns)
+        encoding = cls([feature for feature in fitted if feature is not None], dataset.undirected)
+        if all(feature.table == "arcs" for feature in encoding.features):
+            dataset.notes.extend({_FALLBACK} - set(dataset.notes))
+        return encoding
+
+    @property
+    def node_label_dim(self) -> int:
+        return max(1, sum(feature.width for feature in self.features if feature.table != "arcs"))
+
+    @property
+    def arc_label_dim(self) -> int:
+        return sum(feature.width for feature in self.features if feature.table == "arcs")
+
+    def apply(self, dataset: "Dataset") -> tuple[np.ndarray, np.ndarray]:
+        """The node labels and the arc labels."""
+        shapes = (len(dataset.node_ids), self.node_label_dim), (len(dataset.arc_rows), self.arc_label_dim)
+        widest = max(self.features, key=lambda feature: feature.width, default=None)
+        hint = f" Leave out wide columns, as with --ignore {widest.name}" if widest else ""
+        check_room(17 * sum(rows * width for rows, width in shapes), "the encoded labels", hint)
+        labels, filled = [np.zeros(shape) for shape in shapes], [0, 0]
+        rows = {"nodes": None, "graphs": dataset.graph_index, "arcs": dataset.arc_rows}
+        for feature in self.features:
+            table, k = dataset.tables[feature.table], int(feature.table == "arcs")
+            column = table.find(feature.name)
+            if column is None and table.rows:
+                raise InputError(f"{table.source.name}: the {feature.table} lack the column {feature.name!r}, which the model was trained on")
+            if column is not None:
+                feature.write(column, rows[feature.table], labels[k][:, filled[k] : filled[k] + feature.width], dataset.notes)
+            filled[k] += feature.width
+        if not filled[0]:
+            labels[0][:] = 1
+        return labels[0], labels[1]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Encoding":
+        return cls([Feature(**feature) for feature in fields["features"]], fields["undirected"])
