@@ -1,0 +1,1 @@
+"""The experiments, the report that they make, and the command line."""

@@ -72,7 +72,9 @@ class Architecture:
 
     def unflatten(self, vector: np.ndarray) -> Weights:
         with np.errstate(over="ignore"):
-            return {name: vector[span].reshape(self.shapes[name]).astype(self.options.dtype) for name, span in self._spans()}
+            return {
+                name: vector[span].reshape(self.shapes[name]).astype(self.options.dtype) for name, span in self._spans()
+            }
 
     def check(self, weights: Weights) -> None:
         for name, shape in self.shapes.items():

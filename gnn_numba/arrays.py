@@ -50,7 +50,9 @@ def finite(name: str, array: np.ndarray, dtype: Any, rows: np.ndarray | None = N
         index = np.unravel_index(np.argmin(good), good.shape)
         value, place = array[index], _place(index if rows is None else (rows[index[0]], *index[1:]))
         if np.isfinite(value):
-            raise InputError(f"{name} has {value} at {place}, beyond float32's range: rescale it or use dtype='float64'")
+            raise InputError(
+                f"{name} has {value} at {place}, beyond float32's range: rescale it or use dtype='float64'"
+            )
         raise InputError(f"{name} has {'NaN' if np.isnan(value) else value} at {place}; it must be finite")
     return result
 

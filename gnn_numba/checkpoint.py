@@ -51,9 +51,13 @@ class Checkpoint:
             for name, before in header["run"].items():
                 if self.run[name] != before:
                     what = "other data" if name == "data" else f"{name}={before!r}, not {self.run[name]!r}"
-                    raise InputError(f"{self.path} is from a run with {what}. Repeat that run, or delete the file to start again")
+                    raise InputError(
+                        f"{self.path} is from a run with {what}. Repeat that run, or delete the file to start again"
+                    )
             if len(arrays["history"]) > trainer.settings.epochs:
-                raise InputError(f"{self.path} is already at epoch {len(arrays['history'])}: ask for at least as many epochs")
+                raise InputError(
+                    f"{self.path} is already at epoch {len(arrays['history'])}: ask for at least as many epochs"
+                )
             for name, array in self._arrays().items():
                 device.upload(array, arrays[name].reshape(array.shape))
             device.upload(trainer.ops.x.value, arrays["states"][self.positions])

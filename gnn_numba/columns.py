@@ -117,7 +117,9 @@ class Column:
         else:
             texts = [text.decode() if isinstance(text, bytes) else text for text in raw.tolist()]
             raw = np.array(texts, TEXT)
-            values = np.array([unicodedata.normalize("NFC", text).strip().strip("\u200b\ufeff") for text in texts], TEXT)
+            values = np.array(
+                [unicodedata.normalize("NFC", text).strip().strip("\u200b\ufeff") for text in texts], TEXT
+            )
         if (values != raw).any():
             merged, values = factorize(values)
             codes = merged[codes]
@@ -150,7 +152,9 @@ class Column:
             return self.values
         if self.values.dtype.kind != "f":
             return self.values.astype(TEXT)
-        return np.array(["" if v != v else str(int(v)) if v.is_integer() else repr(v) for v in self.values.tolist()], TEXT)
+        return np.array(
+            ["" if v != v else str(int(v)) if v.is_integer() else repr(v) for v in self.values.tolist()], TEXT
+        )
 
     def text(self, row: int) -> str:
         return str(self.texts[self.codes[row]])
@@ -185,7 +189,9 @@ class Column:
     @cached_property
     def _styles(self) -> np.ndarray:
         """For each value, whether it is a number with a decimal point, and with a decimal comma."""
-        return np.array([[mark in marks for mark in _STYLES] for marks in map(_marks, self.values.tolist())]).reshape(-1, 2)
+        return np.array([[mark in marks for mark in _STYLES] for marks in map(_marks, self.values.tolist())]).reshape(
+            -1, 2
+        )
 
     @property
     def is_numeric(self) -> bool:
@@ -209,7 +215,10 @@ class Column:
         if not (points & point).any() and (source.marks or {source.likely_decimal}) == {","}:
             return ","
         row = self.first_row(doubtful)
-        raise self.error(row, f"{self.text(row)!r} may have a decimal mark or a thousands separator: say which with --decimal . or --decimal ,")
+        raise self.error(
+            row,
+            f"{self.text(row)!r} may have a decimal mark or a thousands separator: say which with --decimal . or --decimal ,",
+        )
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -248,7 +257,9 @@ class Column:
         for code, text in enumerate(self.texts.tolist()):
             if seen.setdefault(text.casefold(), text) != text:
                 where = self.source.where(int((self.codes == code).argmax()))
-                notes.warn(f"{where}, column {self.name!r}: {text!r} and {seen[text.casefold()]!r} differ only in case, and are kept apart")
+                notes.warn(
+                    f"{where}, column {self.name!r}: {text!r} and {seen[text.casefold()]!r} differ only in case, and are kept apart"
+                )
                 return
 
 

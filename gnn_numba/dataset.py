@@ -14,7 +14,17 @@ if TYPE_CHECKING:
     from gnn_numba.readers.tables import Raw
 
 PARTS = ("train", "validation", "test")
-_PART_NAMES = {"": -1, "train": 0, "training": 0, "validation": 1, "valid": 1, "val": 1, "dev": 1, "test": 2, "testing": 2}
+_PART_NAMES = {
+    "": -1,
+    "train": 0,
+    "training": 0,
+    "validation": 1,
+    "valid": 1,
+    "val": 1,
+    "dev": 1,
+    "test": 2,
+    "testing": 2,
+}
 
 
 def _pair_keys(edge_index: np.ndarray, nodes: int) -> np.ndarray:
@@ -48,15 +58,22 @@ class Dataset:
         notes: every decision taken so far.
     """
 
-    def __init__(self, raw: "Raw", notes: Notes, undirected: bool, target: list[str], ignore: list[str], categorical: list[str]) -> None:
+    def __init__(
+        self, raw: "Raw", notes: Notes, undirected: bool, target: list[str], ignore: list[str], categorical: list[str]
+    ) -> None:
         self.notes, self.node_ids, self.graph_ids, self.undirected = notes, raw.node_ids, raw.graph_ids, undirected
         self.tables = {"nodes": raw.nodes, "graphs": raw.graphs, "arcs": raw.arcs}
         if not len(raw.node_ids):
             raise InputError(f"{raw.nodes.source.name} has no nodes")
         source, sink = raw.edge_index
         if len(raw.graph_ids) > 1 and len(crossing := np.flatnonzero(raw.graph_index[source] != raw.graph_index[sink])):
-            ends = " and ".join(f"{raw.node_ids[n]!s} (graph {raw.graph_ids[raw.graph_index[n]]!s})" for n in raw.edge_index[:, crossing[0]])
-            raise InputError(f"{raw.arcs.source.where(int(crossing[0]))}: the arc joins {ends}, but must stay within one graph")
+            ends = " and ".join(
+                f"{raw.node_ids[n]!s} (graph {raw.graph_ids[raw.graph_index[n]]!s})"
+                for n in raw.edge_index[:, crossing[0]]
+            )
+            raise InputError(
+                f"{raw.arcs.source.where(int(crossing[0]))}: the arc joins {ends}, but must stay within one graph"
+            )
         self._add_reverses(raw)
         self.graph_index = raw.graph_index
         for name in categorical:
@@ -72,7 +89,9 @@ class Dataset:
         found = [(table, column) for table in self.tables.values() if (column := table.find(name)) is not None]
         if not found:
             known = [column.name for table in self.tables.values() for column in table.columns]
-            raise InputError(f"there is no column {name!r}; the data has {', '.join(map(repr, known[:30])) or 'no columns but ids'}")
+            raise InputError(
+                f"there is no column {name!r}; the data has {', '.join(map(repr, known[:30])) or 'no columns but ids'}"
+            )
         return found
 
     def _add_reverses(self, raw: "Raw") -> None:
@@ -91,7 +110,9 @@ class Dataset:
             why = "as the data declares" if declared else "as asked"
             self.notes.append(f"direction: undirected, {why}; {len(rows) - raw.arcs.rows:,} reverse arcs were added")
         else:
-            self.notes.append("direction: each row is one arc, from source to target (--undirected adds the missing reverses)")
+            self.notes.append(
+                "direction: each row is one arc, from source to target (--undirected adds the missing reverses)"
+            )
 
     def _choose_targets(self, raw: "Raw", chosen: list[str]) -> None:
         for name in chosen:
@@ -133,7 +154,9 @@ class Dataset:
     def targets(self, task: str | None = None) -> tuple[np.ndarray, np.ndarray]:
         """`y` for `GNN.fit` (floats for regression, else classes), and a mask of the rows that have one."""
         if not self.target_columns:
-            raise InputError("the data has no targets: add a column y to the nodes or the graphs, or name one with --target")
+            raise InputError(
+                "the data has no targets: add a column y to the nodes or the graphs, or name one with --target"
+            )
         columns, column = self.target_columns, self.target_columns[0]
         if task == "classification" and len(columns) > 1:
             raise InputError("classification takes one target column; choose it with --target")
@@ -144,13 +167,19 @@ class Dataset:
             if task == "regression" or (task is None and (self._continuous or not whole)):
                 y = np.stack([each.numbers[each.codes] for each in columns], axis=1)
                 return (y if len(columns) > 1 else y[:, 0]), ~np.isnan(y).any(1)
-            spelt = column.is_text and any(text[:1] == "+" or (text[:1] == "0" and text[1:2].isdigit()) for text in column.values.tolist())
+            spelt = column.is_text and any(
+                text[:1] == "+" or (text[:1] == "0" and text[1:2].isdigit()) for text in column.values.tolist()
+            )
             if whole and not spelt and column.values.dtype != bool:
-                return np.nan_to_num(column.numbers).astype(np.int64)[column.codes], ~np.isnan(column.numbers)[column.codes]
+                return np.nan_to_num(column.numbers).astype(np.int64)[column.codes], ~np.isnan(column.numbers)[
+                    column.codes
+                ]
         known = ~among(column.texts, MISSING)
         if (marked := ~known & (column.texts != "")).any():
             row = column.first_row(marked)
-            self.notes.warn(f"{column.source.where(row)}: the target {column.text(row)!r} is read as empty, not as a class")
+            self.notes.warn(
+                f"{column.source.where(row)}: the target {column.text(row)!r} is read as empty, not as a class"
+            )
         column.check_spelling(self.notes)
         names = column.values if column.values.dtype == bool else np.array(column.texts.tolist())
         return names[column.codes], known[column.codes]

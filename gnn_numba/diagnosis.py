@@ -80,7 +80,9 @@ def spectral_radius(ops: Any) -> float:
         return float(np.abs(np.linalg.eigvals([times_a(row) for row in np.eye(size)])).max())
     try:
         operator = linalg.LinearOperator((size, size), times_a, dtype=float)
-        return float(np.abs(linalg.eigs(operator, 4, v0=start, ncv=24, tol=1e-5, maxiter=40, return_eigenvectors=False)).max())
+        return float(
+            np.abs(linalg.eigs(operator, 4, v0=start, ncv=24, tol=1e-5, maxiter=40, return_eigenvectors=False)).max()
+        )
     except linalg.ArpackError:  # many eigenvalues of one size, as on a ring: measure the growth instead
         growth = []
         for _ in range(400):
@@ -113,7 +115,9 @@ def step_limit_message(name: str, ops: Any, team: Team = ALONE) -> str:
     if norm < 1:
         advice = "F contracts, but slowly: raise max_iter or tol, or lower mu"
     else:
-        advice = "F may not be a contraction: train with a larger penalty_weight or a lower learning_rate, or raise max_iter"
+        advice = (
+            "F may not be a contraction: train with a larger penalty_weight or a lower learning_rate, or raise max_iter"
+        )
         advice += ", or use aggregation='mean'" if options.kind == "nonlinear" and options.aggregation == "sum" else ""
     return (
         f"{name} did not converge to tol={options.tol:g} within the step limit (max_iter={options.max_iter}). "
@@ -121,4 +125,6 @@ def step_limit_message(name: str, ops: Any, team: Team = ALONE) -> str:
     )
 
 
-NON_FINITE_ADVICE = "Lower learning_rate, rescale the labels, targets or weights, raise penalty_weight, or use dtype='float64'"
+NON_FINITE_ADVICE = (
+    "Lower learning_rate, rescale the labels, targets or weights, raise penalty_weight, or use dtype='float64'"
+)

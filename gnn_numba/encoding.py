@@ -38,14 +38,19 @@ class Feature:
     @classmethod
     def fit(cls, table: str, column: Column, rows: np.ndarray, notes: Notes) -> "Feature | None":
         """None for a column that is left out."""
-        where, counts = f"{column.source.name}, column {column.name!r}", np.bincount(column.codes[rows], minlength=len(column.values))
+        where, counts = (
+            f"{column.source.name}, column {column.name!r}",
+            np.bincount(column.codes[rows], minlength=len(column.values)),
+        )
         if column.is_numeric:
             known = ~np.isnan(column.numbers) & (counts > 0)
             if known.any():
                 numbers, peak = column.numbers[known], max(np.abs(column.numbers[known]).max(), 1e-300)
                 mean = np.average(numbers / peak, weights=counts[known])  # in units of the peak, against overflow
                 deviation = np.sqrt(np.average((numbers / peak - mean) ** 2, weights=counts[known]))
-                return cls(table, column.name, None, float(mean * peak), float(deviation * peak) if deviation > 1e-14 else 1.0)
+                return cls(
+                    table, column.name, None, float(mean * peak), float(deviation * peak) if deviation > 1e-14 else 1.0
+                )
         else:
             filled = column.texts != ""
             if not column.categorical and filled.sum() == filled[column.codes].sum() > max(1, len(column) / 2):
@@ -61,9 +66,8 @@ class Feature:
         notes.warn(f"{where} has no values{' in the training part' * (not rows.all())}, and is left out")
         return None
 
-    def write(self, column: Column, rows: np.ndarray | None, out: np.ndarray, notes: Notes) -> None:
-        """Fill `out` from the given rows of the column."""
-        codes = column.codes if rows is None else column.codes[rows]
+    def translate(self, column: Column, notes: Notes) -> np.ndarray:
+        """For each distinct value of the column, its standardised number, or its category (-1 for none)."""
 
         def report(cells: np.ndarray, what: str) -> None:
             if cells.any():
@@ -76,15 +80,15 @@ class Feature:
             report(empty, "empty cell(s) get the training mean")
             scaled = np.where(empty, 0, (column.numbers - self.mean) / self.scale)
             if (huge := np.abs(scaled) > 1e30).any():
-                raise column.error(column.first_row(huge), "the value is far outside the range that the model was trained on")
-            out[:, 0] = scaled.astype(out.dtype)[codes]
-        else:
-            index = {name: k for k, name in enumerate(self.categories)}
-            places, empty = np.array([index.get(text, -1) for text in column.texts.tolist()], np.int32), column.texts == ""
-            report(empty, "empty cell(s) get no category")
-            report((places < 0) & ~empty, "cell(s) of a category unseen in training get no category")
-            hot = np.flatnonzero(places[codes] >= 0)
-            out[hot, places[codes[hot]]] = 1
+                raise column.error(
+                    column.first_row(huge), "the value is far outside the range that the model was trained on"
+                )
+            return scaled
+        index = {name: k for k, name in enumerate(self.categories)}
+        places, empty = np.array([index.get(text, -1) for text in column.texts.tolist()], np.int32), column.texts == ""
+        report(empty, "empty cell(s) get no category")
+        report((places < 0) & ~empty, "cell(s) of a category unseen in training get no category")
+        return places
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,11 @@ class Encoding:
         rows = {name: np.zeros(table.rows, bool) for name, table in dataset.tables.items()} | {"nodes": nodes}
         rows["graphs"][dataset.graph_index[nodes]] = True
         rows["arcs"][dataset.arc_rows[nodes[dataset.edge_index[1]]]] = True
-        fitted = (Feature.fit(name, column, rows[name], dataset.notes) for name, table in dataset.tables.items() for column in table.columns)
+        fitted = (
+            Feature.fit(name, column, rows[name], dataset.notes)
+            for name, table in dataset.tables.items()
+            for column in table.columns
+        )
         encoding = cls([feature for feature in fitted if feature is not None], dataset.undirected)
         if all(feature.table == "arcs" for feature in encoding.features):
             dataset.notes.extend({_FALLBACK} - set(dataset.notes))
@@ -115,6 +123,21 @@ class Encoding:
     def arc_label_dim(self) -> int:
         return sum(feature.width for feature in self.features if feature.table == "arcs")
 
+    def check(self, dataset: "Dataset") -> list[tuple[np.ndarray, np.ndarray]]:
+        """Find and translate every feature's column, with warnings. Returns its codes and their translations."""
+        found = []
+        for feature in self.features:
+            table = dataset.tables[feature.table]
+            column = table.find(feature.name)
+            if column is None and table.rows:
+                raise InputError(
+                    f"{table.source.name}: the {feature.table} lack the column {feature.name!r}, which the model was trained on"
+                )
+            found.append(
+                (np.zeros(0, int),) * 2 if column is None else (column.codes, feature.translate(column, dataset.notes))
+            )
+        return found
+
     def apply(self, dataset: "Dataset") -> tuple[np.ndarray, np.ndarray]:
         """The node labels and the arc labels."""
         shapes = (len(dataset.node_ids), self.node_label_dim), (len(dataset.arc_rows), self.arc_label_dim)
@@ -122,14 +145,13 @@ class Encoding:
         hint = f" Leave out wide columns, as with --ignore {widest.name}" if widest else ""
         check_room(17 * sum(rows * width for rows, width in shapes), "the encoded labels", hint)
         labels, filled = [np.zeros(shape) for shape in shapes], [0, 0]
-        rows = {"nodes": None, "graphs": dataset.graph_index, "arcs": dataset.arc_rows}
-        for feature in self.features:
-            table, k = dataset.tables[feature.table], int(feature.table == "arcs")
-            column = table.find(feature.name)
-            if column is None and table.rows:
-                raise InputError(f"{table.source.name}: the {feature.table} lack the column {feature.name!r}, which the model was trained on")
-            if column is not None:
-                feature.write(column, rows[feature.table], labels[k][:, filled[k] : filled[k] + feature.width], dataset.notes)
+        rows: dict[str, Any] = {"nodes": slice(None), "graphs": dataset.graph_index, "arcs": dataset.arc_rows}
+        for feature, (codes, translation) in zip(self.features, self.check(dataset), strict=True):
+            k, cells = int(feature.table == "arcs"), translation[codes[rows[feature.table]]]
+            if feature.categories is None:
+                labels[k][:, filled[k]] = cells
+            else:
+                labels[k][cells >= 0, filled[k] + cells[cells >= 0]] = 1
             filled[k] += feature.width
         if not filled[0]:
             labels[0][:] = 1

@@ -74,7 +74,9 @@ class Experiment:
         if regression:  # fold the standardisation into the last layer
             weights, last = model.get_weights(), len(options.output_hidden)
             names = f"output.W{last}", f"output.b{last}"
-            model.set_weights({names[0]: weights[names[0]] * np.reshape(scale, (-1, 1)), names[1]: weights[names[1]] * scale + shift})
+            model.set_weights(
+                {names[0]: weights[names[0]] * np.reshape(scale, (-1, 1)), names[1]: weights[names[1]] * scale + shift}
+            )
         model.encoding = self.encoding
         return Outcome(model, history, self._score(model, graph))
 
@@ -84,7 +86,9 @@ class Experiment:
         predicted, scores = head.decode(outputs), {}
         for name, rows in asdict(self.split).items():
             if head.classes is None:
-                scores[f"{name}_rmse"] = float(np.sqrt(((predicted[rows] - self.y[rows]) ** 2).mean())) if rows.any() else None
+                scores[f"{name}_rmse"] = (
+                    float(np.sqrt(((predicted[rows] - self.y[rows]) ** 2).mean())) if rows.any() else None
+                )
             else:
                 scores[f"{name}_accuracy"] = float((predicted[rows] == self.y[rows]).mean()) if rows.any() else None
         return {"train_loss": _loss(head, outputs[self.split.train].astype(float), self.y[self.split.train]), **scores}

@@ -87,7 +87,9 @@ class Graph:
     def _check_membership(self, graph_index: Any) -> np.ndarray:
         array = as_numbers("graph_index", graph_index)
         if array.shape != (self.num_nodes,):
-            raise InputError(f"graph_index must have one entry for each of the {self.num_nodes} nodes; got {array.shape}")
+            raise InputError(
+                f"graph_index must have one entry for each of the {self.num_nodes} nodes; got {array.shape}"
+            )
         rule = "number the graphs 0, 1, 2, ... without gaps"
         if bad := first_outside(array, self.num_nodes):
             raise InputError(f"graph_index is {array[bad]} at node {self.node_name(bad[0])}: {rule}")

@@ -25,7 +25,9 @@ def job_bytes(job: Job, device: Any = CpuDevice) -> int:
     floats += job.arcs * architecture.arc_label_dim + 8 * weights
     # Sources, targets, the order by source and the offenders' list; the factored schedule adds both ends by source.
     indices = job.arcs * (3 + job.training * (1 + 2 * options.factored)) + 5 * job.nodes
-    return itemsize * floats + 4 * indices + device.work_bytes(weights, job.panel_rows, max(job.nodes, job.arcs), itemsize)
+    return (
+        itemsize * floats + 4 * indices + device.work_bytes(weights, job.panel_rows, max(job.nodes, job.arcs), itemsize)
+    )
 
 
 def available_bytes() -> int:

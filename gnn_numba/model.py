@@ -188,14 +188,18 @@ class GNN:
         finite = np.isfinite(sums).all() and all(np.isfinite(array).all() for array in gradient.values())
         self._warn_unless_settled(ops, {"FORWARD": ahead, "BACKWARD": back}, bool(finite))
         states, outputs = ops.device.host(ops.x.value), ops.device.host(ops.outputs)
-        return GradientResult(states, outputs, loss, penalty, int(t_r), ahead.steps, back.steps, gradient, ahead.status, back.status)
+        return GradientResult(
+            states, outputs, loss, penalty, int(t_r), ahead.steps, back.steps, gradient, ahead.status, back.status
+        )
 
     def _warn_unless_settled(self, ops: Any, loops: dict[str, Loop], finite: bool) -> None:
         stalled = [name for name, loop in loops.items() if loop.status == Status.STEP_LIMIT and self.options.tol > 0]
         broken = [name for name, loop in loops.items() if loop.status == Status.NON_FINITE]
         messages = [diagnosis.step_limit_message(name, ops) for name in stalled[:1]]
         if broken or not finite:
-            messages.append(f"{(*broken, 'The loss or its gradient')[0]} reached a non-finite value. {diagnosis.NON_FINITE_ADVICE}")
+            messages.append(
+                f"{(*broken, 'The loss or its gradient')[0]} reached a non-finite value. {diagnosis.NON_FINITE_ADVICE}"
+            )
         if messages:
             warnings.warn(". ".join(messages), ConvergenceWarning, stacklevel=3)
 
@@ -206,7 +210,9 @@ class GNN:
         (ops,) = problem.bind()
         loop, outputs = epoch.forward(ops), ops.device.host(ops.outputs)
         if loop.status == Status.NON_FINITE or not np.isfinite(outputs).all():
-            raise ConvergenceError(f"FORWARD reached a non-finite value in step {loop.steps}. {diagnosis.NON_FINITE_ADVICE}")
+            raise ConvergenceError(
+                f"FORWARD reached a non-finite value in step {loop.steps}. {diagnosis.NON_FINITE_ADVICE}"
+            )
         if loop.status == Status.STEP_LIMIT and self.options.tol > 0:
             try:  # the explanation needs A, which prediction has no buffer for
                 (ops,) = Problem(self.options, self._learned, parts).bind()
@@ -237,16 +243,21 @@ class GNN:
             arrays["classes"] = head.classes
         header = {
             "options": asdict(self.options),
-            "sizes": sizes and {name: getattr(sizes, name) for name in ("node_label_dim", "arc_label_dim", "outputs", "slots")},
+            "sizes": sizes
+            and {name: getattr(sizes, name) for name in ("node_label_dim", "arc_label_dim", "outputs", "slots")},
             "head": head and {"outputs": head.outputs, "flat": head.flat, "softmax": head.softmax},
             "encoding": self.encoding and self.encoding.to_json(),
         }
         storage.write(path, "model", header, arrays)
 
 
-def _prepare(problem: Problem, settings: Settings, path: Any, resume: bool, local: bool) -> tuple[Trainer, Checkpoint | None]:
+def _prepare(
+    problem: Problem, settings: Settings, path: Any, resume: bool, local: bool
+) -> tuple[Trainer, Checkpoint | None]:
     team: Team = problem.team
-    data = team.share((problem.fingerprint() if path is not None or team.size > 1 else "", problem.parts[0].graph.num_nodes))
+    data = team.share(
+        (problem.fingerprint() if path is not None or team.size > 1 else "", problem.parts[0].graph.num_nodes)
+    )
     agreed = team.share((settings, path is None, resume, local))
     with team.together():
         if len(set(agreed)) > 1:

@@ -45,6 +45,10 @@ def ordering(graph: Graph) -> Ordering:
         first_in, first_out = offsets(graph.in_degree), offsets(graph.out_degree)
         if (target[1:] < target[:-1]).any():
             order = grouped(target, first_in)
-            source, target, arc_labels = source[order], target[order], arc_labels[order] if arc_labels.size else arc_labels
+            source, target, arc_labels = (
+                source[order],
+                target[order],
+                arc_labels[order] if arc_labels.size else arc_labels,
+            )
         _KNOWN[graph] = Ordering(source, target, arc_labels, first_in, first_out, grouped(source, first_out))
     return _KNOWN[graph]

@@ -39,7 +39,9 @@ class Part:
 
 def checked(graph: Graph, options: Options) -> Graph:
     if not isinstance(graph, Graph):
-        raise InputError(f"graph must be a Graph; got {type(graph).__name__}. For files and other libraries' graphs, use gnn_numba.read(...).graph()")
+        raise InputError(
+            f"graph must be a Graph; got {type(graph).__name__}. For files and other libraries' graphs, use gnn_numba.read(...).graph()"
+        )
     if options.dtype == "float32":
         for name, labels in (("node_labels", graph.node_labels), ("arc_labels", graph.arc_labels)):
             if labels.dtype != np.float32:
@@ -47,7 +49,9 @@ def checked(graph: Graph, options: Options) -> Graph:
     return graph
 
 
-def _architecture(options: Options, learned: Learned, dims: tuple[int, int], outputs: int, largest_in: int) -> Architecture:
+def _architecture(
+    options: Options, learned: Learned, dims: tuple[int, int], outputs: int, largest_in: int
+) -> Architecture:
     if learned.architecture is not None:
         return learned.architecture
     slots = 0
@@ -86,7 +90,9 @@ def _sample(supervision: Supervision, options: Options) -> np.ndarray:
 class Problem:
     """A model and its data, checked. `parts` is the graph to work on, then optionally one to validate on."""
 
-    def __init__(self, options: Options, learned: Learned, parts: list[Part], team: Team = ALONE, training: bool = True) -> None:
+    def __init__(
+        self, options: Options, learned: Learned, parts: list[Part], team: Team = ALONE, training: bool = True
+    ) -> None:
         self.options, self.parts, self.team, self.training = options, parts, team, training
         self.positions: np.ndarray | None = None
         mine = [
@@ -97,9 +103,13 @@ class Problem:
             )
             for part in parts
         ]
-        shared = team.share((options, mine, None if learned.weights is None else fingerprint(*learned.weights.values())))
+        shared = team.share(
+            (options, mine, None if learned.weights is None else fingerprint(*learned.weights.values()))
+        )
         with team.together():
-            if any(theirs[0] != options or len(theirs[1]) != len(parts) or theirs[2] != shared[0][2] for theirs in shared):
+            if any(
+                theirs[0] != options or len(theirs[1]) != len(parts) or theirs[2] != shared[0][2] for theirs in shared
+            ):
                 raise InputError("all ranks must have the same options and weights, and all or none must validate")
             self._agree(learned, [facts for _, facts, _ in shared])
 
@@ -114,7 +124,9 @@ class Problem:
         if self.parts[0].supervision is not None:
             for k, name in zip(range(len(self.parts)), ("train", "validation"), strict=False):
                 if not any(len(rank[k][2]) for rank in facts):
-                    raise InputError(f"{name} selects no supervised row: give at least one index, or None for {('all', 'none')[k]}")
+                    raise InputError(
+                        f"{name} selects no supervised row: give at least one index, or None for {('all', 'none')[k]}"
+                    )
             head = head or Head.infer(options, [sample for _, _, sample in everything if len(sample)], outputs)
             if outputs not in (None, head.outputs):
                 raise InputError(f"y needs {head.outputs} outputs, but the model's weights give {outputs}")

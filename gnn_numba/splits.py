@@ -64,13 +64,21 @@ class Splitter:
             notes.warn(f"{unassigned.sum():,} rows have a target but no split, and are not used")
         if not train.any():
             raise InputError("no row of the training split has a target")
-        notes.append("split: the data's own" + ("" if validation.any() else ", with validation taken from its training part"))
-        return Split(train, validation, test) if validation.any() else Split(*self._carve(train, VALIDATION_SHARE), test)
+        notes.append(
+            "split: the data's own" + ("" if validation.any() else ", with validation taken from its training part")
+        )
+        return (
+            Split(train, validation, test) if validation.any() else Split(*self._carve(train, VALIDATION_SHARE), test)
+        )
 
     def folds(self, count: int) -> list[Split]:
         groups = self._shuffled(self.known)
         if not 2 <= count <= len(groups):
-            raise InputError(f"folds must be between 2 and {len(groups)}, the number of supervised rows or graphs; got {count}")
+            raise InputError(
+                f"folds must be between 2 and {len(groups)}, the number of supervised rows or graphs; got {count}"
+            )
         ignored = "; the data's own split is not used" * (self.dataset.split is not None)
-        self.dataset.notes.append(f"split: {count} stratified folds{' of whole graphs' * self.by_graph}, with seed {self.seed}{ignored}")
+        self.dataset.notes.append(
+            f"split: {count} stratified folds{' of whole graphs' * self.by_graph}, with seed {self.seed}{ignored}"
+        )
         return [self.without_test(self.known & np.isin(self.group, groups[k::count])) for k in range(count)]

@@ -1,5 +1,6 @@
 """Model and checkpoint files: a NumPy .npz archive with a JSON header, and no pickle. See docs/files.md."""
 
+import glob
 import json
 import os
 import uuid
@@ -41,6 +42,11 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
 
 
+def drafts(path: Path) -> list[Path]:
+    """What a process that was killed while it wrote `path` left behind."""
+    return list(path.parent.glob(f".{glob.escape(path.name)}.*.tmp"))
+
+
 def write(path: PathLike, kind: str, header: dict[str, Any], arrays: dict[str, Any]) -> None:
     text = json.dumps({"format": f"gnn-numba {kind}", "version": FORMAT_VERSION, **header})
     with replacing(path) as file:
@@ -66,5 +72,15 @@ def reading(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], dict[st
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        KeyError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+    ) as error:
         raise InputError(f"{path} is truncated, damaged or not a gnn-numba {kind} file ({error})") from None

@@ -28,7 +28,11 @@ class Supervision:
         if getattr(getattr(y, "dtype", None), "kind", "f") in "iubO" and values.dtype.kind == "f":
             values = np.asarray(y.astype(object))  # pandas' nullable integers and categories are classes
         if values.ndim not in (1, 2) or len(values) != count or 0 in values.shape[1:]:
-            hint = " (for one target a graph, set readout=)" if unit == "node" and values.shape[:1] == (graph.num_graphs,) else ""
+            hint = (
+                " (for one target a graph, set readout=)"
+                if unit == "node" and values.shape[:1] == (graph.num_graphs,)
+                else ""
+            )
             raise InputError(f"y must have one row for each of the {count} {unit}s; got shape {values.shape}{hint}")
         indices = row_numbers(name, rows, count, unit)
         values = values[indices]
@@ -99,7 +103,9 @@ class Head:
         codes = np.array([known.get(name, -1) for name in found.tolist()])[inverse]
         if codes.min() < 0:
             k = int(codes.argmin())
-            raise InputError(f"y is {found.tolist()[inverse[k]]!r} at row {rows[k]}, but the model's classes are {list(known)}")
+            raise InputError(
+                f"y is {found.tolist()[inverse[k]]!r} at row {rows[k]}, but the model's classes are {list(known)}"
+            )
         wanted = codes[:, None] == (np.arange(self.outputs) if self.outputs > 1 else 1)
         return Targets(rows, np.where(wanted, 1, 0 if self.softmax else -1).astype(dtype), self.softmax)
 

@@ -4,6 +4,7 @@ import math
 import os
 import socket
 import sys
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from gnn_numba.errors import BackendError, InputError
+from gnn_numba.errors import BackendError, GNNError, InputError
+from gnn_numba.kernels.cpu.device import start_threads
 
 
 class Team:
@@ -33,6 +35,12 @@ class Team:
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value, on rank 0."""
         return [value]
+
+    def abort(self, status: int) -> None:
+        """End all ranks, which may be waiting for this one."""
+
+    def sleep_until_all_arrive(self) -> None:
+        """A barrier that leaves the cores to those who still work. MPI's own spins."""
 
     @contextmanager
     def together(self) -> Iterator[None]:
@@ -94,6 +102,17 @@ class MpiTeam(Team):
     def gather(self, value: Any) -> list[Any]:
         return self.comm.gather(value, root=0) or []
 
+    def abort(self, status: int) -> None:
+        if self.size > 1:
+            sys.stderr.flush()
+            time.sleep(0.2)  # the launcher drops output that it has not yet passed on
+            self.comm.Abort(status)
+
+    def sleep_until_all_arrive(self) -> None:
+        request = self.comm.Ibarrier()
+        while not request.Test():
+            time.sleep(0.02)
+
     @contextmanager
     def together(self) -> Iterator[None]:
         failure = None
@@ -116,8 +135,9 @@ class MpiTeam(Team):
             yield
         except BaseException as error:
             if self.size > 1 and not is_shared(error):
-                print(f"rank {self.rank} failed: {traceback.format_exc()}", file=sys.stderr, flush=True)
-                self.comm.Abort(1)
+                expected = isinstance(error, GNNError | KeyboardInterrupt)
+                print(f"rank {self.rank} stopped: {error!r}" if expected else traceback.format_exc(), file=sys.stderr)
+                self.abort(1)
             raise
 
     @contextmanager
@@ -125,7 +145,7 @@ class MpiTeam(Team):
         host = socket.gethostname()
         cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
         rivals = sum(other == host and bool(theirs & cores) for other, theirs in self.share((host, cores)))
-        before = numba.get_num_threads()
+        before = start_threads()
         numba.set_num_threads(max(1, min(before, len(cores) // rivals)))
         try:
             yield

@@ -16,7 +16,16 @@ from gnn_numba.kernels.layout import HITS, LOSS, OFFENDERS, PENALTY, TOTALS
 from gnn_numba.optimizers import OPTIMIZERS, Optimizer, default_rate
 from gnn_numba.team import ALONE, Team
 
-COLUMNS = {"epoch": int, "loss": float, "penalty": float, "itf": int, "itb": int, "t_r": int, "converged": bool, "seconds": float}
+COLUMNS = {
+    "epoch": int,
+    "loss": float,
+    "penalty": float,
+    "itf": int,
+    "itb": int,
+    "t_r": int,
+    "converged": bool,
+    "seconds": float,
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,9 @@ class Progress:
 class Trainer:
     """Row k of the history describes the weights before update k."""
 
-    def __init__(self, ops: Any, settings: Settings, checker: Any = None, classes: bool = False, team: Team = ALONE) -> None:
+    def __init__(
+        self, ops: Any, settings: Settings, checker: Any = None, classes: bool = False, team: Team = ALONE
+    ) -> None:
         """`checker` is a forward-only schedule over the validation rows, on the same weights as `ops`."""
         self.ops, self.settings, self.checker, self.classes, self.team = ops, settings, checker, classes, team
         self.usual_rate = default_rate(settings.optimizer, sum(team.share(ops.supervised)))
@@ -89,7 +100,9 @@ class Trainer:
             if not converged and ops.options.tol > 0 and not self.progress.warned:
                 self.progress.warned = True
                 name = "BACKWARD" if ahead.status == Status.CONVERGED else "FORWARD"
-                self._warn(f"In epoch {number}, {step_limit_message(name, ops, self.team)}. Training goes on; see history.converged")
+                self._warn(
+                    f"In epoch {number}, {step_limit_message(name, ops, self.team)}. Training goes on; see history.converged"
+                )
             if self.checker is None:
                 self._consider(loss + ops.options.penalty_weight * penalty, True, number)
             elif (number - 1) % self.settings.validate_every == 0:
@@ -111,7 +124,10 @@ class Trainer:
             self._consider(loss, status == Status.CONVERGED or checker.options.tol == 0, number)
         if patience is not None and number - self.progress.best_epoch >= patience:
             self.progress.stopped = True
-        return [loss, hits / self.checked if self.classes else math.sqrt(loss / self.checked / checker.job.architecture.outputs)]
+        return [
+            loss,
+            hits / self.checked if self.classes else math.sqrt(loss / self.checked / checker.job.architecture.outputs),
+        ]
 
     def _consider(self, score: float, settled: bool, number: int) -> None:
         if score < self.progress.best_score:
@@ -144,6 +160,10 @@ class Trainer:
         if failure := self._failure():
             self._warn(f"{failure}. The best weights so far, of epoch {max(progress.best_epoch, 1)}, are kept")
         elif losses and max(losses) > 5 * losses[0] and self.optimizer.rate >= 30 * self.usual_rate:
-            self._warn(f"Training was unstable: the loss went from {losses[0]:.4g} up to {max(losses):.4g}. {self._rate_advice()}")
+            self._warn(
+                f"Training was unstable: the loss went from {losses[0]:.4g} up to {max(losses):.4g}. {self._rate_advice()}"
+            )
         elif progress.best_epoch and not progress.best_settled and not progress.warned:
-            self._warn("With the best weights, a cold start reaches the step limit on the validation graph: raise max_iter")
+            self._warn(
+                "With the best weights, a cold start reaches the step limit on the validation graph: raise max_iter"
+            )

@@ -86,7 +86,9 @@ class _CountingLower(Lower):
         """Note the calls that Numba's library makes for integer work and for min, max and abs of scalars."""
         args = getattr(self.fndesc.calltypes[expr], "args", ())
         compares = getattr(self.typeof(expr.func.name), "typing_key", None) in (min, max, abs)
-        if not (all(map(_has_no_floats, (resty, *args))) or (compares and all(isinstance(a, types.Number) for a in args))):
+        if not (
+            all(map(_has_no_floats, (resty, *args))) or (compares and all(isinstance(a, types.Number) for a in args))
+        ):
             return super().lower_call(resty, expr)
         before = set(map(id, self._instructions()))
         result = super().lower_call(resty, expr)
@@ -104,7 +106,9 @@ class _CountingLower(Lower):
         else:
             cost = _FREE if what in _MOVES or not _lanes(instruction.type) else None
         if cost is None:
-            raise UncountableError(f"{self.fndesc.qualname} uses {what[:80]}, whose cost the flop counter does not know")
+            raise UncountableError(
+                f"{self.fndesc.qualname} uses {what[:80]}, whose cost the flop counter does not know"
+            )
         return cost
 
     def lower_function_body(self) -> Any:
@@ -134,7 +138,9 @@ def _counting(compiler: Any) -> type:
     class Counting(compiler):
         def define_pipelines(self) -> Any:
             (pipeline,) = super().define_pipelines()
-            pipeline.passes = [(_CountingLowering if step is NativeLowering else step, text) for step, text in pipeline.passes]
+            pipeline.passes = [
+                (_CountingLowering if step is NativeLowering else step, text) for step, text in pipeline.passes
+            ]
             pipeline.finalize()
             return [pipeline]
 
@@ -157,7 +163,10 @@ def _counted_routine(routine: Any) -> Any:
 @functools.cache
 def counted(kernel: Any) -> Any:
     """A serial twin of the kernel that adds to the tally as it runs."""
-    options = {"_nrt": kernel.targetoptions.get("_nrt", True), "cache": kernel.py_func.__module__.startswith("gnn_numba.")}
+    options = {
+        "_nrt": kernel.targetoptions.get("_nrt", True),
+        "cache": kernel.py_func.__module__.startswith("gnn_numba."),
+    }
     return jit.kernel(_rebuilt(kernel), _counting(linking.KernelCompiler), **options)
 
 

@@ -110,7 +110,11 @@ def _table(job: Job, facts: Facts) -> dict[str, Cost]:
 def _factored(job: Job, facts: Facts) -> dict[str, Cost]:
     options, net = job.architecture.options, Network(job, "transition")
     N, E, s, hi, padded = job.nodes, job.arcs, options.state_dim, options.hidden[0], padded_hidden(options)
-    L, La, average = job.architecture.node_label_dim, job.architecture.arc_label_dim, s * (options.aggregation == "mean")
+    L, La, average = (
+        job.architecture.node_label_dim,
+        job.architecture.arc_label_dim,
+        s * (options.aggregation == "mean"),
+    )
 
     def over_arcs(term: int) -> Cost:
         return padded * _cost(E * (1 + (La > 0) + term) + -(-E // RUN), E)
@@ -119,7 +123,9 @@ def _factored(job: Job, facts: Facts) -> dict[str, Cost]:
     exact = net.activations + _cost(3 * hi + s * (2 * s * hi + s + 1))
     bounds = _cost(s * s * (3 * hi + 1) + 2 * N * s * (hi + 1)) + over_arcs(3)
     gradient = over_arcs(1) + over_arcs(3) + over_arcs(4) + 3 * product
-    gradient += _cost(N * (2 * average + 2 * s + 2 * hi + 4 * hi * L)) + (La > 0) * E * _cost(5 * padded + 2 * hi * La, padded)
+    gradient += _cost(N * (2 * average + 2 * s + 2 * hi + 4 * hi * L)) + (La > 0) * E * _cost(
+        5 * padded + 2 * hi * La, padded
+    )
     return {
         "label_setup": _cost(4 * N * hi * L + 2 * E * hi * La),
         "transition": 2 * product + over_arcs(1) + _cost(N * (2 * s + average)),

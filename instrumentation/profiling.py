@@ -56,7 +56,9 @@ def _train(ops: Schedule, settings: Settings, meter: Meter) -> list[Epoch]:
         metered.epoch = Epoch()
         trainer.step()
         t_r = int(trainer.history[-1][list(trainer.columns).index("t_r")])
-        epochs.append(replace(metered.epoch, t_r=t_r, offending_arcs=ops.offending_arcs, doubtful_arcs=ops.doubtful_arcs))
+        epochs.append(
+            replace(metered.epoch, t_r=t_r, offending_arcs=ops.offending_arcs, doubtful_arcs=ops.doubtful_arcs)
+        )
     trainer.report()
     return epochs
 
@@ -111,7 +113,9 @@ def profile(
     job, schedule, facts, on_cpu = ops.job, ops.name, facts_of(problem, optimizer), model.options.backend == "cpu"
     del ops  # the counted run needs the memory
     rows = []
-    for number, (clock, run) in enumerate(zip(timed, _counted_epochs(problem, settings) if on_cpu else timed, strict=True), 1):
+    for number, (clock, run) in enumerate(
+        zip(timed, _counted_epochs(problem, settings) if on_cpu else timed, strict=True), 1
+    ):
         executions = Counter({name: len(readings) for name, readings in run.readings.items()})
         if executions != Counter({name: len(readings) for name, readings in clock.readings.items()}):
             raise RuntimeError(f"the counted and the timed run took different steps in epoch {number}")

@@ -30,9 +30,13 @@ def digest(*paths: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:10]
 
 
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
 # Numba's cache sees neither flags nor edits to a callee in another file, so names carry this hash.
 _HERE = Path(__file__).parent
-_SOURCES = digest(*sorted(_HERE.glob("*.py")), *sorted(_HERE.glob("cpu/*.py")))
+SOURCES = digest(*sorted(_HERE.glob("*.py")), *sorted(_HERE.glob("cpu/*.py")))
 
 
 class _CacheEntry(CompileResultCacheImpl):
@@ -83,7 +87,7 @@ def named(name: str) -> Callable[[Function], Function]:
 
 
 def _compile(function: Function, pipeline: type, **options: Any) -> Any:
-    function.__qualname__ = f"{function.__qualname__}_{_SOURCES}"
+    function.__qualname__ = f"{function.__qualname__}_{SOURCES}"
     return numba.njit(pipeline_class=pipeline, **_FLAGS | options)(function)
 
 

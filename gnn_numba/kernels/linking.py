@@ -18,7 +18,9 @@ _LOADED: Objects = {}
 
 
 def _callees(module: Any) -> list[str]:
-    return [function.name for function in module.functions if function.is_declaration and function.name.startswith(_PREFIX)]
+    return [
+        function.name for function in module.functions if function.is_declaration and function.name.startswith(_PREFIX)
+    ]
 
 
 class _Kernel(JITCodeLibrary):
@@ -43,7 +45,9 @@ class _Routine(_Kernel):
     """Callers get a stub that forwards to the one compiled copy."""
 
     def finalize(self) -> None:
-        (function,) = (f for f in self._final_module.functions if not f.is_declaration and f.linkage == llvm.Linkage.external)
+        (function,) = (
+            f for f in self._final_module.functions if not f.is_declaration and f.linkage == llvm.Linkage.external
+        )
         name, symbol = function.name, _PREFIX + hashlib.sha256(function.name.encode()).hexdigest()[:24]
         parameters = ", ".join(f"{argument.type} %a{k}" for k, argument in enumerate(function.arguments))
         # Routines raise nothing, so the stub reports success and callers lose their error branches.
@@ -65,7 +69,9 @@ class _Inline(_Kernel):
         for function in module.functions:
             if not function.is_declaration and function.linkage == llvm.Linkage.external:
                 function.linkage = "linkonce_odr"
-        environments = [variable.name for variable in module.global_variables if variable.name.startswith("_ZN08NumbaEnv")]
+        environments = [
+            variable.name for variable in module.global_variables if variable.name.startswith("_ZN08NumbaEnv")
+        ]
         self._final_module = self._parse("\n".join(f'@"{name}" = common global ptr null' for name in environments))
 
 

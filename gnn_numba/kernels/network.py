@@ -77,7 +77,9 @@ def backward_pass(tile: Tile, net: Net, act: Block, delta: Block, first: int, co
 
 
 @routine
-def input_gradient(tile: Tile, net: Net, out: Block, delta: Block, outputs: tuple[int, int], column: int, width: int) -> None:
+def input_gradient(
+    tile: Tile, net: Net, out: Block, delta: Block, outputs: tuple[int, int], column: int, width: int
+) -> None:
     """Finish a BP from `outputs` (first, count): out = the gradient at `width` inputs, from `column` on."""
     first, count = outputs if depth(net) == 1 else (0, units(net, 1))
     w = at(matrix(tile.weights, net, 1), first, column)

@@ -17,7 +17,16 @@ from gnn_numba.kernels.network import (
     pull_back,
     units,
 )
-from gnn_numba.kernels.panels import add_curvature, add_product, fill, look_up, panel, repeated, through_tanh, times_sign
+from gnn_numba.kernels.panels import (
+    add_curvature,
+    add_product,
+    fill,
+    look_up,
+    panel,
+    repeated,
+    through_tanh,
+    times_sign,
+)
 
 
 @inline
@@ -96,7 +105,9 @@ def _reverse_activations(tile: Tile, net: Net, act: Block, delta: Block, bend: B
 
 
 @tiled(panels=5)
-def penalty_gradient(tile: Tile, g: Arcs, net: Net, x: Array, norms: Array, listed: Array, mu: float, slope: float) -> None:
+def penalty_gradient(
+    tile: Tile, g: Arcs, net: Net, x: Array, norms: Array, listed: Array, mu: float, slope: float
+) -> None:
     """β ∂p/∂w over the listed arcs, which leave the offending nodes. `slope` is 2β.
 
     An arc adds Σ_j κ_j Σ_i sign(A_a[i, j]) ∂A_a[i, j]/∂w, with κ_j = 2β max(0, c_uj − μ). Column j of A_a

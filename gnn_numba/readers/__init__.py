@@ -33,18 +33,24 @@ def _read_path(path: Path, decimal: str | None, header: bool | None, notes: Note
             raise InputError(f"cannot read {path}: {error.strerror}") from None
         notes.append(f"{path}: a {'TU' if adjacency else 'CSV'} folder")
         return tu.read_tu(adjacency, decimal, notes) if adjacency else read_csv_folder(path, decimal, notes)
-    if name.endswith("_a.txt") and any(plain_name(other) == f"{name[:-5]}graph_indicator.txt" for other in path.parent.iterdir()):
+    if name.endswith("_a.txt") and any(
+        plain_name(other) == f"{name[:-5]}graph_indicator.txt" for other in path.parent.iterdir()
+    ):
         return tu.read_tu(path, decimal, notes)
     if name in ("nodes.csv", "graphs.csv"):
         raise InputError(f"{path} is one table of a CSV folder: give the folder, {path.parent}")
     data = read_bytes(path)
-    if name.endswith((".graphml", ".xml")) or any(mark in data[:2000].replace(b"\0", b"") for mark in (b"<?xml", b"<graphml")):
+    if name.endswith((".graphml", ".xml")) or any(
+        mark in data[:2000].replace(b"\0", b"") for mark in (b"<?xml", b"<graphml")
+    ):
         return read_graphml(path, data, notes)
     data = to_utf8(path, data, notes)
     if BANNER.match(data) or name.endswith(".mtx"):
         return read_matrix_market(path, data, notes)
     if name.endswith(_OTHER_FORMATS):
-        raise InputError(f"{path}: {Path(name).suffix} files are not read. Convert it to GraphML, or name an edge list .txt")
+        raise InputError(
+            f"{path}: {Path(name).suffix} files are not read. Convert it to GraphML, or name an edge list .txt"
+        )
     if name == "edges.csv" and path.with_name("nodes.csv").exists():
         notes.warn(f"nodes.csv beside {path.name} is not read; to use it, give the folder {path.parent}")
     return read_edge_list(path, data, decimal, header, notes)
@@ -98,5 +104,7 @@ def read(
     notes = Notes()
     on_disk = isinstance(data, str | os.PathLike)
     raw = _read_path(Path(data), decimal, header, notes) if on_disk else _read_object(data, nodes, graphs, notes)
-    target, ignore, categorical = ([names] if isinstance(names, str) else list(names) for names in (target, ignore, categorical))
+    target, ignore, categorical = (
+        [names] if isinstance(names, str) else list(names) for names in (target, ignore, categorical)
+    )
     return Dataset(raw, notes, undirected, target, ignore, categorical)

@@ -30,7 +30,9 @@ class Line:
     def fields(self, separator: str) -> list[str]:
         """The cells, without empty ones at the end."""
         text = self.text.replace("\t", SPACE).strip() if separator == SPACE else self.text
-        cells = [cell.strip() for cell in next(csv.reader([text[:100_000]], delimiter=separator, skipinitialspace=True), [])]
+        cells = [
+            cell.strip() for cell in next(csv.reader([text[:100_000]], delimiter=separator, skipinitialspace=True), [])
+        ]
         while cells and not cells[-1]:
             cells.pop()
         return cells
@@ -59,7 +61,9 @@ def guess_separator(lines: list[Line]) -> str:
     # Commas only within numbers after two names are decimal commas.
     decimal = all(k >= 2 and is_number(cell) for row in rows for k, cell in enumerate(row) if "," in cell)
     for separator in SEPARATORS:
-        if 2 * sum(len(line.fields(separator)) > 1 for line in lines) >= len(lines) and not (separator == "," and decimal):
+        if 2 * sum(len(line.fields(separator)) > 1 for line in lines) >= len(lines) and not (
+            separator == "," and decimal
+        ):
             return separator
     return SPACE
 
@@ -82,7 +86,9 @@ def _line_of(path: Path, first: int, separator: str, kept: np.ndarray | None, ro
     record, data = row if kept is None else int(kept[row]), read_text(path, Notes()) if path.is_file() else b""
     if b'"' not in data or separator == SPACE:
         return f"line {first + record}"
-    reader = csv.reader(map(bytes.decode, islice(io.BytesIO(data), first - 1, None)), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        map(bytes.decode, islice(io.BytesIO(data), first - 1, None)), delimiter=separator, skipinitialspace=True
+    )
     try:
         for _ in islice(reader, record):
             pass
@@ -100,15 +106,25 @@ def _cells(path: Path, data: bytes, first: int, separator: str, count: int) -> l
         return [np.zeros(0, "S8")] * count
     spare = max(count, *map(len, sample)) + 1  # room to see cells that have no column
     spare = max(spare, data.count(separator.encode(), start, data.find(b"\n", start)) + 1 if separator != SPACE else 0)
-    widths = [max((len(row[k].encode()) for row in sample if k < len(row)), default=0) // 8 * 8 + 8 for k in range(spare)]
+    widths = [
+        max((len(row[k].encode()) for row in sample if k < len(row)), default=0) // 8 * 8 + 8 for k in range(spare)
+    ]
     while True:
         stream.seek(start)
         types = {k: f"S{width}" if width <= 64 else object for k, width in enumerate(widths)}
         pieces: list[list[np.ndarray]] = [[] for _ in widths]
         try:
             with pd.read_csv(
-                stream, sep=r"\s+" if separator == SPACE else separator, header=None, names=range(spare), dtype=types,
-                na_filter=False, skip_blank_lines=False, skipinitialspace=True, chunksize=2**19, low_memory=False,
+                stream,
+                sep=r"\s+" if separator == SPACE else separator,
+                header=None,
+                names=range(spare),
+                dtype=types,
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                chunksize=2**19,
+                low_memory=False,
             ) as reader:
                 for frame in reader:
                     for k, piece in enumerate(pieces):
@@ -116,7 +132,10 @@ def _cells(path: Path, data: bytes, first: int, separator: str, count: int) -> l
         except pd.errors.ParserError as error:
             raise _parse_error(path, str(error), first, separator, count) from None
         cells = [np.concatenate(pieces.pop(0)) for _ in widths]
-        full = [column.dtype != object and column.view(np.uint8)[column.itemsize - 1 :: column.itemsize].any() for column in cells]
+        full = [
+            column.dtype != object and column.view(np.uint8)[column.itemsize - 1 :: column.itemsize].any()
+            for column in cells
+        ]
         if not any(full):
             return cells
         widths = [2 * width if cut else width for width, cut in zip(widths, full, strict=True)]
@@ -126,18 +145,28 @@ def _parse_error(path: Path, message: str, first: int, separator: str, count: in
     if match := re.search(r"in line (\d+), saw (\d+)", message):
         return _too_many(f"{path}, {_line_of(path, first, separator, None, int(match[1]) - 1)}", count, separator)
     if match := re.search(r"EOF inside string starting at row (\d+)", message):
-        return InputError(f"{path}, {_line_of(path, first, separator, None, int(match[1]))}: a quotation mark is never closed")
+        return InputError(
+            f"{path}, {_line_of(path, first, separator, None, int(match[1]))}: a quotation mark is never closed"
+        )
     return InputError(f"{path}: {message.strip()}")
 
 
 def _too_many(where: str, count: int, separator: str) -> InputError:
-    hint = " Decimal commas need quotes, or another separator" if separator == "," else " Quote cells that hold the separator"
+    hint = (
+        " Decimal commas need quotes, or another separator"
+        if separator == ","
+        else " Quote cells that hold the separator"
+    )
     return InputError(f"{where}: more cells than the {count} columns, separated by {SEPARATORS[separator]}.{hint}")
 
 
-def parse(path: Path, data: bytes, first: int, separator: str, names: list[str], decimal: str | None, notes: Notes) -> Table:
+def parse(
+    path: Path, data: bytes, first: int, separator: str, names: list[str], decimal: str | None, notes: Notes
+) -> Table:
     """The table whose rows start at line `first`. Blank rows are dropped."""
-    source = Source(str(path), partial(_line_of, path, first, separator, None), decimal, "," if separator == ";" else None)
+    source = Source(
+        str(path), partial(_line_of, path, first, separator, None), decimal, "," if separator == ";" else None
+    )
     cells = _cells(path, data, first, separator, len(names))
     for extra in cells[len(names) :]:
         if len(filled := np.flatnonzero(extra.astype(bool))) and any(extra[row].strip() for row in filled):
@@ -154,8 +183,13 @@ def parse(path: Path, data: bytes, first: int, separator: str, names: list[str],
         source.place = partial(_line_of, path, first, separator, kept)
         columns = [column.take(kept) for column in columns]
     for column in columns:
-        if (spans := (np.strings.find(column.values, "\n") >= 0) & (np.strings.count(column.values, separator) >= len(names) - 1)).any():
-            notes.warn(f"{source.where(column.first_row(spans))}: a quoted cell runs over several lines; check its quotation marks")
+        if (
+            spans := (np.strings.find(column.values, "\n") >= 0)
+            & (np.strings.count(column.values, separator) >= len(names) - 1)
+        ).any():
+            notes.warn(
+                f"{source.where(column.first_row(spans))}: a quoted cell runs over several lines; check its quotation marks"
+            )
     if unnamed := [k + 1 for k, column in enumerate(columns) if not column.name and (column.values != "").any()]:
         notes.warn(f"{path.name}: column {unnamed[0]} has no name, and is left out")
     source.columns = [column for column in columns if column.name]
@@ -183,7 +217,9 @@ def read_table(path: Path, required: list[tuple[str, ...]], decimal: str | None,
     found = find_header(lines, required)
     if found is None:
         seen = f"line {lines[0].number} is {lines[0].text[:60]!r}" if lines else "the file is empty"
-        raise InputError(f"{path} needs a header with the column{'s' * (len(required) > 1)} {' and '.join(names[0] for names in required)}; {seen}")
+        raise InputError(
+            f"{path} needs a header with the column{'s' * (len(required) > 1)} {' and '.join(names[0] for names in required)}; {seen}"
+        )
     header, separator = found
     names = header.fields(separator)
     note_skipped(path, lines[: lines.index(header)], notes)

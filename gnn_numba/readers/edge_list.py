@@ -41,17 +41,33 @@ def _layout(path: Path, lines: list[Line], header: bool | None, notes: Notes) ->
     separator = delimited.guess_separator(content)
     rows, width = [line.fields(separator) for line in content], delimited.usual_width(content, separator)
     if width < 2:
-        raise InputError(f"{path}, line {content[0].number}: {content[0].text[:60]!r} is not a source and a target, so this is no edge list")
+        raise InputError(
+            f"{path}, line {content[0].number}: {content[0].text[:60]!r} is not a source and a target, so this is no edge list"
+        )
     start = 0 if header is False else max(_first_row(rows, width), 1 if header else 0)
-    if start < len(rows) and len(rows[start]) > 2 and rows[start][2].startswith("{") and any(row[2:] != ["{}"] for row in rows[start:]):
-        raise InputError(f"{path}, line {content[start].number}: the arcs' labels are Python dicts. Write them as columns: write_edgelist(data=['weight'])")
+    if (
+        start < len(rows)
+        and len(rows[start]) > 2
+        and rows[start][2].startswith("{")
+        and any(row[2:] != ["{}"] for row in rows[start:])
+    ):
+        raise InputError(
+            f"{path}, line {content[start].number}: the arcs' labels are Python dicts. Write them as columns: write_edgelist(data=['weight'])"
+        )
     named = start > 0 and len(rows[start - 1]) >= width and (header or len(rows[start - 1]) == width)
     delimited.note_skipped(path, content[: start - bool(named)], notes)
     if named:
-        notes.append(f"{path.name}: line {content[start - 1].number} is a header, and its first two columns are source and target")
+        notes.append(
+            f"{path.name}: line {content[start - 1].number} is a header, and its first two columns are source and target"
+        )
         return content[start - 1].number + 1, separator, ["source", "target", *rows[start - 1][2:]], True
-    first, names = content[start].number, ["source", "target", "weight", *(f"column_{k}" for k in range(4, width + 1))][:width]
-    above = [Line(line.number, line.text.lstrip("#% \t")) for line in lines if _is_comment(line) and line.number < first]
+    first, names = (
+        content[start].number,
+        ["source", "target", "weight", *(f"column_{k}" for k in range(4, width + 1))][:width],
+    )
+    above = [
+        Line(line.number, line.text.lstrip("#% \t")) for line in lines if _is_comment(line) and line.number < first
+    ]
     if above and (found := delimited.find_header(above[-1:], _ENDS)) and len(found[0].fields(found[1])) == width:
         return first, separator, found[0].fields(found[1]), True
     return first, separator, names, False
@@ -64,19 +80,33 @@ def _check_ids(raw: Raw, source: Column, target: Column, headed: bool, notes: No
     odd = np.flatnonzero(~digits)
     if 0 < len(odd) <= len(ids) // 3:
         row = int((raw.edge_index == odd[0]).any(0).argmax())
-        notes.warn(f"{where(row)}: the id {str(ids[odd[0]])!r} is not a whole number as most are; it is a node of its own")
+        notes.warn(
+            f"{where(row)}: the id {str(ids[odd[0]])!r} is not a whole number as most are; it is a node of its own"
+        )
     padded = np.flatnonzero(digits & np.strings.startswith(ids, "0") & (ids != "0"))
     if len(padded) and (twins := {text.lstrip("0") or "0" for text in ids[padded].tolist()} & set(ids.tolist())):
-        notes.warn(f"{raw.arcs.source.name}: the id {min(twins)!r} also occurs with leading zeros; ids are names, so these are different nodes")
-    if not headed and len(odd) and odd[0] == 0 and len(source) > 2 and not (raw.edge_index[:, 1:] <= raw.edge_index[1, 0]).any():
-        notes.warn(f"{where(0)}: {source.text(0)!r} and {target.text(0)!r} occur nowhere else, but are read as an arc. If this is a header, use --header")
+        notes.warn(
+            f"{raw.arcs.source.name}: the id {min(twins)!r} also occurs with leading zeros; ids are names, so these are different nodes"
+        )
+    if (
+        not headed
+        and len(odd)
+        and odd[0] == 0
+        and len(source) > 2
+        and not (raw.edge_index[:, 1:] <= raw.edge_index[1, 0]).any()
+    ):
+        notes.warn(
+            f"{where(0)}: {source.text(0)!r} and {target.text(0)!r} occur nowhere else, but are read as an arc. If this is a header, use --header"
+        )
 
 
 def read_edge_list(path: Path, data: bytes, decimal: str | None, header: bool | None, notes: Notes) -> Raw:
     lines = delimited.head(data)
     comments = "\n".join(line.text.strip() for line in lines if _is_comment(line))
     first, separator, names, headed = _layout(path, lines, header, notes)
-    notes.append(f"{path.name}: an edge list separated by {SEPARATORS[separator]}, {'with' if headed else 'without'} a header")
+    notes.append(
+        f"{path.name}: an edge list separated by {SEPARATORS[separator]}, {'with' if headed else 'without'} a header"
+    )
     start = sum(len(line) + 1 for line in data[: 2**20].split(b"\n")[: first - 1])
     if data.find(b"#", start) >= 0 or data.find(b"%", start) >= 0:
         cleaned = delimited.without_comments(data, separator if headed and separator not in (SPACE, "\t") else None)
@@ -94,7 +124,10 @@ def read_edge_list(path: Path, data: bytes, decimal: str | None, header: bool | 
         notes.append("KONECT's 'bip': the two columns number different nodes, named left:ID and right:ID")
         source.values, target.values = np.strings.add("left:", source.values), np.strings.add("right:", target.values)
     raw = one_graph(*nodes_of_arcs(source, target), arcs)
-    raw.symmetric = form in ("sym", "bip") or re.search(r"^#\s*undirected graph", comments, re.IGNORECASE | re.MULTILINE) is not None
+    raw.symmetric = (
+        form in ("sym", "bip")
+        or re.search(r"^#\s*undirected graph", comments, re.IGNORECASE | re.MULTILINE) is not None
+    )
     if form != "bip":
         _check_ids(raw, source, target, headed or header is not None, notes)
     promised = re.search(r"Edges:\s*(\d+)", comments) or (re.search(r"\n%\s*(\d+)\s+\d+", comments) if konect else None)

@@ -63,13 +63,17 @@ def read_graphml(path: Path, data: bytes, notes: Notes) -> Raw:
         raise InputError(f"{path}: a <key> has an unknown type or a bad default ({error})") from None
 
     def table(kind: str, elements: list[Element], fixed: dict[str, list[Any]]) -> Any:
-        usual = {keys[name]["name"]: value for name, value in defaults.items() if keys[name]["for"] in (kind, "all", None)}
+        usual = {
+            keys[name]["name"]: value for name, value in defaults.items() if keys[name]["for"] in (kind, "all", None)
+        }
         records = []
         for element in elements:
             try:
                 values = usual | reader.decode_data_elements(keys, element)
             except (NetworkXError, KeyError, ValueError) as error:
-                raise InputError(f"{path}, line {lines[element]}: this {kind} has a value that does not fit its <key> ({error})") from None
+                raise InputError(
+                    f"{path}, line {lines[element]}: this {kind} has a value that does not fit its <key> ({error})"
+                ) from None
             if any(len(cell) for cell in element.findall(f"{_NS}data")):  # yEd's drawing, whose y is a coordinate
                 values = {name: value for name, value in values.items() if name not in ("x", "y", "shape_type")}
             records.append({name: None if value == "" else value for name, value in values.items()})
@@ -79,14 +83,25 @@ def read_graphml(path: Path, data: bytes, notes: Notes) -> Raw:
     edges = [(edge, graph) for graph in root.iter(f"{_NS}graph") for edge in graph.findall(f"{_NS}edge")]
     names = [graph.get("id", str(k)) for k, graph in enumerate(graphs)]
     raw = join(
-        table("edge", [edge for edge, _ in edges], {end: [edge.get(end) for edge, _ in edges] for end in ("source", "target")}),
-        table("node", [node for node, _ in nodes], {"id": [node.get("id") for node, _ in nodes], "graph": [names[k] for _, k in nodes]}),
+        table(
+            "edge",
+            [edge for edge, _ in edges],
+            {end: [edge.get(end) for edge, _ in edges] for end in ("source", "target")},
+        ),
+        table(
+            "node",
+            [node for node, _ in nodes],
+            {"id": [node.get("id") for node, _ in nodes], "graph": [names[k] for _, k in nodes]},
+        ),
         table("graph", graphs, {"graph": names}),
         notes,
     )
     if len(graphs) == 1:  # what describes the one graph says nothing about its nodes
         raw.graphs.columns = []
-    undirected = [key(edge.get("directed", graph.get("edgedefault", "directed"))) in ("false", "0", "undirected") for edge, graph in edges]
+    undirected = [
+        key(edge.get("directed", graph.get("edgedefault", "directed"))) in ("false", "0", "undirected")
+        for edge, graph in edges
+    ]
     raw.both_ways = np.array(undirected, bool)
     notes.append(f"{path.name}: GraphML")
     return raw

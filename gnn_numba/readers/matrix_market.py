@@ -27,7 +27,11 @@ def from_matrix(matrix: Any, name: str, first_id: int, labelled: bool) -> Raw:
         raise InputError(f"{name} has {matrix.shape[0]:,} rows, but a graph can have at most {MAX_SIZE:,} nodes")
     check_room(40 * matrix.shape[0], f"the {matrix.shape[0]:,} nodes of {name}")
     source = Source(name, lambda k: f"entry ({matrix.row[k] + first_id}, {matrix.col[k] + first_id})")
-    values = {"real": matrix.data.real, "imaginary": matrix.data.imag} if matrix.dtype.kind == "c" else {"weight": matrix.data}
+    values = (
+        {"real": matrix.data.real, "imaginary": matrix.data.imag}
+        if matrix.dtype.kind == "c"
+        else {"weight": matrix.data}
+    )
     columns = [Column.of_values(label, cells, source) for label, cells in values.items() if labelled]
     edge_index = np.array([matrix.row, matrix.col], np.int32)
     return one_graph(edge_index, np.arange(matrix.shape[0]) + first_id, Table(source, matrix.nnz, columns))
@@ -41,7 +45,9 @@ def _check_entries(path: Path, data: bytes, layout: str, field: str) -> None:
     stray = re.compile(rb"\n(?![ \t]*(?:" + rb"[ \t]+".join(cells) + rb")?[ \t]*(?:\n|\Z))([^\n]*)")
     if size and (match := stray.search(data, size.end())):
         line = data.count(b"\n", 0, match.start(1)) + 1
-        raise InputError(f"{path}, line {line}: {match[1][:60].decode(errors='replace')!r} is not an entry of a {field} {layout} matrix")
+        raise InputError(
+            f"{path}, line {line}: {match[1][:60].decode(errors='replace')!r} is not an entry of a {field} {layout} matrix"
+        )
 
 
 def read_matrix_market(path: Path, data: bytes, notes: Notes) -> Raw:

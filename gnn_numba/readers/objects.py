@@ -18,7 +18,10 @@ def _columns(name: str, values: Any, source: Source) -> list[Column]:
     if getattr(values, "ndim", 1) == 1:
         return [Column.of_values(name, values, source)]
     matrix = values.reshape(len(values), int(np.prod(values.shape[1:])))
-    return [Column.of_values(name if matrix.shape[1] == 1 else f"{name}_{k}", cells, source) for k, cells in enumerate(matrix.T)]
+    return [
+        Column.of_values(name if matrix.shape[1] == 1 else f"{name}_{k}", cells, source)
+        for k, cells in enumerate(matrix.T)
+    ]
 
 
 def table_of_records(records: list[Mapping[Any, Any]], fixed: dict[str, list[Any]], source: Source) -> Table:
@@ -27,7 +30,10 @@ def table_of_records(records: list[Mapping[Any, Any]], fixed: dict[str, list[Any
     for name in dict.fromkeys(name for record in records for name in record):
         cells: Any = [record.get(name) for record in records]
         if shape := next((np.shape(cell) for cell in cells if cell is not None), ()):
-            cells = as_array(f"attribute {name!r}", [np.full(shape, np.nan) if cell is None else as_array(str(name), cell) for cell in cells])
+            cells = as_array(
+                f"attribute {name!r}",
+                [np.full(shape, np.nan) if cell is None else as_array(str(name), cell) for cell in cells],
+            )
         columns += _columns(f"{name} (attribute)" if key(str(name)) in fixed else str(name), cells, source)
     return Table(source, len(records), columns)
 
@@ -81,10 +87,19 @@ def _structure(data: Any) -> Graph:
 def from_pyg(items: list[Any]) -> Raw:
     """Objects with edge_index and optionally x, edge_attr, y, batch, train_mask, val_mask and test_mask."""
     parts = [_structure(item) for item in items]
-    first_node, first_graph = np.cumsum([0] + [part.num_nodes for part in parts]), np.cumsum([0] + [part.num_graphs for part in parts])
-    edge_index = np.hstack([part.edge_index + start for part, start in zip(parts, first_node, strict=False)]).astype(np.int32)
+    first_node, first_graph = (
+        np.cumsum([0] + [part.num_nodes for part in parts]),
+        np.cumsum([0] + [part.num_graphs for part in parts]),
+    )
+    edge_index = np.hstack([part.edge_index + start for part, start in zip(parts, first_node, strict=False)]).astype(
+        np.int32
+    )
     graph_index = np.concatenate([part.graph_index + start for part, start in zip(parts, first_graph, strict=False)])
-    nodes, arcs, graphs = no_table("the nodes", first_node[-1]), no_table("the arcs", edge_index.shape[1]), no_table("the graphs", first_graph[-1])
+    nodes, arcs, graphs = (
+        no_table("the nodes", first_node[-1]),
+        no_table("the arcs", edge_index.shape[1]),
+        no_table("the graphs", first_graph[-1]),
+    )
 
     def joined(name: str) -> np.ndarray | None:
         pieces: list[Any] = [_field(item, name) for item in items]
@@ -99,7 +114,9 @@ def from_pyg(items: list[Any]) -> Raw:
         if (values := joined(name)) is not None:
             table = next((table for table in tables if table.rows == len(values)), None)
             if table is None:
-                raise InputError(f"{name} has {len(values)} rows, but there are {tables[0].rows} of {tables[0].source.name}")
+                raise InputError(
+                    f"{name} has {len(values)} rows, but there are {tables[0].rows} of {tables[0].source.name}"
+                )
             table.columns += (columns := _columns(name, values, table.source))
             if name == "y":
                 raw.targets = tuple(column.name for column in columns)
@@ -108,7 +125,9 @@ def from_pyg(items: list[Any]) -> Raw:
     for part in ("train", "val", "test"):
         if (mask := joined(f"{part}_mask")) is not None:
             if mask.shape != split.shape:
-                raise InputError(f"{part}_mask must have one entry for each of the {nodes.rows} nodes; got shape {mask.shape}")
+                raise InputError(
+                    f"{part}_mask must have one entry for each of the {nodes.rows} nodes; got shape {mask.shape}"
+                )
             split[mask.astype(bool)] = part
     nodes.columns += [Column.of_values("split", split, nodes.source)] if split.any() else []
     return raw

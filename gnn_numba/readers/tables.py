@@ -8,7 +8,20 @@ from gnn_numba.columns import Column, Notes, Source, Table, factorize
 from gnn_numba.errors import InputError
 
 SOURCE = ("source", "src", "from", "sourceid", "fromnodeid", "fromnode", "sourcenode", "srcnid", "node1", "id1")
-TARGET = ("target", "dst", "to", "dest", "destination", "targetid", "tonodeid", "tonode", "targetnode", "dstnid", "node2", "id2")
+TARGET = (
+    "target",
+    "dst",
+    "to",
+    "dest",
+    "destination",
+    "targetid",
+    "tonodeid",
+    "tonode",
+    "targetnode",
+    "dstnid",
+    "node2",
+    "id2",
+)
 NODE = ("id", "node", "nodeid")
 GRAPH = ("graph", "graphid")
 
@@ -37,7 +50,15 @@ def no_table(name: str, rows: int) -> Table:
 
 def one_graph(edge_index: np.ndarray, node_ids: np.ndarray, arcs: Table, nodes: Table | None = None) -> Raw:
     count, name = len(node_ids), arcs.source.name
-    return Raw(edge_index, node_ids, nodes or no_table(name, count), arcs, no_table(name, 1), np.array([0]), np.zeros(count, np.int32))
+    return Raw(
+        edge_index,
+        node_ids,
+        nodes or no_table(name, count),
+        arcs,
+        no_table(name, 1),
+        np.array([0]),
+        np.zeros(count, np.int32),
+    )
 
 
 def require(table: Table, names: tuple[str, ...]) -> Column:
@@ -90,13 +111,19 @@ def join(arcs: Table, nodes: Table | None, graphs: Table | None, notes: Notes) -
         return raw
     member = require(nodes, GRAPH)
     if graphs is None:
-        raw.graphs, raw.graph_ids, raw.graph_index = no_table(nodes.source.name, len(member.values)), member.values, member.codes
+        raw.graphs, raw.graph_ids, raw.graph_index = (
+            no_table(nodes.source.name, len(member.values)),
+            member.values,
+            member.codes,
+        )
     else:
         names = require(graphs, (*GRAPH, "id"))
         raw.graphs, raw.graph_ids = graphs, _ids(names)
         raw.graph_index = _positions(member, names)
         if len(empty := np.flatnonzero(np.bincount(raw.graph_index, minlength=graphs.rows) == 0)):
-            raise names.error(int(empty[0]), f"no node of {nodes.source.name} belongs to graph {names.text(int(empty[0]))!r}")
+            raise names.error(
+                int(empty[0]), f"no node of {nodes.source.name} belongs to graph {names.text(int(empty[0]))!r}"
+            )
     if arcs.pop(*GRAPH) is not None:
         notes.append("the arcs' column 'graph' is left out: their nodes say which graph they are in")
     return raw

@@ -11,7 +11,12 @@ from gnn_numba.columns import Notes
 from gnn_numba.errors import InputError
 
 _COMPRESSED = {b"\x1f\x8b": gzip.decompress, b"BZh91AY": bz2.decompress, b"\xfd7zXZ": lzma.decompress}
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
 def plain_name(path: Path) -> str:
@@ -59,7 +64,9 @@ def to_utf8(path: Path, data: bytes, notes: Notes) -> bytes:
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
             raise InputError(f"{path}, line {line}: this is not text in UTF-8, UTF-16 or Windows-1252") from None
-        notes.append(f"{path.name}: read as {'Windows-1252, since it is not UTF-8' if encoding == 'cp1252' else encoding.upper()}")
+        notes.append(
+            f"{path.name}: read as {'Windows-1252, since it is not UTF-8' if encoding == 'cp1252' else encoding.upper()}"
+        )
     if (zero := data.find(b"\0")) >= 0:
         line = data.count(b"\n", 0, zero) + 1
         raise InputError(f"{path}, line {line}: a zero byte, so this is not a text file")

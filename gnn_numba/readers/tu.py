@@ -12,7 +12,9 @@ from gnn_numba.readers.text import plain_name, read_text
 
 
 def find(folder: Path) -> Path | None:
-    paths = sorted(path for path in folder.iterdir() if plain_name(path).endswith("_a.txt") and not path.name.startswith("._"))
+    paths = sorted(
+        path for path in folder.iterdir() if plain_name(path).endswith("_a.txt") and not path.name.startswith("._")
+    )
     if len(paths) > 1:
         raise InputError(f"{folder} holds several TU sets: name one by its file, such as {paths[0].name}")
     return paths[0] if paths else None
@@ -26,7 +28,9 @@ def _table(path: Path, stem: str, decimal: str | None, notes: Notes) -> Table:
     delimited.note_skipped(path, lines[:start], notes)
     if not (lines := lines[start:]):
         return no_table(str(path), 0)
-    separator = next((mark for mark in ";\t|," if mark in lines[0].text and not mark == decimal == ","), delimited.SPACE)
+    separator = next(
+        (mark for mark in ";\t|," if mark in lines[0].text and not mark == decimal == ","), delimited.SPACE
+    )
     width = delimited.usual_width(lines, separator)
     names = [stem] if width == 1 else [f"{stem}_{k}" for k in range(width)]
     return delimited.parse(path, delimited.without_comments(data), lines[0].number, separator, names, decimal, notes)
@@ -59,14 +63,18 @@ def read_tu(adjacency: Path, decimal: str | None, notes: Notes) -> Raw:
 
     indicator, arcs = companion("graph_indicator"), _table(adjacency, "end", None, notes)
     if indicator is None or len(indicator.columns) != 1:
-        raise InputError(f"{adjacency} needs a file {adjacency.name[: len(prefix)]}graph_indicator.txt with one graph number on each line")
+        raise InputError(
+            f"{adjacency} needs a file {adjacency.name[: len(prefix)]}graph_indicator.txt with one graph number on each line"
+        )
     if arcs.rows and len(arcs.columns) != 2:
         raise InputError(f"{arcs.source.where(0)}: an arc is two node numbers, not {len(arcs.columns)}")
     nodes, graph_index = indicator.rows, _numbers_from_one(indicator.columns[0], indicator.rows, "a graph's number")
     sizes = np.bincount(graph_index)
     if not sizes.all():
         raise InputError(f"{indicator.source.name} gives graph {sizes.argmin() + 1} no node")
-    edge_index = np.array([_numbers_from_one(end, nodes, "a node's number") for end in arcs.columns], np.int32).reshape(2, -1)
+    edge_index = np.array([_numbers_from_one(end, nodes, "a node's number") for end in arcs.columns], np.int32).reshape(
+        2, -1
+    )
     tables = merged("node", nodes, "nodes"), merged("edge", arcs.rows, "arcs"), merged("graph", len(sizes), "graphs")
     raw = Raw(edge_index, np.arange(1, nodes + 1), *tables, np.arange(1, len(sizes) + 1), graph_index)
     # The format defines a graph's attributes as regression targets, so they must never become labels.

@@ -81,7 +81,10 @@ class Schedule(ABC):
         self.nets = {net: Net(put(architecture.layers(net)), architecture.tanh_last(net)) for net in architecture.sizes}
         self.work = device.work(weights, job.panel_rows, max(job.nodes, job.arcs))
         self.nodes, self.arcs = device.plan(job.nodes), device.plan(job.arcs)
-        self.sums, self._all_sums = device.zeros((len(weights) + TOTALS,), np.float64), device.plan(len(weights) + TOTALS)
+        self.sums, self._all_sums = (
+            device.zeros((len(weights) + TOTALS,), np.float64),
+            device.plan(len(weights) + TOTALS),
+        )
         self.buffer = {name: device.zeros(shape) for name, shape in self.buffers(job, device.tile).items()}
         self.nothing = device.zeros((0, 1))
         self.x = Iterate(self.buffer["x"], self.buffer["x_next"])
@@ -182,7 +185,13 @@ class Schedule(ABC):
         """β ∂p/∂w"""
         plan, self.offending_arcs = self.list_flagged_arcs()
         args = self.g, self.nets["transition"], self.x.value, self.buffer["norms"], self.listed
-        self.run(penalty.penalty_gradient, plan, *args, self.real(self.options.mu), self.real(2 * self.options.penalty_weight))
+        self.run(
+            penalty.penalty_gradient,
+            plan,
+            *args,
+            self.real(self.options.mu),
+            self.real(2 * self.options.penalty_weight),
+        )
 
     def collect(self) -> np.ndarray:
         """The sum of all the gradients so far, followed by the totals of `kernels.layout`."""

@@ -28,7 +28,10 @@ class FactoredSchedule(Schedule):
         options = job.architecture.options
         hi, row = options.hidden[0], padded_hidden(options)
         shapes = super().buffers(job, tile) | {"P": (job.nodes, row), "Q": (job.nodes, row)}
-        shapes |= {"R": (job.arcs if job.architecture.arc_label_dim else 0, row), "U": (-(-job.nodes // tile), hi, tile)}
+        shapes |= {
+            "R": (job.arcs if job.architecture.arc_label_dim else 0, row),
+            "U": (-(-job.nodes // tile), hi, tile),
+        }
         backward = {"V": (job.nodes, row), "paths": (options.state_dim**2, hi), "factors": (options.state_dim, hi + 1)}
         return shapes | (backward if job.training else {})
 
@@ -41,7 +44,9 @@ class FactoredSchedule(Schedule):
             leaving = self.by_source.segments
             sources = np.repeat(np.arange(job.nodes, dtype=np.int32), graph.out_degree)
             self.outgoing = factored.Side(leaving.first, sources, g.target[leaving.member], leaving.member, P, Q, R)
-            scale, fan_out = (g.scale, mean_fan_out(graph)) if len(g.scale) else (np.ones(1, self.real), graph.out_degree)
+            scale, fan_out = (
+                (g.scale, mean_fan_out(graph)) if len(g.scale) else (np.ones(1, self.real), graph.out_degree)
+            )
             self.scales = scale, fan_out.astype(self.real)
 
     def _project(self, x: Array) -> None:
@@ -74,7 +79,9 @@ class FactoredSchedule(Schedule):
         self.run(factored.exact_norms, plan, self.g, self.net, self.x.value, paths, self.listed, norms)
 
     def adjoint(self, z: Array, z_next: Array) -> None:
-        self.run(factored.adjoint, self.by_source.plan, self.net, self.outgoing, self._pull(z), self.buffer["b"], z_next)
+        self.run(
+            factored.adjoint, self.by_source.plan, self.net, self.outgoing, self._pull(z), self.buffer["b"], z_next
+        )
 
     def transition_weight_gradient(self) -> None:
         g, net, V = self.g, self.net, self._pull(self.z.value)

@@ -83,6 +83,17 @@ def build(kernel, signature, shared, ptxas):
 if __name__ == "__main__":
     ptxas = next(f.locate() for f in importlib.metadata.files("nvidia-cuda-nvcc-cu12") if f.stem == "ptxas")
     launches = record(sys.argv[1])
-    defined = {*KERNELS.values(), *(value for value in vars(reductions).values() if hasattr(value, "forall") and not value.targetoptions.get("device"))}
+    defined = {
+        *KERNELS.values(),
+        *(
+            value
+            for value in vars(reductions).values()
+            if hasattr(value, "forall") and not value.targetoptions.get("device")
+        ),
+    }
     unused = sorted(kernel.py_func.__name__ for kernel in defined - {kernel for kernel, _ in launches})
-    print(json.dumps({"unused": unused, "kernels": [build(*launch, shared, ptxas) for launch, shared in launches.items()]}))
+    print(
+        json.dumps(
+            {"unused": unused, "kernels": [build(*launch, shared, ptxas) for launch, shared in launches.items()]}
+        )
+    )

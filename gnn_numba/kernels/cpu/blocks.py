@@ -7,7 +7,22 @@ is. Remainders are scalar: no padded lane is computed.
 from typing import Any
 
 from gnn_numba.kernels.cpu.memory import at, get, put, stride_of
-from gnn_numba.kernels.cpu.simd import EIGHT, FOUR, LINE, ONE, Width, fma, halves, join, lane_count, like, load, store, total, transpose
+from gnn_numba.kernels.cpu.simd import (
+    EIGHT,
+    FOUR,
+    LINE,
+    ONE,
+    Width,
+    fma,
+    halves,
+    join,
+    lane_count,
+    like,
+    load,
+    store,
+    total,
+    transpose,
+)
 from gnn_numba.kernels.jit import Function, inline, named, routine
 from gnn_numba.kernels.layout import ADD, BIAS, Block, Lanes, Tile
 
@@ -168,7 +183,9 @@ def _read(tile: Tile, out: Block, table: Block, width: int, rows: Block | None) 
         j = min(group, width - 4)
         part = at(table, 0, j)
         for r in range(0, whole, 8):
-            c0, c1, c2, c3 = transpose(_pair(part, rows, r), _pair(part, rows, r + 1), _pair(part, rows, r + 2), _pair(part, rows, r + 3))
+            c0, c1, c2, c3 = transpose(
+                _pair(part, rows, r), _pair(part, rows, r + 1), _pair(part, rows, r + 2), _pair(part, rows, r + 3)
+            )
             store(out, j, r, c0)
             store(out, j + 1, r, c1)
             store(out, j + 2, r, c2)
@@ -205,7 +222,9 @@ def store_rows(tile: Tile, table: Block, a: Block, width: int) -> None:
         for group in range(0, width, 4):
             j = min(group, width - 4)
             part, b = at(table, tile.start + r, j), at(a, j, r)
-            r0, r1, r2, r3 = transpose(load(EIGHT, b, 0, 0), load(EIGHT, b, 1, 0), load(EIGHT, b, 2, 0), load(EIGHT, b, 3, 0))
+            r0, r1, r2, r3 = transpose(
+                load(EIGHT, b, 0, 0), load(EIGHT, b, 1, 0), load(EIGHT, b, 2, 0), load(EIGHT, b, 3, 0)
+            )
             _store_pair(part, 0, r0)
             _store_pair(part, 1, r1)
             _store_pair(part, 2, r2)

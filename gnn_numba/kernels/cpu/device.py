@@ -1,6 +1,7 @@
 """Memory and kernel launches on the CPU. `cuda/device.py` offers the same methods."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -23,11 +24,28 @@ _STRIDE = TILE + LINE.single  # a power of two would map a panel's rows to a few
 _LAUNCH = threading.RLock()
 
 
+def start_threads() -> int:
+    """Start Numba's threading layer, which cached kernels expect, and return the number of threads.
+
+    GNU OpenMP's threads spin for milliseconds between launches. When other processes share the cores, that
+    makes short kernels tens of times slower, so unless the user has chosen otherwise they soon sleep.
+    """
+    with _LAUNCH:
+        ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
+        if ours:
+            os.environ["GOMP_SPINCOUNT"] = "3000"
+        try:
+            return numba.get_num_threads()
+        finally:
+            if ours:
+                del os.environ["GOMP_SPINCOUNT"]
+
+
 class CpuDevice:
     tile = TILE
 
     def __init__(self, dtype: str) -> None:
-        numba.get_num_threads()  # starts the threading layer, which cached kernels expect
+        start_threads()
         self.dtype = np.dtype(dtype)
         self._peaks, self._peak = self.zeros((MAX_CHUNKS, 2, LINE.single)), self.zeros((2,))
 
@@ -69,7 +87,9 @@ class CpuDevice:
 
     @classmethod
     def work_bytes(cls, weights: int, panel_rows: int, rows: int, itemsize: int) -> int:
-        return 8 * cls.chunks(rows) * weights + numba.config.NUMBA_NUM_THREADS * PANELS * panel_rows * _STRIDE * itemsize
+        return (
+            8 * cls.chunks(rows) * weights + numba.config.NUMBA_NUM_THREADS * PANELS * panel_rows * _STRIDE * itemsize
+        )
 
     def plan(self, rows: int) -> Plan:
         """Even chunks of whole tiles."""

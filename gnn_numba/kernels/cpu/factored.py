@@ -240,7 +240,9 @@ def bound_setup(weights: Array, net: Net, paths: Array, factors: Array) -> None:
 
 
 @tiled(panels=5)
-def column_bounds(tile: Tile, outgoing: Side, scales: Any, factors: Array, mu: float, norms: Array, doubtful: Array) -> None:
+def column_bounds(
+    tile: Tile, outgoing: Side, scales: Any, factors: Array, mu: float, norms: Array, doubtful: Array
+) -> None:
     """Bound c_uj through |A_a| ≤ |W1 W_x| + |W1| T_a² |W_x|. Nodes that may exceed μ are flagged and zeroed.
 
     `scales` holds each node's aggregation factor, and the sum of those factors over the arcs that leave it.

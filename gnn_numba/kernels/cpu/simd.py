@@ -190,7 +190,9 @@ def halves(_: Any, vector: Any) -> Any:
     result = types.UniTuple(VectorType(vector.dtype, half), 2)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.make_tuple(builder, result, [_shuffle(builder, *args, *args, range(k, k + half)) for k in (0, half)])
+        return context.make_tuple(
+            builder, result, [_shuffle(builder, *args, *args, range(k, k + half)) for k in (0, half)]
+        )
 
     return result(vector), emit
 

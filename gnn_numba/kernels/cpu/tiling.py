@@ -15,6 +15,7 @@ from gnn_numba.kernels.layout import INDEX_ROWS, PANELS, TOTALS, Array, Block, T
 
 TILE = 128
 MAX_CHUNKS = 64
+_SERIAL_BELOW = 2**17  # rows × weights; waking other threads for less costs more than they save
 
 
 @inline
@@ -47,8 +48,9 @@ def tiled(panels: int) -> Callable[[Function], Any]:
         @named(f"{function.__module__.rpartition('.')[2]}_{name}")
         def run(plan: Array, work: Work, *args: Any) -> None:
             frame = pack((plan, work, args))
-            if len(plan) == 2:
-                run_chunk(0, frame)
+            if len(plan) == 2 or plan[-1] * len(work.weights) < _SERIAL_BELOW:
+                for only in range(len(plan) - 1):
+                    run_chunk(only, frame)
             else:
                 for chunk in prange(len(plan) - 1):
                     run_chunk(chunk, frame)

@@ -24,6 +24,14 @@ class SegmentPlan(NamedTuple):
     hubs: Array
 
 
+def description() -> str:
+    """What runs the kernels, for reports."""
+    if SIMULATED:
+        return "CUDA simulator"
+    name = cuda.get_current_device().name
+    return f"CUDA, {name.decode() if isinstance(name, bytes) else name}"
+
+
 def _blocks(items: int) -> int:
     return min(MAX_BLOCKS, -(-items // THREADS))
 
@@ -56,7 +64,9 @@ class CudaDevice:
         except Exception as error:
             if "OUT_OF_MEMORY" not in str(error):
                 raise
-            raise MemoryLimitError(f"the GPU has no room for an array of shape {shape}: lower state_dim or use backend='cpu'") from None
+            raise MemoryLimitError(
+                f"the GPU has no room for an array of shape {shape}: lower state_dim or use backend='cpu'"
+            ) from None
 
     def zeros(self, shape: tuple[int, ...], dtype: Any = None) -> Array:
         array = self.empty(shape, np.dtype(dtype or self.dtype))
@@ -111,11 +121,32 @@ class CudaDevice:
         panels = kernel.panels * panel_rows * STRIDE
         fit = weights + panels <= room
         blocks = min(_blocks(rows), chunks) if kernel.panels else _blocks(rows)
-        self.launch(KERNELS[kernel], blocks, (weights + fit * panels) * self.dtype.itemsize, rows, work, weights, fit, panel_rows, args)
+        self.launch(
+            KERNELS[kernel],
+            blocks,
+            (weights + fit * panels) * self.dtype.itemsize,
+            rows,
+            work,
+            weights,
+            fit,
+            panel_rows,
+            args,
+        )
 
-    def segment_sum(self, plan: SegmentPlan, work: Work, segments: Segments, table: Array, start: Array, out: Array) -> None:
+    def segment_sum(
+        self, plan: SegmentPlan, work: Work, segments: Segments, table: Array, start: Array, out: Array
+    ) -> None:
         self.launch(reductions.segment_sum, _blocks(out.size), 0, segments, table, start, out)
-        self.launch(reductions.hub_sum, min(MAX_BLOCKS, len(plan.hubs) * out.shape[1]), 0, plan.hubs, segments, table, start, out)
+        self.launch(
+            reductions.hub_sum,
+            min(MAX_BLOCKS, len(plan.hubs) * out.shape[1]),
+            0,
+            plan.hubs,
+            segments,
+            table,
+            start,
+            out,
+        )
 
     def residual(self, plan: int, work: Work, old: Array, new: Array) -> tuple[float, float]:
         self.launch(reductions.residual, _blocks(new.size), 0, old, new, self._peaks)

@@ -1,0 +1,250 @@
+"""The `gnn-numba` command: its flags, and how it ends."""
+
+import argparse
+import importlib
+import os
+import re
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NoReturn
+
+import gnn_numba
+from experiments.runner import NAMES
+from gnn_numba import GNNError, InputError
+from gnn_numba.optimizers import OPTIMIZERS
+from gnn_numba.options import CHOICES, Options
+from gnn_numba.team import ALONE, MpiTeam, is_shared, load_mpi
+
+_MODEL_HELP = {
+    "kind": "the state equation",
+    "state_dim": "the state size s",
+    "hidden": "hidden layers of the transition network, such as 16 or 16,8 or none",
+    "output_hidden": "hidden layers of the output network",
+    "state_activation": "the last layer of the transition network",
+    "aggregation": "how the nonlinear model joins a node's arcs",
+    "task": "by default, classes for text or whole numbers",
+    "mu": "the contraction constant, between 0 and 1",
+    "penalty_weight": "the weight β of the contraction penalty",
+    "max_neighbours": "slots of the positional model; by default the largest in-degree",
+    "readout": "how a graph's output is formed; mean where the targets are on graphs",
+    "tol": "the relative change at which both loops stop",
+    "max_iter": "the step limit of both loops",
+    "dtype": "the precision",
+    "schedule": "table does the paper's arithmetic; factored does less for the same result",
+    "backend": "where the kernels run",
+    "seed": "for the initial weights and the split",
+    "loss": "for classes; cross_entropy by default",
+}
+_KEYWORDS = re.compile(
+    rf"\b({'|'.join(_MODEL_HELP)}|learning_rate|weight_decay|validate_every|node_label_dim)(?:=\(?'?([\w.,+-]*\w)'?,?(?:(?<=[,\d])\)(?=[ ;]))?)?"
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def _layers(text: str) -> tuple[int, ...]:
+    try:
+        return (
+            ()
+            if text.lower() in ("", "0", "none")
+            else tuple(int(size) for size in re.split(r"[ ,]+", text.strip(" ,()")))
+        )
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of layer sizes, such as 16 or 16,8 or none") from None
+
+
+def _add_model_flags(parser: Any, names: Sequence[str] = tuple(_MODEL_HELP), **defaults: Any) -> None:
+    group, usual = parser.add_argument_group("model"), asdict(Options()) | defaults
+    for name in names:
+        how: dict[str, Any] = {
+            "type": int if name == "max_neighbours" else type(getattr(Options, name)),
+            "metavar": "N",
+        }
+        if name in CHOICES:
+            how = {"choices": [value for value in CHOICES[name] if value], "type": lambda text: text.replace("-", "_")}
+        elif name.endswith("hidden"):
+            how = {"type": _layers, "metavar": "SIZES"}
+        shown = ",".join(map(str, usual[name])) if name.endswith("hidden") else usual[name]
+        text = _MODEL_HELP[name] + (f" (default: {shown})" if shown is not None else "")
+        group.add_argument(f"--{name.replace('_', '-')}", default=usual[name], help=text, **how)
+
+
+def _add_data_flags(parser: Any, optional: bool = False) -> None:
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        type=Path,
+        nargs="?" if optional else None,
+        help="a CSV or TU folder, an edge list, Matrix Market or GraphML",
+    )
+    group = parser.add_argument_group("data")
+    group.add_argument("--undirected", action="store_true", help="add the missing reverse of each arc")
+    for name, text in (
+        ("target", "the column to predict, in place of y"),
+        ("ignore", "leave a column out"),
+        ("categorical", "treat a column's numbers as names"),
+    ):
+        group.add_argument(f"--{name}", action="append", default=[], metavar="COLUMN", help=f"{text}; may be repeated")
+    group.add_argument(
+        "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark (. or ,) where it is ambiguous"
+    )
+    group.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether an edge list has a header, where that is ambiguous",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def _add_training_flags(train: Any) -> None:
+    group = train.add_argument_group("training")
+    group.add_argument(
+        "--out",
+        type=Path,
+        metavar="MODEL",
+        help="save the model here, with its history, split and checkpoint beside it",
+    )
+    group.add_argument("--folds", type=int, metavar="K", help="score by K-fold cross-validation")
+    group.add_argument("--optimizer", choices=OPTIMIZERS, default="rprop", help="(default: rprop)")
+    group.add_argument("--learning-rate", type=float, metavar="X", help="by default, the optimiser's own")
+    for name, default, text in (
+        ("epochs", 3000, "train for at most this long"),
+        ("patience", 1000, "stop after this many epochs without a better validation loss; 0 never stops"),
+        ("validate-every", 10, "epochs between validations"),
+        ("weight-decay", 0.2, "λ, which adds λw to the gradient of the summed loss"),
+    ):
+        group.add_argument(
+            f"--{name}", type=type(default), default=default, metavar="N", help=f"{text} (default: {default})"
+        )
+    group.add_argument("--resume", action="store_true", help="go on from the checkpoint of the same command")
+    group.add_argument(
+        "--mpi", action="store_true", help="under mpiexec: share the graphs, or the folds, among the ranks"
+    )
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(prog="gnn-numba", description="The fixed-point graph neural network of Scarselli et al. (2009).")
+    top.add_argument("--version", action="version", version=gnn_numba.__version__)
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str) -> Any:
+        return commands.add_parser(name, help=text, description=text)
+
+    _add_data_flags(command("info", "Say what was read, and every decision taken."))
+
+    train = command("train", "Train a model, score it beside a baseline, and save it.")
+    _add_data_flags(train)
+    _add_training_flags(train)
+    _add_model_flags(train)
+
+    predict = command("predict", "Predict with a saved model.")
+    predict.add_argument("model", metavar="MODEL", type=Path, help="a file from train --out")
+    _add_data_flags(predict)
+    predict.add_argument("--out", type=Path, metavar="CSV", help="write here instead of to standard output")
+    _add_model_flags(predict, ("backend", "tol", "max_iter"), tol=None, max_iter=None)
+
+    profile = command("profile", "Fill in Table 5.2 with figures measured on a graph.")
+    _add_data_flags(profile)
+    profile.add_argument("--epochs", type=int, default=3, metavar="N", help="(default: 3)")
+    profile.add_argument("--out", type=Path, metavar="DIR", help="write a one-page report here")
+    _add_model_flags(profile, schedule="table")
+
+    estimate = command("estimate", "Predict an epoch's flops, memory and seconds without training.")
+    _add_data_flags(estimate, optional=True)
+    for name in ("nodes", "arcs", "node-label-dim", "arc-label-dim", "outputs"):
+        estimate.add_argument(f"--{name}", type=int, metavar="N", help="in place of DATA")
+    for name in ("itf", "itb"):
+        estimate.add_argument(f"--{name}", type=int, metavar="N", help="steps of the loop (default: 10)")
+    estimate.add_argument("--recalibrate", action="store_true", help="time this machine again")
+    _add_model_flags(estimate)
+
+    reproduce = command("reproduce", "Run the experiments and write the report.")
+    reproduce.add_argument("--full", action="store_true", help="the full sizes and the paper's protocol")
+    reproduce.add_argument(
+        "--only", action="append", choices=NAMES, metavar="NAME", help=f"one of {', '.join(NAMES)}; may be repeated"
+    )
+    reproduce.add_argument(
+        "--out", type=Path, default=Path("reports/latest"), metavar="DIR", help="(default: reports/latest)"
+    )
+    reproduce.add_argument("--data", type=Path, metavar="DIR", help="the folder that holds the Mutagenesis folders")
+    reproduce.add_argument(
+        "--rebuild", action="store_true", help="only write the report again from the CSV files in --out"
+    )
+    reproduce.add_argument(
+        "--backend", choices=("cpu", "cuda"), default="cpu", help="for the size sweeps and the peers"
+    )
+    reproduce.add_argument("--mpi", action="store_true", help="under mpiexec: spread the untimed runs over the ranks")
+    return top
+
+
+def _join_layers(argv: Sequence[str]) -> list[str]:
+    """Let `--hidden 16 8` mean `--hidden 16,8`."""
+    joined: list[str] = []
+    for word in argv:
+        if word.isdigit() and len(joined) > 1 and joined[-2] in ("--hidden", "--output-hidden"):
+            joined[-1] += f",{word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def in_flags(message: object) -> str:
+    """A message of the library, with its keywords spelt as flags."""
+
+    def flag(match: re.Match[str]) -> str:
+        quoted = match.string[: match.start()].endswith(("'", "/", "-"))
+        if quoted or (match[2] is None and "_" not in match[1]):
+            return match[0]
+        return f"--{match[1].replace('_', '-')}{f' {match[2]}' if match[2] else ''}"
+
+    return _KEYWORDS.sub(flag, str(message))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words, team = _join_layers(sys.argv[1:] if argv is None else argv), ALONE
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a console that is not UTF-8 must not fail on ‖A‖₁
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        team = MpiTeam(load_mpi().COMM_WORLD) if "--mpi" in words else ALONE
+        with team.together():
+            args = parser().parse_args(words)
+        args.team = team
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore" if team.rank else "default", gnn_numba.DataWarning)
+            warnings.simplefilter("default", gnn_numba.ConvergenceWarning)
+            warnings.showwarning = lambda message, category, *_: print(  # type: ignore[assignment]
+                f"warning: {message if category is gnn_numba.DataWarning else in_flags(message)}", file=sys.stderr
+            )
+            importlib.import_module(f"experiments.commands.{args.command}").run(args)
+        sys.stdout.flush()
+        return 0
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (GNNError, OSError, MemoryError, KeyboardInterrupt) as error:
+        interrupted = isinstance(error, KeyboardInterrupt)
+        if team.rank == 0 or not is_shared(error):
+            print(
+                "gnn-numba: interrupted" if interrupted else f"gnn-numba: error: {in_flags(error) or 'out of memory'}",
+                file=sys.stderr,
+            )
+        if not is_shared(error):
+            team.abort(130 if interrupted else 2)
+        return 130 if interrupted else 2
+    except Exception:
+        if team.size > 1:
+            traceback.print_exc()
+            team.abort(1)
+        raise
+
+
+if __name__ == "__main__":
+    sys.exit(main())

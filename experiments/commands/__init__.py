@@ -1,0 +1,1 @@
+"""The commands of `gnn-numba`. Each module has `run(args)`."""

@@ -1,0 +1,64 @@
+"""it_f and it_b of trained models against the tolerance, μ and the graph's size, from cold and warm starts."""
+
+import numpy as np
+
+from experiments import generators
+from experiments.runner import Rows, Run, Step, main
+from gnn_numba import GNN, epoch
+from instrumentation.profiling import problem_of
+
+TIMED = False
+BASE = {"tol": 1e-3, "mu": 0.9, "graphs": 10}
+
+
+def _straightness(changes: list[float]) -> float:
+    """R² of log max|Δ| against the step: 1 where convergence is exactly exponential."""
+    logs = np.log([change for change in changes if change > 0])
+    return float(np.corrcoef(np.arange(len(logs)), logs)[0, 1] ** 2) if len(logs) > 2 else np.nan
+
+
+def measure(kind: str, sweep: str, point: dict[str, float], seed: int, epochs: int) -> Rows:
+    task = generators.figure_5(int(point["graphs"]), seed)
+    model = GNN(
+        kind,
+        state_dim=2,
+        hidden=(5,),
+        output_hidden=(5,),
+        mu=point["mu"],
+        tol=point["tol"],
+        max_iter=200,
+        penalty_weight=1000.0,
+        seed=seed,
+    )
+    history = model.fit(*task, epochs=epochs, progress=False)
+    cold, diagnosis = model.gradient(*task), model.diagnose(task.graph)
+    (ops,) = problem_of(model.with_options(tol=1e-5), *task).bind()
+    ahead, (back, _) = epoch.forward(ops), epoch.backward(ops)
+    known = {"model": kind, "sweep": sweep, **point, "nodes": task.graph.num_nodes, "seed": seed, "epochs": epochs}
+    warm = {
+        "itf_warm": history["itf"][1:].mean(),
+        "itb_training": history["itb"].mean(),
+        "converged": history["converged"].mean(),
+    }
+    rates = {name: getattr(diagnosis, name) for name in ("jacobian_norm", "spectral_radius", "observed_rate")}
+    shape = {"forward_r2": _straightness(ahead.changes), "backward_r2": _straightness(back.changes)}
+    return [known | {"itf_cold": cold.itf, "itb": cold.itb} | warm | rates | shape]
+
+
+def steps(run: Run) -> list[Step]:
+    sweeps: dict[str, list[float]] = {
+        "tol": run.pick([1e-2, 1e-3], [1e-1, 1e-2, 1e-3, 1e-4, 1e-5], [1e-1, 1e-2, 1e-3, 1e-4, 1e-5]),
+        "mu": run.pick([0.5, 0.9], [0.3, 0.6, 0.9], [0.1, 0.3, 0.5, 0.7, 0.9, 0.97]),
+        "graphs": run.pick([3, 10], [3, 10, 100], [3, 10, 30, 100, 300, 1000]),
+    }
+    return [
+        Step(measure, (kind, sweep, BASE | {sweep: value}, seed, run.pick(10, 200, 500)))
+        for sweep, values in sweeps.items()
+        for value in values
+        for kind in ("nonlinear", "linear")
+        for seed in range(run.pick(1, 1, 5))
+    ]
+
+
+if __name__ == "__main__":
+    main("convergence")

@@ -1,0 +1,52 @@
+"""The peak memory that `fit` allocates, against N, E, s and the number of steps."""
+
+import tracemalloc
+
+from experiments import generators
+from experiments.runner import Rows, Run, Step, main
+from experiments.workloads import VARIANTS, fixed_model
+from gnn_numba import Graph
+from gnn_numba.schedules import Job
+from instrumentation.prediction import peak_bytes
+from instrumentation.profiling import problem_of
+
+TIMED = False
+
+
+def measure(variant: str, sweep: str, point: dict[str, int]) -> Rows:
+    task, model = (
+        generators.regression(point["N"], point["E"]),
+        fixed_model(variant, point["s"], 16, point["steps"], max_neighbours=16),
+    )
+    model.with_options().fit(*generators.regression(2, 2), epochs=1, progress=False)  # loads the kernels
+    tracemalloc.start()
+    try:
+        graph = Graph(task.graph.edge_index, task.graph.node_labels)
+        model.fit(graph, task.y, epochs=1, progress=False)
+        measured = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    predicted = peak_bytes(Job.of(problem_of(model, *task).architecture, graph))
+    return [
+        {
+            "model": variant,
+            "sweep": sweep,
+            "size": point[sweep],
+            **point,
+            "seed": 0,
+            "bytes": measured,
+            "predicted_bytes": predicted,
+        }
+    ]
+
+
+def steps(run: Run) -> list[Step]:
+    base = {"N": run.pick(64, 2**13, 2**15), "E": run.pick(256, 2**15, 2**17), "s": 8, "steps": 2}
+    factors = run.pick([1, 2], [0.25, 1, 4], [0.25, 0.5, 1, 2, 4])
+    points = [(sweep, base | {sweep: int(base[sweep] * factor)}) for sweep in ("N", "E", "s") for factor in factors]
+    points += [("steps", base | {"steps": count}) for count in run.pick([2, 4], [2, 8, 32], [2, 8, 32, 128])]
+    return [Step(measure, (variant, sweep, point)) for sweep, point in points for variant in VARIANTS]
+
+
+if __name__ == "__main__":
+    main("memory")

@@ -1,0 +1,35 @@
+"""t_R, ‖A‖₁ and the iteration counts of each epoch in the paper's Fig. 5 setting, with and without the penalty."""
+
+from experiments import generators
+from experiments.runner import Rows, Run, Step, main
+from gnn_numba import GNN
+from gnn_numba.training import Settings, Trainer
+from instrumentation.profiling import problem_of
+
+TIMED = False
+TOOLBOX_WEIGHT = 1000.0
+"""The β of the authors' toolbox."""
+
+
+def measure(beta: float, seed: int, epochs: int) -> Rows:
+    model = GNN(state_dim=2, hidden=(5,), output_hidden=(5,), mu=0.9, penalty_weight=beta, schedule="table", seed=seed)
+    (ops,) = problem_of(model, *generators.figure_5(seed=seed)).bind()
+    trainer, rows = Trainer(ops, Settings(epochs)), []
+    while not trainer.done:
+        trainer.step()
+        row = dict(zip(trainer.columns, trainer.history[-1], strict=True))
+        counts = {name: int(row[name]) for name in ("epoch", "t_r", "itf", "itb", "converged")}
+        rows.append({"beta": beta, "seed": seed, **counts, "jacobian_norm": round(float(ops.buffer["norms"].max()), 3)})
+    return rows
+
+
+def steps(run: Run) -> list[Step]:
+    return [
+        Step(measure, (beta, seed, run.pick(20, 1000, 1000)))
+        for beta in (0.0, 1.0, TOOLBOX_WEIGHT)
+        for seed in range(run.pick(1, 2, 5))
+    ]
+
+
+if __name__ == "__main__":
+    main("penalty")

@@ -1,0 +1,172 @@
+"""The sections on costs beyond the claims: what the table hides, memory, the estimate, and speed."""
+
+import numpy as np
+import pandas as pd
+
+from experiments.report import analysis, style
+from experiments.report.claim_figures import SIZES
+from experiments.report.page import Page, links
+from experiments.roofline import TANH_FLOPS
+from instrumentation.bounds import TABLE, UNLISTED
+
+
+def hidden_work(page: Page, scaling: pd.DataFrame) -> None:
+    rows = scaling.query("sweep == 's' and repeat == 0")
+    flops = rows.pivot(index="size", columns=["model", "instruction"], values="flops")
+    unlisted = 100 * flops["nonlinear"].reindex(columns=UNLISTED[1:]).div(flops["nonlinear"].sum(axis=1), axis=0)
+    page.add(
+        f"The table has no row for finding the offending nodes (`column_norms`), for the stopping tests (`residual`) or for the optimiser "
+        f"(`update`). Together they are {unlisted.sum(axis=1).min():.1f}% to {unlisted.sum(axis=1).max():.1f}% of the nonlinear model's flops here. "
+        "Its cells also hide the out-degree in the penalty gradient, M in C_f, and s² in C_φ."
+    )
+    with style.panels(1, 2) as (figure, (left, right)):
+        for k, (name, values) in enumerate(unlisted.items()):
+            left.plot(values.index, values, label=name, **style.series(k))
+        left.set(title="work outside the table", xlabel=SIZES["s"], ylabel="share of an epoch's flops (%)")
+        for k, name in enumerate(
+            ("transition", "adjoint", "jacobian", "transition_weight_gradient") if "factored" in flops else (), 3
+        ):
+            right.plot(
+                flops.index,
+                flops["nonlinear"][name] / flops["factored"][name],
+                label=name,
+                **style.series(k + (k == 6)),
+            )
+        right.axhline(1, label="no saving", **style.BOUND)
+        right.set(title="where the table is not tight", xlabel=SIZES["s"], ylabel="table flops ÷ factored flops")
+        for ax in (left, right):
+            style.logarithmic(ax)
+        caption = (
+            "The nonlinear model at in-degree 4. The factored schedule gets the same gradient without forming A, so its saving on the "
+            "Jacobian and the adjoint grows with s. It computes tanh again in each adjoint step, which can cost more at small s."
+        )
+        page.figure("hidden", style.png(figure), caption, "scaling")
+
+
+def memory(page: Page, rows: pd.DataFrame) -> None:
+    labels = {name: SIZES[name] for name in ("N", "E", "s")} | {"steps": "steps in each loop"}
+    with style.panels(1, 4, sharey=True) as (figure, axes):
+        for ax, sweep in zip(axes, labels, strict=True):
+            for model, line in rows[rows["sweep"] == sweep].groupby("model", sort=False):
+                ax.plot(
+                    line["size"],
+                    line["bytes"] / 1e6,
+                    linestyle="",
+                    fillstyle="none",
+                    markersize=7,
+                    **style.model(model),
+                )
+                ax.plot(line["size"], line["predicted_bytes"] / 1e6, label="closed form", **style.BOUND)
+            ax.set(xlabel=labels[sweep], ylabel="peak memory (MB)" if sweep == "N" else "")
+        for ax in axes:
+            style.logarithmic(ax)
+        caption = "Peak allocation of the graph and `fit`. The table schedule stores A, which takes s²E; the factored one does not. The last panel should be flat, since the gradient is implicit."
+        page.figure("memory", style.png(figure), caption, "memory")
+
+
+def estimates(page: Page, rows: pd.DataFrame) -> None:
+    time, size = rows["predicted_seconds"] / rows["seconds"], rows["predicted_bytes"] / rows["bytes"]
+    page.add(
+        f"On {len(rows)} runs whose shapes the calibration does not use, `estimate` gave {size.min():.2f} to {size.max():.2f} times the growth of "
+        f"resident memory, and {time.min():.2f} to {time.max():.2f} times the seconds."
+    )
+    with style.panels(1, 2) as (figure, axes):
+        for ax, (name, unit, label, factor) in zip(
+            axes, (("bytes", 1e-6, "MB", 1.2), ("seconds", 1e3, "ms per epoch", 1.5)), strict=True
+        ):
+            ends = unit * np.array([rows[name].min() / 1.3, rows[name].max() * 1.3])
+            ax.fill_between(
+                ends, ends / factor, ends * factor, color="#eeeeee", label="target: 1.2× on memory, 1.5× on time"
+            )
+            ax.plot(ends, ends, **style.BOUND)
+            for model, line in rows.groupby("model", sort=False):
+                ax.plot(unit * line[name], unit * line[f"predicted_{name}"], linestyle="", **style.model(model))
+            ax.set(xlabel=f"measured ({label})", ylabel=f"estimated ({label})")
+            style.logarithmic(ax)
+        page.figure(
+            "estimates",
+            style.png(figure),
+            "Estimates against runs in a fresh process. Points in the grey band meet the target.",
+            "estimates",
+        )
+
+
+def roofline(page: Page, rows: pd.DataFrame) -> None:
+    rows = rows.assign(work=rows["flops"] + TANH_FLOPS * rows["activations"])
+    most, roofs = rows["threads"].max(), rows.groupby("threads")[["peak_flops", "bandwidth"]].median()
+    (peak, bandwidth), names = (
+        roofs.loc[most] / 1e9,
+        ["transition", "adjoint", "jacobian", "column_norms", "transition_weight_gradient"],
+    )
+    names += ["output", "output_state_gradient", "output_weight_gradient", "residual"]
+    points = rows[rows["threads"] == most].groupby(["model", "instruction"])[["work", "bytes", "seconds"]].median()
+    with style.panels(1, 2, 3.4, sharey=True) as (figure, axes):
+        for ax, (model, title) in zip(
+            axes, {"nonlinear": "table schedule", "factored": "factored schedule"}.items(), strict=True
+        ):
+            ax.plot(
+                [0.08, peak / bandwidth, 60], [0.08 * bandwidth, peak, peak], label="the measured roof", **style.BOUND
+            )
+            for k, name in enumerate(names):
+                point = points.loc[model, name]
+                ax.plot(
+                    point["work"] / point["bytes"],
+                    point["work"] / point["seconds"] / 1e9,
+                    linestyle="",
+                    markersize=7,
+                    label=name,
+                    **style.series(k),
+                )
+            ax.set(title=title, xlabel="flops per byte", ylabel="Gflop/s" if model == "nonlinear" else "")
+        for ax in axes:
+            style.logarithmic(ax)
+        caption = (
+            f"The nonlinear model ({rows['nodes'].max():,} nodes of degree 8, s = 8, hi = 16) on {most} threads, under {peak:.0f} Gflop/s and "
+            f"{bandwidth:.0f} GB/s. A tanh counts as {TANH_FLOPS} flops. Bytes are modelled without caches, so an instruction whose data stays in cache can pass the slope."
+        )
+        page.figure("roofline", style.png(figure), caption, "roofline")
+    seconds = rows.groupby(["model", "repeat", "threads"])["seconds"].sum().unstack()
+    if 2 in seconds:
+        gains = (seconds[1] / seconds[2]).groupby("model").agg(["median", "min", "max"])
+        text = {
+            model: f"{row['median']:.2f}× ({row['min']:.2f} to {row['max']:.2f})" for model, row in gains.iterrows()
+        }
+        machine = roofs.loc[2] / roofs.loc[1]
+        page.add(
+            f"Going from one thread to two speeds up an epoch {text['factored']} in the factored schedule and {text['nonlinear']} in the table "
+            f"schedule (median and range). The machine's own peak rises {machine['peak_flops']:.2f}×, and its bandwidth {machine['bandwidth']:.2f}×."
+        )
+
+
+def peers(page: Page, rows: pd.DataFrame) -> None:
+    seconds = rows.pivot_table(
+        "seconds", ["model", "shape", "N", "E", "s", "hi", "repeat"], "implementation", sort=False
+    )
+    ratios = {
+        "gnn-numba (ms)": 1000 * seconds["gnn_numba"],
+        "JAX ÷ gnn-numba": seconds["jax"] / seconds["gnn_numba"],
+        "PyTorch ÷ gnn-numba": seconds["torch"] / seconds["gnn_numba"],
+    } | ({"JAX ÷ table schedule": seconds["jax"] / seconds["gnn_numba table"]} if "gnn_numba table" in seconds else {})
+    table = pd.DataFrame(ratios).groupby(["model", "shape", "N", "E", "s", "hi"], sort=False).median()
+    page.add(
+        "One float32 epoch with 10 steps in each loop and 1% of the nodes above μ, after a check that the gradients agree. The "
+        f"implementations run in turns, and each ratio is the median over {rows['repeat'].max() + 1} turns. Data: {links('peers')}."
+    )
+    page.table(table.map(lambda value: "–" if np.isnan(value) else f"{value:.1f}").reset_index())
+
+
+def constants(scaling: pd.DataFrame) -> pd.DataFrame:
+    """Table 5.2, with the range of flops ÷ bound over all sweeps in each cell."""
+    spans = analysis.cells(scaling).groupby(["model", "instruction"])["ratio"].agg(["min", "max"])
+
+    def cell(model: str, name: str) -> str:
+        if (model, name) not in spans.index:
+            return "–"
+        low, high = (f"{value:.1f}" if value < 10 else f"{value:.0f}" for value in spans.loc[model, name])
+        return f"{low if low == high else f'{low}–{high}'} × {getattr(TABLE[name], model)}"
+
+    rows = [
+        [name, row.equation, *(cell(model, name) for model in analysis.TABLE_MODELS), row.executions]
+        for name, row in TABLE.items()
+    ]
+    return pd.DataFrame(rows, columns=["instruction", "computes", *analysis.TABLE_MODELS, "executions"])

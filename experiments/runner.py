@@ -1,0 +1,192 @@
+"""Run experiments as lists of independent steps, keeping each step's rows so that a run can be continued."""
+
+import importlib
+import json
+import math
+import multiprocessing
+import os
+import platform
+import shutil
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
+from datetime import date
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numba
+import pandas as pd
+import psutil
+from tqdm import tqdm
+
+import gnn_numba
+from gnn_numba import storage
+from gnn_numba.kernels import jit
+from gnn_numba.kernels.cpu.device import start_threads
+from gnn_numba.team import ALONE, Team
+
+NAMES = ("scaling", "convergence", "penalty", "degrees", "crossover", "shares", "memory", "estimates", "roofline")
+NAMES += ("subgraph", "mutagenesis", "ranking", "peers")
+MODES = ("smoke", "reduced", "full")
+Rows = list[dict[str, Any]]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Run:
+    mode: str = "reduced"  # "smoke" only exercises the code
+    backend: str = "cpu"
+    data: Path | None = None
+
+    def pick(self, smoke: T, reduced: T, full: T) -> T:
+        return (smoke, reduced, full)[MODES.index(self.mode)]
+
+
+class Step(NamedTuple):
+    function: Callable[..., Rows]
+    args: tuple[Any, ...]
+
+    def __call__(self) -> Rows:
+        # Experiments leave the contractive region on purpose, and record `converged` instead.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", gnn_numba.ConvergenceWarning)
+            warnings.simplefilter("ignore", gnn_numba.DataWarning)
+            return json.loads(json.dumps(self.function(*self.args), default=lambda value: value.item()))
+
+
+def in_new_process(function: Callable[..., T], *args: Any) -> T:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def _start_worker(parent: int) -> None:
+
+    def watch() -> None:  # a pool's workers would outlive a parent that is killed
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    start_threads()
+    numba.set_num_threads(1)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _on_all_cores(steps: dict[int, Step]) -> Iterator[tuple[int, Rows]]:
+    """Small graphs use cores better as separate processes than as threads."""
+    pool = ProcessPoolExecutor(
+        start_threads(), multiprocessing.get_context("spawn"), _start_worker, (os.getpid(),)
+    )
+    try:
+        futures = {pool.submit(step): k for k, step in steps.items()}
+        for future in as_completed(futures):
+            yield futures[future], future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _on_all_ranks(steps: dict[int, Step], team: Team) -> Iterator[tuple[int, Rows]]:
+    keys = list(steps)
+    with team.own_cores():
+        for start in range(0, len(keys), team.size):
+            with team.together():
+                mine = [(k, steps[k]()) for k in keys[start + team.rank : start + team.rank + 1]]
+            for done in team.gather(mine):
+                yield from done
+
+
+def machine() -> dict[str, Any]:
+    import llvmlite.binding as llvm
+
+    versions = {name: metadata.version(name) for name in ("numba", "numpy")}
+    return {
+        "cpu": f"{platform.machine()} {llvm.get_host_cpu_name()}",
+        "threads": start_threads(),
+        "memory_gb": round(psutil.virtual_memory().total / 2**30),
+        "system": platform.system(),
+        "python": platform.python_version(),
+        "gnn_numba": gnn_numba.__version__,
+    } | versions
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    with storage.replacing(path) as file:
+        file.write(frame.to_csv(index=False, float_format="%.6g", lineterminator="\n").encode())
+
+
+class Runner:
+    def __init__(self, run: Run, out: Path, team: Team = ALONE) -> None:
+        self.run, self.out, self.team = run, out, team
+        sources = sorted(
+            path for package in (gnn_numba.__file__, __file__) for path in Path(package).parent.glob("*.py")
+        )
+        self.folder = out / ".steps" / f"{run.mode}-{run.backend}-{jit.SOURCES}-{jit.digest(*sources)}"
+
+    def _path(self, name: str, k: int, step: Step) -> Path:
+        return self.folder / f"{name}-{k}-{jit.text_digest(repr(step.args))}.json"
+
+    def experiment(self, name: str) -> None:
+        """Run the steps that are not yet on disk, and write NAME.csv."""
+        module, team, start = importlib.import_module(f"experiments.{name}"), self.team, time.perf_counter()
+        with team.together():
+            steps: list[Step] = module.steps(self.run)
+        paths = [self._path(name, k, step) for k, step in enumerate(steps)]
+        todo = {k: steps[k] for k in team.share([k for k, path in enumerate(paths) if not path.exists()])[0]}
+        if not module.TIMED and team.size > 1:
+            results = _on_all_ranks(todo, team)
+        elif team.rank > 0:
+            results = iter(())
+        elif not module.TIMED and self.run.mode == "full":
+            results = _on_all_cores(todo)
+        else:
+            results = ((k, step()) for k, step in todo.items())
+        for k, rows in tqdm(
+            results, name, len(steps), False, initial=len(steps) - len(todo), disable=bool(team.rank) or None
+        ):
+            with storage.replacing(paths[k]) as file:
+                file.write(json.dumps(rows).encode())
+        if team.rank == 0 and steps:
+            write_csv(
+                self.out / f"{name}.csv", pd.DataFrame([row for path in paths for row in json.loads(path.read_text())])
+            )
+            self._record(name, time.perf_counter() - start if len(todo) == len(steps) else math.nan)
+            kept = f" ({len(steps) - len(todo)} of {len(steps)} steps kept from an interrupted run)" * (
+                len(todo) < len(steps)
+            )
+            print(f"{name}: {time.perf_counter() - start:.0f} s{kept}", file=sys.stderr)
+        team.sleep_until_all_arrive()  # so that timings have the cores to themselves
+
+    def _record(self, name: str, seconds: float) -> None:
+        path, backend = self.out / "environment.csv", self.run.backend if name in ("scaling", "peers") else "cpu"
+        if backend == "cuda":
+            from gnn_numba.kernels.cuda.device import description
+
+            backend = description()
+        row = {
+            "experiment": name,
+            "mode": self.run.mode,
+            "backend": backend,
+            "date": date.today().isoformat(),
+            "seconds": seconds,
+        }
+        before = pd.read_csv(path, dtype=str).to_dict("records") if path.exists() else []
+        write_csv(path, pd.DataFrame([*(old for old in before if old["experiment"] != name), row | machine()]))
+
+    def finish(self, names: list[str]) -> None:
+        """Forget the steps of a completed run, so that the next one measures again."""
+        for name in names if self.team.rank == 0 else ():
+            for path in self.folder.glob(f"{name}-*.json"):
+                path.unlink()
+        if self.team.rank == 0 and not any(self.folder.parent.glob("*/*.json")):
+            shutil.rmtree(self.folder.parent, ignore_errors=True)
+
+
+def main(name: str) -> None:
+    """`python -m experiments.NAME` is `gnn-numba reproduce --only NAME`."""
+    from experiments import cli
+
+    sys.exit(cli.main(["reproduce", "--only", name, *sys.argv[1:]]))

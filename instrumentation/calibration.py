@@ -1,0 +1,88 @@
+"""Fit each instruction's seconds on this machine to its closed form, once, and keep the fit."""
+
+import contextlib
+import json
+import os
+import platform
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numba
+import numpy as np
+
+from gnn_numba import GNN, Graph, InputError, storage
+from gnn_numba.kernels import jit
+from gnn_numba.kernels.cpu.device import start_threads
+from gnn_numba.options import Options
+from gnn_numba.schedules import Job
+from gnn_numba.training import Settings
+from instrumentation.formulas import Facts, costs
+from instrumentation.profiling import problem_of, timed_epochs
+from instrumentation.traffic import bytes_moved, far_rows
+
+Rates = dict[str, list[float]]
+"""For each instruction, the seconds for one unit of each of its `features`."""
+
+# nodes, in-degree, s, hi, label size
+SHAPES = (
+    (300, 2, 2, 4, 1),
+    (2_500, 4, 6, 8, 3),
+    (6_000, 6, 24, 48, 8),
+    (8_000, 3, 20, 8, 24),
+    (12_000, 12, 3, 40, 2),
+    (40_000, 2, 12, 24, 6),
+    (60_000, 12, 4, 8, 2),
+    (70_000, 7, 10, 12, 3),
+    (400_000, 3, 7, 14, 2),
+)
+
+
+def features(job: Job, facts: Facts) -> dict[str, list[float]]:
+    """What one execution's time may depend on: a launch, flops, activations, bytes, cache misses, and rows."""
+    moved, rows = bytes_moved(job), [far_rows(job), job.arcs, job.nodes]
+    return {name: [1.0, *map(float, cost), moved.get(name, 0.0), *rows] for name, cost in costs(job, facts).items()}
+
+
+def _measure(options: Options) -> Rates:
+    from scipy.optimize import nnls
+
+    rng = np.random.default_rng(0)
+    samples: dict[str, list[np.ndarray]] = {}
+    for nodes, degree, s, hi, labels in SHAPES:
+        graph = Graph(
+            [rng.integers(nodes, size=nodes * degree), np.arange(nodes * degree) // degree],
+            rng.normal(size=(nodes, labels)),
+        )
+        shape = replace(options, state_dim=s, hidden=(hi,), output_hidden=(hi,), tol=0.0, max_iter=3)
+        ops, epochs = timed_epochs(
+            problem_of(GNN(**asdict(shape)), graph, np.zeros(nodes)), Settings(3 if nodes > 5_000 else 20, "sgd", 0.0)
+        )
+        for name, row in features(ops.job, Facts(nodes, optimizer="sgd")).items():
+            seconds = np.median([reading for epoch in epochs for reading in epoch.readings[name]])
+            samples.setdefault(name, []).append(np.array(row) / seconds)  # so that relative errors are fitted
+    rates = {}
+    for name, rows in samples.items():
+        scale = np.maximum(np.max(rows, axis=0), 1e-300)
+        rates[name] = (nnls(np.array(rows) / scale, np.ones(len(rows)))[0] / scale).tolist()
+    return rates
+
+
+def rates_for(options: Options, fresh: bool = False) -> Rates:
+    """The fit for these options' kernels. It is measured if the cache has none for this machine, or if `fresh`."""
+    import llvmlite.binding as llvm
+
+    schedule = "factored" if options.factored else "table"
+    kernels = Options(options.kind, dtype=options.dtype, schedule=schedule, backend=options.backend)
+    code = jit.SOURCES, jit.digest(*sorted(Path(__file__).parent.glob("*.py")))
+    machine = platform.node(), llvm.get_host_cpu_name(), start_threads(), numba.__version__
+    name = jit.text_digest(repr((kernels, code, machine)))
+    path = Path(
+        os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "gnn-numba", f"calibration-{name}.json"
+    )
+    if not fresh:
+        with contextlib.suppress(OSError, ValueError):
+            return json.loads(path.read_text())
+    rates = _measure(kernels)
+    with contextlib.suppress(InputError), storage.replacing(path) as file:  # without a cache it is only slower
+        file.write(json.dumps(rates).encode())
+    return rates
