@@ -118,7 +118,7 @@ def _add_training_flags(train: Any) -> None:
         ("epochs", 3000, "train for at most this long"),
         ("patience", 1000, "stop after this many epochs without a better validation loss; 0 never stops"),
         ("validate-every", 10, "epochs between validations"),
-        ("weight-decay", 0.2, "λ, which adds λw to the gradient of the summed loss"),
+        ("weight-decay", 0.1, "λ, which adds λw to the gradient of the summed loss"),
     ):
         group.add_argument(
             f"--{name}", type=type(default), default=default, metavar="N", help=f"{text} (default: {default})"

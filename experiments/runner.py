@@ -78,9 +78,7 @@ def _start_worker(parent: int) -> None:
 
 def _on_all_cores(steps: dict[int, Step]) -> Iterator[tuple[int, Rows]]:
     """Small graphs use cores better as separate processes than as threads."""
-    pool = ProcessPoolExecutor(
-        start_threads(), multiprocessing.get_context("spawn"), _start_worker, (os.getpid(),)
-    )
+    pool = ProcessPoolExecutor(start_threads(), multiprocessing.get_context("spawn"), _start_worker, (os.getpid(),))
     try:
         futures = {pool.submit(step): k for k, step in steps.items()}
         for future in as_completed(futures):

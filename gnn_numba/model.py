@@ -67,6 +67,8 @@ class GNN:
         model, learned = GNN(**asdict(self.options) | changes), self._learned
         model.encoding = self.encoding
         architecture = learned.architecture and replace(learned.architecture, options=model.options)
+        if architecture and architecture.slots and model.options.max_neighbours not in (None, architecture.slots):
+            raise InputError(f"these weights are for max_neighbours={architecture.slots}; train a new model for more")
         head = learned.head
         if head is not None and head.classes is not None:
             head = replace(head, softmax=model.options.loss != "squared")

@@ -105,7 +105,7 @@ class Trainer:
                 )
             if self.checker is None:
                 self._consider(loss + ops.options.penalty_weight * penalty, True, number)
-            elif (number - 1) % self.settings.validate_every == 0:
+            elif number % self.settings.validate_every == 0 or number in (1, self.settings.epochs):
                 figures = self._validate(number)
             if self.team.size > 1:
                 ops.device.upload(ops.sums, sums)
@@ -139,30 +139,29 @@ class Trainer:
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _failure(self) -> str | None:
-        """What went wrong with the run, if it ended worse than it began."""
+        """What went wrong with the run, if its latest weights are not to be trusted."""
         if self.progress.non_finite or not np.isfinite(self.ops.device.host(self.ops.work.weights)).all():
             return f"Training stopped in epoch {len(self.history)} on a non-finite value. {NON_FINITE_ADVICE}"
+        rate, losses = self.optimizer.rate, [row[1] for row in self.history]
         costs = [row[1] + self.ops.options.penalty_weight * row[2] for row in self.history]
-        if len(costs) >= 5 and costs[-1] > max(costs[0], 2 * min(costs)) and self.optimizer.rate > self.usual_rate:
-            return f"Training diverged: the cost rose from {costs[0]:.4g} to {costs[-1]:.4g}. {self._rate_advice()}"
+        if len(costs) < 5 or rate <= self.usual_rate:
+            return None
+        advice = f"Lower learning_rate: it is {rate:g}, and the default is {self.usual_rate:.2g}"
+        if costs[-1] > max(costs[0], 2 * min(costs)):
+            return f"Training diverged: the cost rose from {costs[0]:.4g} to {costs[-1]:.4g}. {advice}"
+        if max(losses) > 5 * losses[0] and rate >= 30 * self.usual_rate:
+            return f"Training was unstable: the loss went from {losses[0]:.4g} up to {max(losses):.4g}. {advice}"
         return None
-
-    def _rate_advice(self) -> str:
-        return f"Lower learning_rate: it is {self.optimizer.rate:g}, and the default is {self.usual_rate:.2g}"
 
     def weights(self) -> np.ndarray:
         """The weights to keep: the best, after validation or a failure, and otherwise the latest."""
         return self.ops.device.host(self.best if self.checker is not None or self._failure() else self.ops.work.weights)
 
     def report(self) -> None:
-        """Warn about a run that failed or was erratic."""
-        losses, progress = [row[1] for row in self.history], self.progress
+        """Warn about a run that failed, or whose best weights do not settle."""
+        progress = self.progress
         if failure := self._failure():
             self._warn(f"{failure}. The best weights so far, of epoch {max(progress.best_epoch, 1)}, are kept")
-        elif losses and max(losses) > 5 * losses[0] and self.optimizer.rate >= 30 * self.usual_rate:
-            self._warn(
-                f"Training was unstable: the loss went from {losses[0]:.4g} up to {max(losses):.4g}. {self._rate_advice()}"
-            )
         elif progress.best_epoch and not progress.best_settled and not progress.warned:
             self._warn(
                 "With the best weights, a cold start reaches the step limit on the validation graph: raise max_iter"

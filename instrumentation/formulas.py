@@ -85,11 +85,12 @@ def _common(job: Job, facts: Facts) -> dict[str, Cost]:
 def _linear(job: Job) -> dict[str, Cost]:
     phi, rho = Network(job, "transition"), Network(job, "forcing")
     N, E, s = job.nodes, job.arcs, job.architecture.options.state_dim
+    reuse = _cost(s * s - 2 * phi.weights[-1], -s * s)  # d reads Ξ back from A, in place of φ's last layer
     return {
         "linear_setup": E * (phi.forward + _cost(s * s)) + N * rho.forward,
         "transition": _cost(E * (2 * s * s + s)),
         "adjoint": _cost(E * (2 * s * s + s)),
-        "transition_weight_gradient": E * (phi.differentiate + _cost(s * s + s)) + N * rho.differentiate,
+        "transition_weight_gradient": E * (phi.differentiate + reuse + _cost(s * s + s)) + N * rho.differentiate,
     }
 
 

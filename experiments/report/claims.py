@@ -156,9 +156,10 @@ def linear_is_faster(crossover: pd.DataFrame) -> Verdict:
         f"{rows['table'].min():.2f} to {rows['table'].max():.2f}), and beats the factored schedule in {(rows['factored'] > 1).mean():.0%}."
     )
     if 0.5 <= wins < 0.9:
-        return CONDITION, f"{evidence} It wins in every such setting with s < {lost['s'].min()}." if lost[
-            "s"
-        ].min() > rows["s"].min() else evidence
+        return (
+            CONDITION,
+            f"{evidence} It is not faster at (s, hi) = {', '.join(f'({row.s}, {row.hi})' for row in lost.itertuples())}.",
+        )
     return HOLDS if wins >= 0.9 else FAILS, evidence
 
 

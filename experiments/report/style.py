@@ -1,4 +1,4 @@
-"""One look for every figure. Colours are Okabe and Ito's, and each series also has its own marker."""
+"""One look for every figure. Colours are Okabe and Ito's with Tol's wine for their faint yellow, and each series also has its own marker."""
 
 import io
 from collections.abc import Iterator
@@ -11,17 +11,17 @@ from matplotlib import ticker
 from matplotlib.figure import Figure
 from PIL import Image
 
-BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW, GREY = (
+BLUE, ORANGE, GREEN, RED, PINK, SKY, WINE, GREY = (
     "#0072B2",
     "#E69F00",
     "#009E73",
     "#D55E00",
     "#CC79A7",
     "#56B4E9",
-    "#F0E442",
+    "#882255",
     "#777777",
 )
-PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW, GREY, "#000000")
+PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, WINE, GREY, "#000000")
 MARKERS = "os^DvPX*h"
 MODELS = ("nonlinear", "linear", "positional", "factored", "baseline")
 BOUND: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.1}

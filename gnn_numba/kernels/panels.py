@@ -61,6 +61,11 @@ def product(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
 
 
 @elementwise
+def quotient(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    return a / b
+
+
+@elementwise
 def add_product(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
     return fma(a, b, out)
 

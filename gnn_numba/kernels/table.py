@@ -13,6 +13,7 @@ from gnn_numba.kernels.inputs import arc_label_inputs, average, scale_of, slot_c
 from gnn_numba.kernels.jit import inline, routine
 from gnn_numba.kernels.layout import Arcs, Array, Block, Net, Tile
 from gnn_numba.kernels.network import (
+    add_weight_gradient,
     backward_pass,
     depth,
     differentiate,
@@ -21,7 +22,17 @@ from gnn_numba.kernels.network import (
     last_tanh,
     layer,
 )
-from gnn_numba.kernels.panels import add_magnitude, add_product, fill, look_up, own_rows, panel, product, repeated
+from gnn_numba.kernels.panels import (
+    add_magnitude,
+    add_product,
+    fill,
+    look_up,
+    own_rows,
+    panel,
+    product,
+    quotient,
+    repeated,
+)
 
 
 @inline
@@ -132,17 +143,21 @@ def linear_transition(tile: Tile, g: Arcs, A: Array, x: Array, out: Array) -> No
 
 
 @tiled(panels=2)
-def linear_weight_gradient(tile: Tile, g: Arcs, phi: Net, x: Array, z: Array) -> None:
+def linear_weight_gradient(tile: Tile, g: Arcs, phi: Net, A: Array, x: Array, z: Array) -> None:
     """The part of d that belongs to φ: a BP from ∂(z_n A_a x_u)/∂Ξ = scale z_n x_uᵀ for each arc."""
     act, delta, arcs, s = panel(tile, 0), panel(tile, 1), own_rows(tile), x.shape[1]
     z_n, x_u = act, at(act, s, 0)
     gather(tile, z_n, view(z), s, at(view(g.target), 0, tile.start))
     gather(tile, x_u, view(x), s, at(view(g.source), 0, tile.start))
-    product(tile, x_u, x_u, scale_of(tile, g, g.source, arcs), s)
+    scale = scale_of(tile, g, g.source, arcs)
+    product(tile, x_u, x_u, scale, s)
     for i in range(s):
         product(tile, at(layer(delta, phi, depth(phi)), i * s, 0), x_u, repeated(z_n, i), s)
     arc_label_inputs(tile, act, g, arcs)
-    differentiate(tile, phi, act, delta)
+    forward_pass(tile, phi, act, depth(phi) - 1)
+    quotient(tile, layer(act, phi, depth(phi)), _blocks(A, tile.start), scale, s * s)  # Ξ, without φ's largest layer
+    backward_pass(tile, phi, act, delta, 0, s * s)
+    add_weight_gradient(tile, phi, act, delta, depth(phi))
 
 
 @tiled(panels=2)

@@ -67,5 +67,6 @@ class LinearSchedule(_StoredJacobian):
         self.add_up(self.by_target, self.buffer["per_arc"], x_next, self.buffer["rho"])
 
     def transition_weight_gradient(self) -> None:
-        self.run(table.linear_weight_gradient, self.arcs, self.g, self.nets["transition"], self.x.value, self.z.value)
+        args = self.g, self.nets["transition"], self.buffer["A"], self.x.value, self.z.value
+        self.run(table.linear_weight_gradient, self.arcs, *args)
         self.run(table.forcing_weight_gradient, self.nodes, self.g, self.nets["forcing"], self.z.value)

@@ -26,6 +26,8 @@ from gnn_numba.kernels.cpu.simd import (
 from gnn_numba.kernels.jit import Function, inline, named, routine
 from gnn_numba.kernels.layout import ADD, BIAS, Block, Lanes, Tile
 
+_IN_CACHE = 32  # rows of a panel that are reused while they stay in the first-level cache
+
 
 @inline
 def lanes(tile: Tile) -> range:
@@ -99,17 +101,19 @@ def matmul(tile: Tile, out: Block, w: Block, flip: bool, x: Block, shape: Any, s
     """
     outputs, inputs = shape
     down, across = (1, stride_of(w)) if flip else (stride_of(w), 1)
-    job = (out, w, down, across, x, inputs, start, mode)
     whole, step, grouped = _whole(tile.size, out), lane_count(LINE, out), outputs - outputs % 4
-    for i in range(0, grouped, 4):
-        for r in range(0, whole, step):
-            _four_outputs(LINE, job, i, r)
-    for i in range(grouped, outputs):
-        for r in range(0, whole, step):
-            _one_output(LINE, job, i, r)
-    for r in range(whole, tile.size):
-        for i in range(outputs):
-            _one_output(ONE, job, i, r)
+    for p in range(0, max(inputs, 1), _IN_CACHE):
+        job = (out, at(w, 0, p * across), down, across, at(x, p, 0), min(_IN_CACHE, inputs - p), start, mode)
+        for i in range(0, grouped, 4):
+            for r in range(0, whole, step):
+                _four_outputs(LINE, job, i, r)
+        for i in range(grouped, outputs):
+            for r in range(0, whole, step):
+                _one_output(LINE, job, i, r)
+        for r in range(whole, tile.size):
+            for i in range(outputs):
+                _one_output(ONE, job, i, r)
+        start, mode = out, ADD
 
 
 @inline
@@ -120,7 +124,12 @@ def _add(sums: Block, i: int, j: int, value: float) -> None:
 @routine
 def add_outer(tile: Tile, sums: Block, a: Block, b: Block, shape: Any) -> None:
     """sums[i, j] += Σ_r a[i, r] b[j, r]. The sums are float64."""
-    height, width = shape
+    for i in range(0, shape[0], _IN_CACHE):
+        _add_outer(tile, at(sums, i, 0), at(a, i, 0), b, min(_IN_CACHE, shape[0] - i), shape[1])
+
+
+@inline
+def _add_outer(tile: Tile, sums: Block, a: Block, b: Block, height: int, width: int) -> None:
     whole, step, grouped = _whole(tile.size, a), lane_count(LINE, a), height - height % 4
     for j in range(width if whole else 0):
         for i in range(0, grouped, 4):

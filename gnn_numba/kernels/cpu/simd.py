@@ -67,6 +67,7 @@ _define(operator.add, ir.IRBuilder.fadd)
 _define(operator.iadd, ir.IRBuilder.fadd)
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)
 _define(operator.neg, ir.IRBuilder.fneg, 1)
 _define(abs, lambda builder, a: activation.llvm(builder, "fabs", a), 1)
 

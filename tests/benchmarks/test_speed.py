@@ -1,0 +1,80 @@
+"""Every instruction of every model, and whole epochs. Without `make bench` each runs once, untimed.
+
+The counts in flops.json are compared exactly. After a deliberate change, rewrite the file with
+`python -m tests.benchmarks.test_speed`.
+"""
+
+import functools
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from experiments import generators
+from experiments.workloads import STILL, VARIANTS, fixed_model
+from gnn_numba import Graph, epoch
+from gnn_numba.optimizers import Optimizer
+from gnn_numba.training import Settings, Trainer
+from instrumentation import profile
+from instrumentation.profiling import problem_of
+
+COUNTS = Path(__file__).with_name("flops.json")
+EXPECTED = json.loads(COUNTS.read_text())
+NODES, ARCS = 10_000, 60_000
+
+
+@functools.cache
+def workload(variant):
+    """Eight hubs are far above μ and the other nodes far below, so that rounding cannot move a count."""
+    task, arcs = generators.regression(NODES, ARCS, 4), np.arange(ARCS)
+    graph = Graph(
+        [np.where(arcs % 15 == 0, arcs // 15 % 8, arcs * 7919 % NODES), task.graph.edge_index[1]],
+        task.graph.node_labels,
+    )
+    model = fixed_model(variant, 8, 16, 5)
+    model.fit(graph, task.y, epochs=0)
+    return model.with_options(mu=0.9 if variant == "linear" else model.diagnose(graph).jacobian_norm / 5), graph, task.y
+
+
+@functools.cache
+def counts(variant):
+    table = profile(*workload(variant), 1, **STILL)
+    return {row.instruction: row.flops // row.executions for row in table.itertuples()} | {
+        "epoch": int(table["flops"].sum())
+    }
+
+
+@pytest.mark.parametrize(("variant", "name"), [(variant, name) for variant in EXPECTED for name in EXPECTED[variant]])
+def test_speed(variant, name, benchmark, request):
+    backend = "cuda" if request.config.getoption("--gpu") else "cpu"
+    if (backend, variant) == ("cuda", "factored"):
+        pytest.skip("CUDA has only the table schedule")
+    model, graph, y = workload(variant)
+    (ops,) = problem_of(model.with_options(backend=backend), graph, y).bind()
+    epoch.forward(ops)
+    epoch.backward(ops)
+    optimizer = Optimizer("sgd", 0.0, 0.0, ops)
+    call = {
+        "transition": lambda: ops.transition(ops.x.value, ops.x.spare),
+        "adjoint": lambda: ops.adjoint(ops.z.value, ops.z.spare),
+        "residual": lambda: ops.residual(ops.x),
+        "update": lambda: (ops.collect(), optimizer.step(1)),
+        "epoch": Trainer(ops, Settings(**STILL)).step,
+    }.get(name) or getattr(ops, name)
+    call()
+    benchmark.group = f"{variant} ({backend})"
+    benchmark.extra_info["flops"] = counts(variant)[name]
+    benchmark(ops.device.timed, call)  # which waits for a GPU
+    assert counts(variant)[name] == EXPECTED[variant][name] > 0
+    assert all(np.isfinite(ops.device.host(array)).all() for array in (ops.x.value, ops.z.value, ops.sums))
+
+
+def test_every_instruction_has_a_benchmark():
+    assert {variant: list(counts(variant)) for variant in VARIANTS} == {
+        variant: list(names) for variant, names in EXPECTED.items()
+    }
+
+
+if __name__ == "__main__":
+    COUNTS.write_text(json.dumps({variant: counts(variant) for variant in VARIANTS}, indent=2) + "\n")

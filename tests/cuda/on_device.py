@@ -1,0 +1,111 @@
+"""Tests that launch CUDA kernels. `test_cuda.py` runs them in a process of their own, on the simulator or a GPU."""
+
+import numpy as np
+import pytest
+
+from gnn_numba import GNN, MemoryLimitError
+from gnn_numba.kernels.cuda.blocks import SIMULATED, THREADS
+from gnn_numba.kernels.cuda.device import CudaDevice
+from gnn_numba.optimizers import OPTIMIZERS, Optimizer
+from instrumentation import profile
+from instrumentation.profiling import problem_of
+from tests.support import REFERENCE, assert_close, assert_same_weights, awkward_graph, check_reference
+
+CASES = {
+    "nonlinear": {"aggregation": "mean", "hidden": (5, 2), "state_activation": "tanh"},
+    "linear": {"hidden": (4,), "readout": "mean"},
+    "positional": {"hidden": (5,)},
+}
+
+
+def trace(model, graph, y):
+    """Run every instruction, and yield its name with all buffers after it."""
+    (ops,) = problem_of(model, graph, y).bind()
+    linear = model.options.kind == "linear"
+
+    def step(name, iterate):
+        getattr(ops, name)(iterate.value, iterate.spare)
+        iterate.advance()
+        return np.array(ops.residual(iterate))
+
+    calls = (
+        ["linear_setup"] * linear
+        + ["transition"] * 2
+        + ["output", "loss_gradient", "output_state_gradient", "output_weight_gradient"]
+    )
+    calls += (
+        ["jacobian", "column_norms", "penalty_gradient"] * (not linear)
+        + ["adjoint"] * 2
+        + ["transition_weight_gradient"]
+    )
+    for name in calls:
+        found = (
+            {"residual": step(name, ops.x if name == "transition" else ops.z)}
+            if name in ("transition", "adjoint")
+            else getattr(ops, name)() or {}
+        )
+        found |= {key: ops.device.host(array) for key, array in ops.buffer.items() if array.size} | {
+            "sums": ops.collect()
+        }
+        found["A"] = found["A"].transpose(0, 2, 1).reshape(-1, 9)[: graph.num_arcs]
+        yield name, found | {"offending arcs": ops.offending_arcs}
+    assert linear or 0 < ops.offending_arcs < graph.num_arcs
+    for name in OPTIMIZERS:
+        Optimizer(name, 0.01, 0.1, ops).step(1)
+        yield name, {"weights": ops.device.host(ops.work.weights)}
+
+
+@pytest.mark.parametrize(("dtype", "shared"), [("float32", True), ("float64", False)])
+@pytest.mark.parametrize("kind", CASES)
+def test_each_kernel_matches_its_cpu_twin(kind, dtype, shared, monkeypatch):
+    """Several blocks, a ragged last one, and a hub; in shared memory and in global memory."""
+    monkeypatch.setattr(CudaDevice, "shared_bytes", CudaDevice.shared_bytes * shared)
+    graph = awkward_graph(3 * THREADS + 5, 4 * THREADS + 3, 2, 1, graphs=3, hub=THREADS + 1)
+    y = np.arange(3.0) if kind == "linear" else np.arange(graph.num_nodes) % 3
+    model = GNN(kind, state_dim=3, output_hidden=(2,), dtype=dtype, schedule="table", **CASES[kind])
+    model.gradient(graph, y)
+    model = model.with_options(mu=0.8 * float(model.diagnose(graph).worst_nodes["column_norm"][5]))
+    for (name, found), (_, expected) in zip(
+        trace(model.with_options(backend="cuda"), graph, y), trace(model, graph, y), strict=True
+    ):
+        for key, array in expected.items():
+            assert_close(found[key], array, 2e-4 if dtype == "float32" else 1e-11, f"{key} after {name}")
+
+
+@pytest.mark.parametrize("path", REFERENCE, ids=lambda path: path.stem)
+def test_a_whole_gradient_matches_the_reference(path):
+    check_reference(path, "float64" if path.stem in CASES else "float32", backend="cuda")
+
+
+def test_training_keeps_arrays_on_the_device(monkeypatch):
+    graph, y, sizes = awkward_graph(50, 30), np.linspace(0, 1, 50), []
+    host, upload = CudaDevice.host, CudaDevice.upload
+    monkeypatch.setattr(CudaDevice, "host", lambda self, array: sizes.append(array.size) or host(self, array))
+    monkeypatch.setattr(
+        CudaDevice, "upload", lambda self, array, values: sizes.append(array.size) or upload(self, array, values)
+    )
+    options = {"state_dim": 2, "hidden": (2,), "output_hidden": (), "tol": 0, "max_iter": 2, "dtype": "float64"}
+    large = []
+    for epochs in (1, 3):
+        sizes.clear()
+        model, twin = GNN(backend="cuda", **options), GNN(**options)
+        for each in (model, twin):
+            each.fit(graph, y, validation=[0, 1], epochs=epochs)
+        large.append(sum(size >= graph.num_arcs for size in sizes))  # the gradient has 25 + 4 entries
+    assert large[0] == large[1]
+    assert_same_weights(model.get_weights(), twin.get_weights(), 1e-9)
+    assert_close(model.predict(graph), twin.predict(graph), 1e-9)
+
+
+def test_profile_says_where_its_figures_come_from():
+    table = profile(
+        GNN(backend="cuda", state_dim=2, hidden=(2,), tol=0, max_iter=1), awkward_graph(5, 6), np.ones(5), 1
+    )
+    assert set(table["flops_source"]) == {"closed form"} and set(table["schedule"]) == {"table"}
+    assert table["seconds"].isna().all() if SIMULATED else table["seconds"].sum() > 0
+
+
+def test_a_job_too_large_for_the_device(monkeypatch):
+    monkeypatch.setattr(CudaDevice, "free_bytes", lambda self: 1000)
+    with pytest.raises(MemoryLimitError, match="of GPU memory.*state_dim=4 would need"):
+        GNN(backend="cuda").fit(awkward_graph(500, 6000), np.ones(500))

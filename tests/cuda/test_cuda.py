@@ -1,0 +1,77 @@
+import importlib.util
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from gnn_numba import GNN, BackendError, Graph
+from tests.support import SAMPLE, python, require_extra
+
+# Kernels that add into float64 sums, and those that read them.
+ACCUMULATORS = {
+    "segment_sum",
+    "hub_sum",
+    "collect",
+    "loss_gradient",
+    "penalty",
+    "penalty_gradient",
+    "output_weight_gradient",
+}
+ACCUMULATORS |= {"transition_weight_gradient", "linear_weight_gradient", "forcing_weight_gradient"}
+READERS = {"sgd", "rprop", "adam"}
+
+
+def test_kernels_on_the_device(request):
+    require_extra("numba_cuda", "cuda")
+    simulated = "0" if request.config.getoption("--gpu") else "1"
+    summary = python("-m", "pytest", "-q", "tests/cuda/on_device.py", NUMBA_ENABLE_CUDASIM=simulated).splitlines()[-1]
+    assert "passed" in summary and "skipped" not in summary
+
+
+@pytest.fixture(scope="module")
+def builds():
+    require_extra("numba_cuda", "cuda")
+    dtypes = ("float32", "float64")
+    with ThreadPoolExecutor(2) as pool:
+        reports = pool.map(
+            lambda dtype: python("-m", "tests.cuda.compile_all", dtype, NUMBA_ENABLE_CUDASIM="0"), dtypes
+        )
+        return dict(zip(dtypes, map(json.loads, reports), strict=True))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_every_kernel_builds_for_sm_90_without_spills_or_atomics(builds, dtype):
+    assert builds[dtype]["unused"] == []
+    for kernel in builds[dtype]["kernels"]:
+        assert kernel["cubin"] and kernel["spilled"] == kernel["atomics"] == 0 and kernel["shared"] <= 48 * 1024, kernel
+
+
+def test_float32_kernels_use_float64_only_to_accumulate(builds):
+    for kernel in builds["float32"]["kernels"]:
+        name = kernel["name"].removesuffix("_kernel")
+        allowed = (
+            {"add", "cvt", "ld", "st", "mov"} if name in ACCUMULATORS else {"ld", "cvt"} if name in READERS else set()
+        )
+        assert set(kernel["float64"]) <= allowed, kernel
+    assert any("fma" in kernel["float64"] for kernel in builds["float64"]["kernels"])  # the check can see arithmetic
+
+
+def test_a_missing_extra(monkeypatch, cli):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    status, _, error = cli("train", SAMPLE, "--backend", "cuda")
+    assert status == 2 and "needs the cuda extra" in error and error.count("\n") == 1
+
+
+def test_a_numpy_that_cannot_compile(monkeypatch):
+    require_extra("numba_cuda", "cuda")
+    monkeypatch.setattr(np, "__version__", "2.5.1")
+    with pytest.raises(BackendError, match="needs numpy<2.5"):
+        GNN(backend="cuda").fit(Graph([], [1.0]), [1.0])
+
+
+def test_no_gpu():
+    require_extra("numba_cuda", "cuda")
+    code = "import sys; from experiments.cli import main; sys.stderr = sys.stdout; print(main(['reproduce', '--backend', 'cuda']))"
+    message, status = python("-c", code, CUDA_VISIBLE_DEVICES="", NUMBA_ENABLE_CUDASIM="0").splitlines()
+    assert status == "2" and "cannot run" in message

@@ -1,0 +1,143 @@
+import json
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+
+import pandas as pd
+import pytest
+
+import gnn_numba
+from experiments.cli import in_flags
+from instrumentation import calibration
+from tests.support import COMMAND, DATA, ROOT, SAMPLE, assert_same_weights, needs_data, python, write_files
+
+
+def test_the_readme_examples_run_as_written(tmp_path, monkeypatch, cli):
+    readme = (ROOT / "README.md").read_text()
+    shutil.copytree(SAMPLE.parent, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    commands = [shlex.split(line, comments=True)[1:] for line in re.findall(r"(?m)^gnn-numba .*", readme)]
+    assert {"train", "predict"} <= {words[0] for words in commands}
+    assert [cli(*words)[0] for words in commands] == [0] * len(commands)
+    assert (pd.read_csv("predictions.csv")["prediction"] == pd.read_csv(SAMPLE / "nodes.csv")["y"]).mean() > 0.95
+    for text in (readme, (ROOT / "docs" / "python.md").read_text()):
+        exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", text)), {})
+
+
+def test_predict_in_another_process_reproduces_the_score(tmp_path, cli):
+    status, out, _ = cli("train", SAMPLE, "--epochs", 200, "--hidden", 6, 5, "--out", tmp_path / "m", "--json")
+    result = json.loads(out)
+    assert status == 0 and result["test_accuracy"] > result["baseline_test_accuracy"] + 0.1
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m", "m.history.csv", "m.history.png", "m.split.csv"]
+    python(*COMMAND[1:], "predict", tmp_path / "m", SAMPLE, "--out", tmp_path / "p.csv")
+    assert (tmp_path / "p.csv").read_text() == cli("predict", tmp_path / "m", SAMPLE)[1]
+    rows = (
+        pd.read_csv(tmp_path / "p.csv")
+        .merge(pd.read_csv(tmp_path / "m.split.csv"))
+        .merge(pd.read_csv(SAMPLE / "nodes.csv"))
+    )
+    assert (rows["prediction"] == rows["y"])[rows["split"] == "test"].mean() == result["test_accuracy"]
+
+
+def test_folds_on_a_graph_regression(tmp_path, cli):
+    folder = shutil.copytree(SAMPLE, tmp_path / "data")
+    pd.read_csv(SAMPLE / "nodes.csv").groupby("graph")["weight"].mean().rename("mass").to_csv(folder / "graphs.csv")
+    result = json.loads(
+        cli("train", folder, "--target", "mass", "--folds", 3, "--epochs", 30, "--json", "--out", tmp_path / "m")[1]
+    )
+    assert result["test_rmse"] == pytest.approx(sum(fold["test_rmse"] for fold in result["folds"]) / 3)
+    assert cli("predict", tmp_path / "m", SAMPLE)[1].startswith("graph,prediction\n")
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_resume_after_the_process_is_killed(how, tmp_path, cli):
+    words = ["train", str(SAMPLE), "--epochs", "2500", "--patience", "0", "--optimizer", "adam", "--out"]
+    assert cli(*words, tmp_path / "unbroken")[0] == 0
+    with subprocess.Popen([*COMMAND, *words, tmp_path / "m"], cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
+        while not (tmp_path / "m.checkpoint").exists() and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(how)
+        assert "Traceback" not in process.communicate()[1] and process.returncode in (-how, 130)
+    assert not (tmp_path / "m").exists()
+    status, _, notes = cli(*words, tmp_path / "m", "--resume")
+    assert status == 0 and "no checkpoint" not in notes
+    assert_same_weights(*(gnn_numba.load(tmp_path / name).get_weights() for name in ("m", "unbroken")))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["info", "nowhere"], "nowhere does not exist"),
+        (["info", SAMPLE, "--ignore", "wieght"], "no column 'wieght'"),
+        (["train", SAMPLE, "--state-dim", "0"], "--state-dim must be"),
+        (["train", SAMPLE, "--kind", "cubic"], "invalid choice"),
+        (["train", SAMPLE, "--folds", "1"], "folds must be between 2"),
+        (["train", SAMPLE, "--resume"], "needs the --out"),
+        (["train", SAMPLE, "--readout", "sum"], "needs targets on graphs"),
+        (["train", SAMPLE, "--out", SAMPLE / "nodes.csv"], "overwrite an input"),
+        (["train", SAMPLE, "--out", SAMPLE], "it is a folder"),
+        (["predict", SAMPLE / "nodes.csv", SAMPLE], "not a gnn-numba model"),
+        (["estimate", "--nodes", "5"], "give either DATA"),
+        (["reproduce", "--rebuild", "--out", "nowhere"], "no run to rebuild"),
+    ],
+)
+def test_a_mistake_is_one_message_and_status_2(words, message, cli):
+    status, out, error = cli(*words)
+    assert (status, out, error.count("\n")) == (2, "", 1) and message in error
+
+
+def test_keywords_become_flags():
+    assert (
+        in_flags("state_dim=4 or hidden=(8,) or (max_iter=50). 'state_dim', kind='linear'")
+        == "--state-dim 4 or --hidden 8 or (--max-iter 50). 'state_dim', --kind linear"
+    )
+
+
+def test_users_text_stays_text(tmp_path, cli):
+    ids = ["=1+1", "<b>", "@x", "-1", "[a](b)|*c*"]
+    nodes = "id,y\n" + "".join(f"{name},{'=yes' if k % 2 else '-no'}\n" for k, name in enumerate(ids))
+    folder = write_files(tmp_path / "<i>", edges="source,target\n<b>,=1+1\n", nodes=nodes)
+    assert cli("train", folder, "--epochs", 2, "--out", tmp_path / "m")[0] == 0
+    rows = [line.split(",") for line in cli("predict", tmp_path / "m", folder)[1].splitlines()[1:]]
+    assert [row[0] for row in rows] == ["'=1+1", "<b>", "'@x", "-1", ids[4]] and {row[1] for row in rows} <= {
+        "'=yes",
+        "'-no",
+    }
+    assert cli("profile", folder, "--out", tmp_path / "page")[0] == 0
+    page = (tmp_path / "page" / "report.html").read_text()
+    assert "<td>&lt;b&gt;</td>" in page and f"<td>{ids[4]}</td>" in page and "<i>" not in page
+
+
+def test_info_profile_and_estimate_on_a_bare_edge_list(tmp_path, cli, monkeypatch):
+    path = write_files(tmp_path, g__txt="0 1\n1 0\n0 1\n2 2\n") / "g.txt"
+    expected = {
+        "nodes": 3,
+        "arcs": 4,
+        "graphs": 1,
+        "node_label_dim": 1,
+        "arc_label_dim": 0,
+        "isolated_nodes": 0,
+        "self_loops": 1,
+        "parallel_arcs": 1,
+        "max_in_degree": 2,
+    }
+    assert expected.items() <= json.loads(cli("info", path, "--json")[1]).items()
+    status, out, notes = cli("profile", path)
+    assert status == 0 and "equal the closed form" in out and "made up" in notes and "constant label 1" in notes
+    monkeypatch.setattr(calibration, "SHAPES", calibration.SHAPES[:2])
+    found = [
+        json.loads(cli("estimate", *words, "--itf", 3, "--json")[1])
+        for words in ([path], ["--nodes", 3, "--arcs", 4, "--node-label-dim", 1])
+    ]
+    assert found[0] == found[1] and (found[0]["itf"], found[0]["itb"]) == (3, 10)
+
+
+@needs_data
+@pytest.mark.parametrize("kind", ["nonlinear", "linear", "positional"])
+@pytest.mark.parametrize("words", [["MUTAG"], ["mutagenesis", "--undirected"]])
+def test_profile_on_real_data(kind, words, cli):
+    rows = json.loads(cli("profile", DATA / words[0], *words[1:], "--kind", kind, "--json")[1])["rows"]
+    assert len(rows) >= 33 and all(row["flops"] == row["predicted_flops"] for row in rows)

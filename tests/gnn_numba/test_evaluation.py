@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from gnn_numba import read, sharding
+from gnn_numba.evaluation import Experiment
+from gnn_numba.options import Options
+from gnn_numba.splits import Splitter
+from tests.support import SAMPLE, assert_same_weights, awkward_graph
+
+EDGES, NODES = (pd.read_csv(SAMPLE / f"{name}.csv") for name in ("edges", "nodes"))
+
+
+def splitter(nodes, seed=0):
+    dataset = read(EDGES, nodes=nodes)
+    return dataset, dataset.targets()[0], Splitter(dataset, *dataset.targets(), seed)
+
+
+def test_folds_are_disjoint_stratified_and_seeded():
+    _, y, source = splitter(NODES.drop(columns="graph"))
+    folds = source.folds(5)
+    assert (sum(fold.test.astype(int) for fold in folds) == 1).all()
+    assert all(
+        (fold.train.astype(int) + fold.validation + fold.test == 1).all() and fold.validation.any() for fold in folds
+    )
+    assert np.ptp([(y[fold.test] == y[0]).sum() for fold in folds]) <= 1
+    assert (folds[0].test == source.folds(5)[0].test).all()
+    assert (folds[0].test != splitter(NODES.drop(columns="graph"), 1)[2].folds(5)[0].test).any()
+
+
+def test_held_out_graphs_cannot_reach_the_weights():
+    dataset, y, source = splitter(NODES)
+    split, outcomes = source.single(), []
+    assert not set(NODES["graph"][split.test]) & set(NODES["graph"][~split.test])
+    for nodes in (NODES, NODES.assign(weight=np.where(split.test, 1e3, NODES["weight"]))):
+        outcomes.append(Experiment(read(EDGES, nodes=nodes), y, split, Options()).train(epochs=20))
+    assert_same_weights(*(outcome.model.get_weights() for outcome in outcomes))
+    assert outcomes[0].scores["test_accuracy"] != outcomes[1].scores["test_accuracy"]
+
+
+@pytest.mark.parametrize("readout", [None, "mean", "sum"])
+def test_regression_predicts_in_the_users_units(readout):
+    graphs = 5e4 + 1e5 * NODES.groupby("graph")["weight"].agg(readout).rename("y").to_frame() if readout else None
+    dataset = read(
+        EDGES, nodes=NODES.drop(columns="y") if readout else NODES.assign(y=5e4 + 1e5 * NODES["weight"]), graphs=graphs
+    )
+    y, known = dataset.targets("regression")
+    split = Splitter(dataset, y, known, 0).single()
+    outcome = Experiment(dataset, y, split, Options(readout=readout)).train(epochs=150)
+    errors = (outcome.model.predict(dataset.graph(outcome.model.encoding)) - y)[split.test]
+    assert (
+        outcome.scores["test_rmse"] == pytest.approx(np.sqrt((errors**2).mean()))
+        and outcome.scores["test_rmse"] < 0.5 * y.std()
+    )
+
+
+@pytest.mark.parametrize("graphs", [12, 2000])
+def test_shares_are_whole_graphs_balanced_by_arcs(graphs):
+    graph = awkward_graph(8000, 30_000, graphs=graphs)
+    owner = sharding.owners(graph, 3, True)
+    assert (owner == owner[:graphs][graph.graph_index]).all()
+    assert np.ptp(np.bincount(owner, graph.in_degree)) < 0.03 * 10_000

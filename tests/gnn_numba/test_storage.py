@@ -1,0 +1,110 @@
+import json
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+
+import gnn_numba
+from gnn_numba import GNN, InputError, storage
+from gnn_numba.training import Trainer
+from tests.support import ROOT, VARIANTS, assert_same_weights, awkward_graph
+
+FIXTURES = ROOT / "tests" / "fixtures"
+GRAPH = awkward_graph(30, 70, 2, 1, graphs=5)
+Y = np.array(["α", "=b", "c"])[np.arange(30) % 3]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    model = GNN()
+    model.fit(GRAPH, Y, epochs=3)
+    model.save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize(("kind", "schedule"), VARIANTS)
+@pytest.mark.parametrize(("readout", "y"), [(None, Y), ("sum", np.arange(5.0))])
+def test_a_loaded_model_predicts_and_trains_identically(kind, schedule, readout, y, tmp_path):
+    model = GNN(kind, schedule=schedule, readout=readout, hidden=(5,))
+    model.fit(GRAPH, y, epochs=5)
+    model.save(tmp_path / "model.gnn")
+    loaded = gnn_numba.load(tmp_path / "model.gnn")
+    np.testing.assert_array_equal(loaded.predict(GRAPH), model.predict(GRAPH), strict=True)
+    for each in (model, loaded):
+        each.fit(GRAPH, y, epochs=2)
+    assert_same_weights(loaded.get_weights(), model.get_weights())
+
+
+def test_damaged_files(saved):
+    whole = saved.read_bytes()
+    for content in (b"", whole[:100], whole[:-30], whole[:2000] + b"\xff" * 9 + whole[2009:], pickle.dumps({})):
+        saved.write_bytes(content)
+        with pytest.raises(InputError, match="truncated, damaged or not a gnn-numba model"):
+            gnn_numba.load(saved)
+
+
+def test_a_newer_format_and_pickled_arrays_are_refused(saved, tmp_path):
+    arrays = dict(np.load(saved))
+    np.savez(tmp_path / "pickled.npz", **arrays | {"classes": np.array([{}], object)})
+    with pytest.raises(InputError, match="allow_pickle=False"):
+        gnn_numba.load(tmp_path / "pickled.npz")
+    header = json.loads(arrays["header"].tobytes()) | {"version": storage.FORMAT_VERSION + 1}
+    np.savez(tmp_path / "newer.npz", **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    with pytest.raises(InputError, match="newer format version"):
+        gnn_numba.load(tmp_path / "newer.npz")
+
+
+def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
+    def fill_the_disk(file, **_):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    before, model = saved.read_bytes(), gnn_numba.load(saved)
+    monkeypatch.setattr(np, "savez", fill_the_disk)
+    with pytest.raises(InputError, match="No space left"):
+        model.save(saved)
+    assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("optimizer", ["rprop", "adam"])
+def test_resume_after_an_interrupt(optimizer, tmp_path, monkeypatch):
+    run = {"validation": np.arange(8), "epochs": 30, "optimizer": optimizer, "validate_every": 4}
+    unbroken, resumed, step = GNN(), GNN(), Trainer.step
+    expected = unbroken.fit(GRAPH, Y, **run)
+
+    def interrupted(trainer):
+        step(trainer)
+        if len(trainer.history) == 11:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "step", interrupted)
+        resumed.fit(GRAPH, Y, checkpoint=tmp_path / "run", **run)
+    history = resumed.fit(GRAPH, Y, checkpoint=tmp_path / "run", resume=True, **run)
+    assert_same_weights(resumed.get_weights(), unbroken.get_weights())
+    assert history.drop(columns="seconds").equals(expected.drop(columns="seconds"))
+    for model, y, message in ((GNN(mu=0.5), Y, "mu=0.9, not 0.5"), (GNN(), Y[::-1], "other data")):
+        with pytest.raises(InputError, match=message):
+            model.fit(GRAPH, y, checkpoint=tmp_path / "run", resume=True, **run)
+
+
+def test_format_1_model_still_opens():
+    model, expected = gnn_numba.load(FIXTURES / "model-v1.gnn"), json.loads((FIXTURES / "expected-v1.json").read_text())
+    graph = gnn_numba.read(FIXTURES / "data-v1", undirected=model.encoding.undirected).graph(model.encoding)
+    assert model.predict(graph).tolist() == expected["classes"]
+    np.testing.assert_allclose(model.predict_proba(graph), expected["probabilities"], rtol=1e-9)
+
+
+def test_format_1_checkpoint_still_resumes(tmp_path):
+    path, expected = (
+        shutil.copy(FIXTURES / "checkpoint-v1.gnn", tmp_path),
+        json.loads((FIXTURES / "expected-v1.json").read_text()),
+    )
+    graph, model = (
+        gnn_numba.Graph([[0, 1, 2], [1, 2, 0]], [1, 2, 3]),
+        GNN(state_dim=2, hidden=(3,), output_hidden=(), dtype="float64"),
+    )
+    history = model.fit(graph, [0.5, 0.0, 1.0], epochs=10, checkpoint=path, resume=True)
+    assert history["seconds"][:5].tolist() == expected["seconds"]  # these epochs came from the file
+    np.testing.assert_allclose(history["loss"], expected["losses"], rtol=1e-9)
