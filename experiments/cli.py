@@ -40,7 +40,8 @@ _MODEL_HELP = {
     "loss": "for classes; cross_entropy by default",
 }
 _KEYWORDS = re.compile(
-    rf"\b({'|'.join(_MODEL_HELP)}|learning_rate|weight_decay|validate_every|node_label_dim)(?:=\(?'?([\w.,+-]*\w)'?,?(?:(?<=[,\d])\)(?=[ ;]))?)?"
+    rf"\b({'|'.join(_MODEL_HELP)}|learning_rate|weight_decay|validate_every|node_label_dim)"
+    r"(?:=\(?'?([\w.,+-]*\w)'?,?(?:(?<=[,\d])\)(?=[ ;]))?)?"
 )
 
 

@@ -42,7 +42,7 @@ def measure(variant: str, sweep: str, point: dict[str, int]) -> Rows:
 
 def steps(run: Run) -> list[Step]:
     base = {"N": run.pick(64, 2**13, 2**15), "E": run.pick(256, 2**15, 2**17), "s": 8, "steps": 2}
-    factors = run.pick([1, 2], [0.25, 1, 4], [0.25, 0.5, 1, 2, 4])
+    factors = run.pick([1.0, 2.0], [0.25, 1.0, 4.0], [0.25, 0.5, 1.0, 2.0, 4.0])
     points = [(sweep, base | {sweep: int(base[sweep] * factor)}) for sweep in ("N", "E", "s") for factor in factors]
     points += [("steps", base | {"steps": count}) for count in run.pick([2, 4], [2, 8, 32], [2, 8, 32, 128])]
     return [Step(measure, (variant, sweep, point)) for sweep, point in points for variant in VARIANTS]

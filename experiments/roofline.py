@@ -65,7 +65,13 @@ def measure(nodes: int, streamed: int, repeat: int) -> Rows:
             for threads in sorted({1, min(2, most), most}):
                 numba.set_num_threads(threads)
                 peak = 64 * 2 * _CHAINS * LINE.single * _ROUNDS / _best_seconds(_multiply_add, 64 * CpuDevice.tile)
-                known = {"model": variant, "nodes": nodes, "threads": threads, "seed": 0, "repeat": repeat}
+                known: dict[str, Any] = {
+                    "model": variant,
+                    "nodes": nodes,
+                    "threads": threads,
+                    "seed": 0,
+                    "repeat": repeat,
+                }
                 known |= {
                     "peak_flops": peak,
                     "bandwidth": 4 * LINE.single * streamed / _best_seconds(_stream, streamed),

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from datetime import date
 from importlib import metadata
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numba
 import pandas as pd
@@ -30,8 +30,21 @@ from gnn_numba.kernels import jit
 from gnn_numba.kernels.cpu.device import start_threads
 from gnn_numba.team import ALONE, Team
 
-NAMES = ("scaling", "convergence", "penalty", "degrees", "crossover", "shares", "memory", "estimates", "roofline")
-NAMES += ("subgraph", "mutagenesis", "ranking", "peers")
+NAMES = (
+    "scaling",
+    "convergence",
+    "penalty",
+    "degrees",
+    "crossover",
+    "shares",
+    "memory",
+    "estimates",
+    "roofline",
+    "subgraph",
+    "mutagenesis",
+    "ranking",
+    "peers",
+)
 MODES = ("smoke", "reduced", "full")
 Rows = list[dict[str, Any]]
 T = TypeVar("T")
@@ -47,7 +60,8 @@ class Run:
         return (smoke, reduced, full)[MODES.index(self.mode)]
 
 
-class Step(NamedTuple):
+@dataclass(frozen=True)
+class Step:
     function: Callable[..., Rows]
     args: tuple[Any, ...]
 

@@ -212,12 +212,13 @@ class Column:
         doubtful = (commas | points) & point  # such as 1,234: a decimal mark or a thousands separator
         if not (commas & point).any() and ("," not in source.marks or not doubtful.any()):
             return "."
-        if not (points & point).any() and (source.marks or {source.likely_decimal}) == {","}:
+        if not (points & point).any() and (source.marks or {source.likely_decimal or "."}) == {","}:
             return ","
         row = self.first_row(doubtful)
         raise self.error(
             row,
-            f"{self.text(row)!r} may have a decimal mark or a thousands separator: say which with --decimal . or --decimal ,",
+            f"{self.text(row)!r} may have a decimal mark or a thousands separator: say which with --decimal . or "
+            "--decimal ,",
         )
 
     @cached_property
@@ -258,7 +259,8 @@ class Column:
             if seen.setdefault(text.casefold(), text) != text:
                 where = self.source.where(int((self.codes == code).argmax()))
                 notes.warn(
-                    f"{where}, column {self.name!r}: {text!r} and {seen[text.casefold()]!r} differ only in case, and are kept apart"
+                    f"{where}, column {self.name!r}: {text!r} and {seen[text.casefold()]!r} differ only in case, and "
+                    "are kept apart"
                 )
                 return
 

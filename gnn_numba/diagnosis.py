@@ -33,9 +33,9 @@ class Diagnosis:
 
     def __str__(self) -> str:
         return (
-            f"FORWARD: {self.status} after {self.itf} steps, at an observed rate of {self.observed_rate:.3g}\n"
-            f"‖A‖₁ = {self.jacobian_norm:.3g}, spectral radius = {self.spectral_radius:.3g}, nodes above mu: {self.t_r}\n"
-            f"{self.worst_nodes.head(10).to_string(index=False)}"
+            f"FORWARD: {self.status} after {self.itf} steps, at an observed rate of {self.observed_rate:.3g}\n‖A‖₁ = "
+            f"{self.jacobian_norm:.3g}, spectral radius = {self.spectral_radius:.3g}, nodes above mu: "
+            f"{self.t_r}\n{self.worst_nodes.head(10).to_string(index=False)}"
         )
 
 

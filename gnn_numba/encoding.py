@@ -32,8 +32,14 @@ class Feature:
 
     def __str__(self) -> str:
         if self.categories is None:
-            return f"{self.name!r} of the {self.table}: numeric, standardised (mean {self.mean:.4g}, deviation {self.scale:.4g})"
-        return f"{self.name!r} of the {self.table}: one-hot over {self.width} ({', '.join(self.categories[:6])}{', ...' * (self.width > 6)})"
+            return (
+                f"{self.name!r} of the {self.table}: numeric, standardised (mean {self.mean:.4g}, deviation "
+                f"{self.scale:.4g})"
+            )
+        return (
+            f"{self.name!r} of the {self.table}: one-hot over {self.width} "
+            f"({', '.join(self.categories[:6])}{', ...' * (self.width > 6)})"
+        )
 
     @classmethod
     def fit(cls, table: str, column: Column, rows: np.ndarray, notes: Notes) -> "Feature | None":
@@ -131,7 +137,8 @@ class Encoding:
             column = table.find(feature.name)
             if column is None and table.rows:
                 raise InputError(
-                    f"{table.source.name}: the {feature.table} lack the column {feature.name!r}, which the model was trained on"
+                    f"{table.source.name}: the {feature.table} lack the column {feature.name!r}, which the model was "
+                    "trained on"
                 )
             found.append(
                 (np.zeros(0, int),) * 2 if column is None else (column.codes, feature.translate(column, dataset.notes))

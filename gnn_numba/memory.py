@@ -86,6 +86,7 @@ def check_fits(jobs: list[Job], device: Any = None) -> None:
     slots = f" and {architecture.slots:,} slots a node" if architecture.slots else ""
     advice = "; ".join(f"{label} would need {readable(size)}" for size, label in sorted(smaller.items()))
     raise MemoryLimitError(
-        f"{job.nodes:,} nodes, {job.arcs:,} arcs{slots} need about {readable(needed)} of {'GPU ' if device else ''}memory, "
-        f"but {readable(free)} is free. {advice or 'Use fewer labels, outputs or graphs'}"
+        f"{job.nodes:,} nodes, {job.arcs:,} arcs{slots} need about {readable(needed)} of "
+        f"{'GPU ' if device else ''}memory, but {readable(free)} is free. "
+        f"{advice or 'Use fewer labels, outputs or graphs'}"
     )

@@ -60,7 +60,8 @@ class GNN:
 
     def __repr__(self) -> str:
         usual = asdict(Options())
-        return f"GNN({', '.join(f'{name}={value!r}' for name, value in asdict(self.options).items() if value != usual[name])})"
+        changed = [f"{name}={value!r}" for name, value in asdict(self.options).items() if value != usual[name]]
+        return f"GNN({', '.join(changed)})"
 
     def with_options(self, **changes: Any) -> "GNN":
         """A copy with the same weights and some other options, such as `backend`, `dtype` or `max_iter`."""

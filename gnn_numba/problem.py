@@ -40,7 +40,8 @@ class Part:
 def checked(graph: Graph, options: Options) -> Graph:
     if not isinstance(graph, Graph):
         raise InputError(
-            f"graph must be a Graph; got {type(graph).__name__}. For files and other libraries' graphs, use gnn_numba.read(...).graph()"
+            f"graph must be a Graph; got {type(graph).__name__}. For files and other libraries' graphs, use "
+            "gnn_numba.read(...).graph()"
         )
     if options.dtype == "float32":
         for name, labels in (("node_labels", graph.node_labels), ("arc_labels", graph.arc_labels)):
@@ -142,7 +143,8 @@ class Problem:
 
     def _encode(self) -> None:
         self.targets: list[Targets | None] = [
-            part.supervision and self.head.encode(part.supervision, self.options.dtype) for part in self.parts
+            None if part.supervision is None else self.head.encode(part.supervision, self.options.dtype)
+            for part in self.parts
         ]
 
     def fingerprint(self) -> str:
@@ -155,7 +157,8 @@ class Problem:
 
     def keep_own_share(self) -> None:
         """Drop the graphs that other ranks will work on."""
-        per_graph, parts = self.options.readout is not None, []
+        per_graph = self.options.readout is not None
+        parts: list[Part] = []
         sharding.check_divisible(self.parts[0].graph, per_graph)
         for part in self.parts:
             assert part.supervision is not None

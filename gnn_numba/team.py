@@ -123,7 +123,7 @@ class MpiTeam(Team):
         failures = self.share(failure)
         for rank, found in enumerate(failures):
             if found is not None:
-                raised = failure if rank == self.rank else found
+                raised: Any = failure if rank == self.rank else found
                 if None in failures and len(raised.args) == 1:
                     raised.args = (f"on rank {rank}: {raised.args[0]}",)
                 raised.on_all_ranks = True

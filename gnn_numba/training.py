@@ -101,7 +101,8 @@ class Trainer:
                 self.progress.warned = True
                 name = "BACKWARD" if ahead.status == Status.CONVERGED else "FORWARD"
                 self._warn(
-                    f"In epoch {number}, {step_limit_message(name, ops, self.team)}. Training goes on; see history.converged"
+                    f"In epoch {number}, {step_limit_message(name, ops, self.team)}. Training goes on; see "
+                    "history.converged"
                 )
             if self.checker is None:
                 self._consider(loss + ops.options.penalty_weight * penalty, True, number)

@@ -33,9 +33,9 @@ def run(args: Namespace) -> None:
     found = estimate(GNN(**asdict(options)), graph, outputs=1 if outputs is None else outputs, **sizes, **more)
     slots = f", {found.max_neighbours} slots a node" if found.max_neighbours else ""
     text = (
-        f"flops per epoch    {found.flops_per_epoch:.3g}\n"
-        f"seconds per epoch  {found.seconds_per_epoch:.3g}\n"
-        f"peak memory        {readable(found.peak_bytes)}, plus about 250 MB for Python ({readable(available_bytes())} is free)\n"
-        f"assumed            it_f = {found.itf}, it_b = {found.itb} (--itf, --itb), t_R = 0, {found.schedule} schedule{slots}, no validation"
+        f"flops per epoch    {found.flops_per_epoch:.3g}\nseconds per epoch  {found.seconds_per_epoch:.3g}\npeak "
+        f"memory        {readable(found.peak_bytes)}, plus about 250 MB for Python ({readable(available_bytes())} is "
+        f"free)\nassumed            it_f = {found.itf}, it_b = {found.itb} (--itf, --itb), t_R = 0, {found.schedule} "
+        f"schedule{slots}, no validation"
     )
     common.emit(args, asdict(found), text)

@@ -59,9 +59,10 @@ def run(args: Namespace) -> None:
         " The CUDA simulator gives no times." if table["seconds"].isna().any() else " Compilation is not in the times."
     )
     summary = (
-        f"The {options.kind} model on {graph.num_nodes:,} nodes and {graph.num_arcs:,} arcs: s = {options.state_dim}, hidden = "
-        f"{list(options.hidden)}, {options.dtype}, {table['schedule'][0]} schedule, {options.backend}.\nMeans over "
-        f"{table['epoch'].max()} epochs, with t_R = {table['t_r'].mean():.3g}. {source}.{clock}"
+        f"The {options.kind} model on {graph.num_nodes:,} nodes and {graph.num_arcs:,} arcs: s = {options.state_dim}, "
+        f"hidden = {list(options.hidden)}, {options.dtype}, {table['schedule'][0]} schedule, "
+        f"{options.backend}.\nMeans over {table['epoch'].max()} epochs, with t_R = {table['t_r'].mean():.3g}. "
+        f"{source}.{clock}"
     )
     filled = filled_table(table, options.kind)
     common.emit(

@@ -49,7 +49,8 @@ class _Job:
             and (count := len(np.unique(self.y[known]))) > _MANY_CLASSES
         ):
             self.dataset.notes.warn(
-                f"the targets are whole numbers, so they are {count:,} classes; if they are amounts, use --task regression"
+                f"the targets are whole numbers, so they are {count:,} classes; if they are amounts, use --task "
+                "regression"
             )
         splitter = Splitter(self.dataset, self.y, known, self.options.seed)
         self.folds = [] if args.folds is None else splitter.folds(args.folds)
@@ -65,10 +66,8 @@ class _Job:
 
     def train(self, experiment: Experiment, slot: int, comm: Any) -> Outcome:
         """Slot 0 is the model to save, and slot k is fold k."""
-        args, settings = (
-            self.args,
-            asdict(self.settings) | {"comm": comm, "progress": False if self.args.team.rank else None},
-        )
+        args, settings = self.args, asdict(self.settings)
+        settings |= {"comm": comm, "progress": False if args.team.rank else None}
         outcome = experiment.train(
             checkpoint=self.checkpoints()[slot] if args.out else None, resume=args.resume, **settings
         )

@@ -55,13 +55,17 @@ def _findings(data: Data, claims: pd.DataFrame) -> list[str]:
 
 def _opening(page: Page, scaling: pd.DataFrame) -> None:
     exact = (scaling["flops"] == scaling["predicted_flops"]).sum()
-    source = f"Flops were counted from the kernels' own code as they ran, and {exact:,} of {len(scaling):,} counts equal their closed form."
+    source = (
+        f"Flops were counted from the kernels' own code as they ran, and {exact:,} of {len(scaling):,} counts equal "
+        "their closed form."
+    )
     if (scaling["flops_source"] != "counted").any():
         source = "These sweeps ran on the CUDA backend: their flops come from the closed form, and were not counted."
     page.add(
         "## Table 5.2, measured",
-        f"Each cell is the paper's bound, times the range of flops ÷ bound over sweeps of N, E, s and hi up to {scaling['E'].max():,} arcs. "
-        f"N, E, s and hi are the numbers of nodes, arcs, state entries and hidden units. C is a network's number of weights, and t_R the number of nodes above μ. {source} Data: {links('scaling')}.",
+        "Each cell is the paper's bound, times the range of flops ÷ bound over sweeps of N, E, s and hi up to "
+        f"{scaling['E'].max():,} arcs. N, E, s and hi are the numbers of nodes, arcs, state entries and hidden units. "
+        f"C is a network's number of weights, and t_R the number of nodes above μ. {source} Data: {links('scaling')}.",
     )
     page.table(costs.constants(scaling))
 
@@ -84,11 +88,14 @@ def build(folder: Path) -> pd.DataFrame:
     claims["evidence"] += [" (Reduced run.)" * (claim.source in reduced) for claim in CLAIMS]
     page = Page("What the graph neural network really costs")
     page.add(
-        "A test of the complexity analysis in Scarselli et al., *The Graph Neural Network Model* (2009). Its Table II is Table 5.2 in Glisic and Lorenzo, *Artificial Intelligence and Quantum Computing for Advanced Wireless Networks*."
+        "A test of the complexity analysis in Scarselli et al., *The Graph Neural Network Model* (2009). Its Table "
+        "II is Table 5.2 in Glisic and Lorenzo, *Artificial Intelligence and Quantum Computing for Advanced Wireless "
+        "Networks*."
     )
     if reduced:
         page.add(
-            "> **This is a reduced run,** with fewer sizes, seeds and epochs in the sections so marked. `gnn-numba reproduce --full` runs them all."
+            "> **This is a reduced run,** with fewer sizes, seeds and epochs in the sections so marked. `gnn-numba "
+            "reproduce --full` runs them all."
         )
     if "scaling" in data:
         _opening(page, data["scaling"])
@@ -117,8 +124,9 @@ def build(folder: Path) -> pd.DataFrame:
             write(page, data[name])
     page.add(
         "## Method and machine",
-        f"Everything runs in float32. The sweeps take {sweeps.STEPS} steps in each loop, give the positional model {sweeps.SLOTS} slots, and lower μ until "
-        f"{sweeps.OFFENDING:.0%} of the nodes exceed it. Times leave out compilation, and only their ratios within one run are meaningful. Data: {links('environment')}.",
+        f"Everything runs in float32. The sweeps take {sweeps.STEPS} steps in each loop, give the positional model "
+        f"{sweeps.SLOTS} slots, and lower μ until {sweeps.OFFENDING:.0%} of the nodes exceed it. Times leave out "
+        f"compilation, and only their ratios within one run are meaningful. Data: {links('environment')}.",
     )
     seeds = [", ".join(map(str, data[name]["seed"].unique())) if name in data else "" for name in runs["experiment"]]
     page.table(runs.drop(columns="seconds", errors="ignore").assign(seeds=seeds))

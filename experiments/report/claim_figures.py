@@ -35,17 +35,20 @@ def cells(page: Page, scaling: pd.DataFrame) -> None:
             )
         for ax in axes:
             style.logarithmic(ax)
-        caption = "Counted flops ÷ bound for every cell and sweep. A line that levels off is bounded, and its height is the constant. A line that climbs is not."
+        caption = (
+            "Counted flops ÷ bound for every cell and sweep. A line that levels off is bounded, and its height is "
+            "the constant. A line that climbs is not."
+        )
         page.figure("cells", style.png(figure), caption, "scaling")
     page.add(
-        f"Exponents fitted to the {TAIL} largest sizes of each sweep, as **bound / flops / seconds ± 95% interval**. Seconds can fall "
-        f"below the flops where a launch dominates, and rise above them where the data leaves the cache. Data: {links('exponents')}."
+        f"Exponents fitted to the {TAIL} largest sizes of each sweep, as **bound / flops / seconds ± 95% interval**. "
+        "Seconds can fall below the flops where a launch dominates, and rise above them where the data leaves the "
+        f"cache. Data: {links('exponents')}."
     )
     fits = analysis.exponents(scaling).query("instruction in @TABLE and model in @analysis.TABLE_MODELS")
     fits["text"] = [
-        f"{row.bound_exponent:z.2f} / {row.flops_exponent:z.2f} / {row.seconds_exponent:z.1f} ± {row.seconds_margin:.1f}".replace(
-            "nan", "–"
-        )
+        f"{row.bound_exponent:z.2f} / {row.flops_exponent:z.2f} / {row.seconds_exponent:z.1f} ± "
+        f"{row.seconds_margin:.1f}".replace("nan", "–")
         for row in fits.itertuples()
     ]
     page.table(
@@ -72,7 +75,10 @@ def growth(page: Page, scaling: pd.DataFrame) -> None:
                 ylabel=("flops" if unit == 1 else "milliseconds") + " per epoch" if sweep == "N" else "",
             )
             style.logarithmic(ax)
-        caption = "Whole epochs against each size, with the others fixed. No line should be steeper than the dashed one. The factored schedule is the nonlinear model with less arithmetic."
+        caption = (
+            "Whole epochs against each size, with the others fixed. No line should be steeper than the dashed one. "
+            "The factored schedule is the nonlinear model with less arithmetic."
+        )
         page.figure("growth", style.png(figure), caption, "scaling")
 
 
@@ -97,8 +103,8 @@ def loops(page: Page, convergence: pd.DataFrame) -> None:
             style.logarithmic(ax, "" if sweep == "mu" else "x")
         style.logarithmic(axes[0], "y")
         caption = (
-            "Steps of trained models (medians over seeds). Both predictions are 1 + ln tol ÷ ln rate. Compare the cold starts with each: "
-            "‖A‖₁ only limits the rate, while the spectral radius is the rate in the long run."
+            "Steps of trained models (medians over seeds). Both predictions are 1 + ln tol ÷ ln rate. Compare the "
+            "cold starts with each: ‖A‖₁ only limits the rate, while the spectral radius is the rate in the long run."
         )
         page.figure("convergence", style.png(figure), caption, "convergence")
 
@@ -119,7 +125,10 @@ def offenders(page: Page, penalty: pd.DataFrame) -> None:
         for ax, label in zip(axes[:: len(runs)], ("t_R (nodes)", "‖A‖₁", "steps"), strict=True):
             ax.set_ylabel(label)
         style.logarithmic(axes[len(runs)], "y")
-        caption = "One training run in the setting of the paper's Fig. 5 (10 graphs of 20 nodes and 40 edges, s = 2, hi = 5) for each β. See how closely the penalty holds ‖A‖₁ to μ, and what the loops need without it."
+        caption = (
+            "One training run in the setting of the paper's Fig. 5 (10 graphs of 20 nodes and 40 edges, s = 2, hi = "
+            "5) for each β. See how closely the penalty holds ‖A‖₁ to μ, and what the loops need without it."
+        )
         page.figure("penalty", style.png(figure), caption, "penalty")
 
 
@@ -139,7 +148,8 @@ def penalty_cost(page: Page, scaling: pd.DataFrame) -> None:
         page.figure(
             "penalty-cost",
             style.png(figure),
-            "The nonlinear model's penalty gradient. The paper's count should follow the cost of an arc (left, middle), but t_R counts nodes (right).",
+            "The nonlinear model's penalty gradient. The paper's count should follow the cost of an arc (left, "
+            "middle), but t_R counts nodes (right).",
             "scaling",
         )
 
@@ -165,7 +175,8 @@ def degrees(page: Page, rows: pd.DataFrame) -> None:
         page.figure(
             "degrees",
             style.png(figure),
-            "Graphs of mean in-degree 8. Every node of the positional model pays for M slots, so its cost follows the largest in-degree.",
+            "Graphs of mean in-degree 8. Every node of the positional model pays for M slots, so its cost follows "
+            "the largest in-degree.",
             "degrees",
         )
 
@@ -195,7 +206,8 @@ def crossover(page: Page, rows: pd.DataFrame) -> None:
         page.figure(
             "crossover",
             style.png(figure),
-            "The time of an epoch. Above 1 (purple) the linear model is faster; the claim expects that everywhere right of the line.",
+            "The time of an epoch. Above 1 (purple) the linear model is faster; the claim expects that everywhere "
+            "right of the line.",
             "crossover",
         )
 
@@ -236,7 +248,8 @@ def shares(page: Page, rows: pd.DataFrame) -> None:
         page.figure(
             "shares",
             style.png(figure),
-            "Real training epochs of the nonlinear model with hi = 5. Watch the hatched Jacobian as s grows. The right panel is the paper's own size, where launches take much of the time.",
+            "Real training epochs of the nonlinear model with hi = 5. Watch the hatched Jacobian as s grows. The "
+            "right panel is the paper's own size, where launches take much of the time.",
             "shares",
         )
 

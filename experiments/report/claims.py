@@ -43,8 +43,8 @@ def cells_bound(scaling: pd.DataFrame) -> Verdict:
         return HOLDS, f"In all {count} cells flops ÷ bound levels off, and it never exceeds {cells['ratio'].max():.1f}."
     worst = rows.loc[rows["growth"].idxmax()]
     evidence = (
-        f"In {count - len(rows.groupby(['model', 'instruction']))} of {count} cells flops ÷ bound levels off. It grows for "
-        f"{_names(rows)}, at worst as {worst['sweep']}^{worst['growth']:.2f}."
+        f"In {count - len(rows.groupby(['model', 'instruction']))} of {count} cells flops ÷ bound levels off. It "
+        f"grows for {_names(rows)}, at worst as {worst['sweep']}^{worst['growth']:.2f}."
     )
     if ((rows["instruction"] == "penalty_gradient") & (rows["per_arc"] <= SLACK)).all():
         return CONDITION, f"{evidence} The condition is a bounded out-degree."
@@ -53,7 +53,7 @@ def cells_bound(scaling: pd.DataFrame) -> Verdict:
 
 def epoch_growth(scaling: pd.DataFrame) -> Verdict:
     """The claim fails if an epoch's flops have an exponent above 1.15 in N, E or hi, or if a table row that the paper
-    does not name has one above 1.5 in s. If only rows that run the linear model's φ do, it holds with that condition."""
+    does not name has one above 1.5 in s. If only rows that run the linear model's φ do, that is a condition."""
     epochs = analysis.epochs(scaling[scaling["model"].isin(analysis.TABLE_MODELS) & (scaling["sweep"] != "s")])
     growth = pd.Series(
         {key: exponent(rows["size"], rows["flops"]).value for key, rows in epochs.groupby(["sweep", "model"])}
@@ -89,8 +89,8 @@ def loops_converge(convergence: pd.DataFrame) -> Verdict:
     cold, warm = ((rows["itf_cold"] <= 15) & (rows["itb"] <= 15)).mean(), (rows["itf_warm"] <= 15).mean()
     evidence = (
         f"Median R² is {straight:.3f}. At tol = 10⁻³ the median it_f is {rows['itf_cold'].median():.0f} cold (at most "
-        f"{rows['itf_cold'].max()}) and {rows['itf_warm'].median():.1f} warm, and it_b is {rows['itb'].median():.0f} (at most "
-        f"{rows['itb'].max()}). {cold:.0%} of the models stay within 15 cold steps in both loops."
+        f"{rows['itf_cold'].max()}) and {rows['itf_warm'].median():.1f} warm, and it_b is {rows['itb'].median():.0f} "
+        f"(at most {rows['itb'].max()}). {cold:.0%} of the models stay within 15 cold steps in both loops."
     )
     if not straight >= 0.95 or warm < 0.9:
         return FAILS, evidence
@@ -103,8 +103,8 @@ def few_offenders(penalty: pd.DataFrame) -> Verdict:
     t_r, free = penalty.loc[penalty["beta"] == TOOLBOX_WEIGHT, "t_r"], penalty.loc[penalty["beta"] == 0, "t_r"]
     zero, few = (t_r == 0).mean(), (t_r[t_r > 0] <= 5).mean() if t_r.any() else 1.0
     evidence = (
-        f"t_R is 0 in {zero:.0%} of the epochs, and at most 5 in {few:.0%} of the others (largest {t_r.max()} of 200 nodes). "
-        f"Without the penalty its median is {free.median():.0f}."
+        f"t_R is 0 in {zero:.0%} of the epochs, and at most 5 in {few:.0%} of the others (largest {t_r.max()} of 200 "
+        f"nodes). Without the penalty its median is {free.median():.0f}."
     )
     if (zero > 0.5) != (few >= 0.9):
         return CONDITION, evidence + (
@@ -115,13 +115,14 @@ def few_offenders(penalty: pd.DataFrame) -> Verdict:
 
 def penalty_count(scaling: pd.DataFrame) -> Verdict:
     """The claim holds if the flops for one offending arc are within a factor of 3 of the paper's count at every s and
-    hi, and the flops for one offending node grow with its out-degree (exponent above 0.5). The first alone gives a condition."""
+    hi, and the flops for one offending node grow with its out-degree (exponent above 0.5). The first alone
+    gives a condition."""
     rows = analysis.penalty_costs(scaling)
     ratio, by_degree = rows["per_arc"] / rows["paper"], rows[rows["sweep"] == "E"]
     growth = exponent(by_degree["degree"], by_degree["per_node"]).value
     evidence = (
-        f"An offending arc costs {ratio.min():.2f} to {ratio.max():.2f} times the paper's count. An offending node costs "
-        f"that times its out-degree (exponent {growth:.2f}), which the table's cell leaves out."
+        f"An offending arc costs {ratio.min():.2f} to {ratio.max():.2f} times the paper's count. An offending node "
+        f"costs that times its out-degree (exponent {growth:.2f}), which the table's cell leaves out."
     )
     return FAILS if not (
         _about(ratio.min(), 3) and _about(ratio.max(), 3)
@@ -152,13 +153,15 @@ def linear_is_faster(crossover: pd.DataFrame) -> Verdict:
     rows = analysis.nonlinear_over_linear(crossover).query("hi > s")
     wins, lost = (rows["table"] > 1).mean(), rows[rows["table"] <= 1]
     evidence = (
-        f"The linear model is faster in {wins:.0%} of the {len(rows)} settings with hi > s (nonlinear ÷ linear runs from "
-        f"{rows['table'].min():.2f} to {rows['table'].max():.2f}), and beats the factored schedule in {(rows['factored'] > 1).mean():.0%}."
+        f"The linear model is faster in {wins:.0%} of the {len(rows)} settings with hi > s (nonlinear ÷ linear runs "
+        f"from {rows['table'].min():.2f} to {rows['table'].max():.2f}), and beats the factored schedule in "
+        f"{(rows['factored'] > 1).mean():.0%}."
     )
     if 0.5 <= wins < 0.9:
         return (
             CONDITION,
-            f"{evidence} It is not faster at (s, hi) = {', '.join(f'({row.s}, {row.hi})' for row in lost.itertuples())}.",
+            f"{evidence} It is not faster at (s, hi) = "
+            f"{', '.join(f'({row.s}, {row.hi})' for row in lost.itertuples())}.",
         )
     return HOLDS if wins >= 0.9 else FAILS, evidence
 
@@ -174,7 +177,8 @@ def epoch_shares(shares: pd.DataFrame) -> Verdict:
         found[measure] = (_about(ratio), top == "jacobian")
         lead = "the largest share" if top == "jacobian" else f"behind {top} with {table.loc[20, top]:.0%}"
         parts.append(
-            f"In {measure}, BACKWARD is {ratio:.1f} times FORWARD at s = 2, and at s = 20 the Jacobian has {table.loc[20, 'jacobian']:.0%}, {lead}."
+            f"In {measure}, BACKWARD is {ratio:.1f} times FORWARD at s = 2, and at s = 20 the Jacobian has "
+            f"{table.loc[20, 'jacobian']:.0%}, {lead}."
         )
     if all(found["seconds"]):
         return HOLDS, " ".join(parts)

@@ -15,9 +15,10 @@ def hidden_work(page: Page, scaling: pd.DataFrame) -> None:
     flops = rows.pivot(index="size", columns=["model", "instruction"], values="flops")
     unlisted = 100 * flops["nonlinear"].reindex(columns=UNLISTED[1:]).div(flops["nonlinear"].sum(axis=1), axis=0)
     page.add(
-        f"The table has no row for finding the offending nodes (`column_norms`), for the stopping tests (`residual`) or for the optimiser "
-        f"(`update`). Together they are {unlisted.sum(axis=1).min():.1f}% to {unlisted.sum(axis=1).max():.1f}% of the nonlinear model's flops here. "
-        "Its cells also hide the out-degree in the penalty gradient, M in C_f, and s² in C_φ."
+        "The table has no row for finding the offending nodes (`column_norms`), for the stopping tests (`residual`) "
+        f"or for the optimiser (`update`). Together they are {unlisted.sum(axis=1).min():.1f}% to "
+        f"{unlisted.sum(axis=1).max():.1f}% of the nonlinear model's flops here. Its cells also hide the out-degree "
+        "in the penalty gradient, M in C_f, and s² in C_φ."
     )
     with style.panels(1, 2) as (figure, (left, right)):
         for k, (name, values) in enumerate(unlisted.items()):
@@ -37,8 +38,9 @@ def hidden_work(page: Page, scaling: pd.DataFrame) -> None:
         for ax in (left, right):
             style.logarithmic(ax)
         caption = (
-            "The nonlinear model at in-degree 4. The factored schedule gets the same gradient without forming A, so its saving on the "
-            "Jacobian and the adjoint grows with s. It computes tanh again in each adjoint step, which can cost more at small s."
+            "The nonlinear model at in-degree 4. The factored schedule gets the same gradient without forming A, so "
+            "its saving on the Jacobian and the adjoint grows with s. It computes tanh again in each adjoint step, "
+            "which can cost more at small s."
         )
         page.figure("hidden", style.png(figure), caption, "scaling")
 
@@ -60,15 +62,19 @@ def memory(page: Page, rows: pd.DataFrame) -> None:
             ax.set(xlabel=labels[sweep], ylabel="peak memory (MB)" if sweep == "N" else "")
         for ax in axes:
             style.logarithmic(ax)
-        caption = "Peak allocation of the graph and `fit`. The table schedule stores A, which takes s²E; the factored one does not. The last panel should be flat, since the gradient is implicit."
+        caption = (
+            "Peak allocation of the graph and `fit`. The table schedule stores A, which takes s²E; the factored one "
+            "does not. The last panel should be flat, since the gradient is implicit."
+        )
         page.figure("memory", style.png(figure), caption, "memory")
 
 
 def estimates(page: Page, rows: pd.DataFrame) -> None:
     time, size = rows["predicted_seconds"] / rows["seconds"], rows["predicted_bytes"] / rows["bytes"]
     page.add(
-        f"On {len(rows)} runs whose shapes the calibration does not use, `estimate` gave {size.min():.2f} to {size.max():.2f} times the growth of "
-        f"resident memory, and {time.min():.2f} to {time.max():.2f} times the seconds."
+        f"On {len(rows)} runs whose shapes the calibration does not use, `estimate` gave {size.min():.2f} to "
+        f"{size.max():.2f} times the growth of resident memory, and {time.min():.2f} to {time.max():.2f} times the "
+        "seconds."
     )
     with style.panels(1, 2) as (figure, axes):
         for ax, (name, unit, label, factor) in zip(
@@ -121,8 +127,9 @@ def roofline(page: Page, rows: pd.DataFrame) -> None:
         for ax in axes:
             style.logarithmic(ax)
         caption = (
-            f"The nonlinear model ({rows['nodes'].max():,} nodes of degree 8, s = 8, hi = 16) on {most} threads, under {peak:.0f} Gflop/s and "
-            f"{bandwidth:.0f} GB/s. A tanh counts as {TANH_FLOPS} flops. Bytes are modelled without caches, so an instruction whose data stays in cache can pass the slope."
+            f"The nonlinear model ({rows['nodes'].max():,} nodes of degree 8, s = 8, hi = 16) on {most} threads, "
+            f"under {peak:.0f} Gflop/s and {bandwidth:.0f} GB/s. A tanh counts as {TANH_FLOPS} flops. Bytes are "
+            "modelled without caches, so an instruction whose data stays in cache can pass the slope."
         )
         page.figure("roofline", style.png(figure), caption, "roofline")
     seconds = rows.groupby(["model", "repeat", "threads"])["seconds"].sum().unstack()
@@ -133,8 +140,9 @@ def roofline(page: Page, rows: pd.DataFrame) -> None:
         }
         machine = roofs.loc[2] / roofs.loc[1]
         page.add(
-            f"Going from one thread to two speeds up an epoch {text['factored']} in the factored schedule and {text['nonlinear']} in the table "
-            f"schedule (median and range). The machine's own peak rises {machine['peak_flops']:.2f}×, and its bandwidth {machine['bandwidth']:.2f}×."
+            f"Going from one thread to two speeds up an epoch {text['factored']} in the factored schedule and "
+            f"{text['nonlinear']} in the table schedule (median and range). The machine's own peak rises "
+            f"{machine['peak_flops']:.2f}×, and its bandwidth {machine['bandwidth']:.2f}×."
         )
 
 
@@ -149,8 +157,9 @@ def peers(page: Page, rows: pd.DataFrame) -> None:
     } | ({"JAX ÷ table schedule": seconds["jax"] / seconds["gnn_numba table"]} if "gnn_numba table" in seconds else {})
     table = pd.DataFrame(ratios).groupby(["model", "shape", "N", "E", "s", "hi"], sort=False).median()
     page.add(
-        "One float32 epoch with 10 steps in each loop and 1% of the nodes above μ, after a check that the gradients agree. The "
-        f"implementations run in turns, and each ratio is the median over {rows['repeat'].max() + 1} turns. Data: {links('peers')}."
+        "One float32 epoch with 10 steps in each loop and 1% of the nodes above μ, after a check that the gradients "
+        f"agree. The implementations run in turns, and each ratio is the median over {rows['repeat'].max() + 1} "
+        f"turns. Data: {links('peers')}."
     )
     page.table(table.map(lambda value: "–" if np.isnan(value) else f"{value:.1f}").reset_index())
 

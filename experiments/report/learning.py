@@ -52,8 +52,9 @@ def subgraph(page: Page, rows: pd.DataFrame) -> None:
         ["mean", f"of {len(cells)}", *(_spread(by_seed[model], means.loc[model, "paper"]) for model in models)]
     )
     page.add(
-        "Find the nodes of a pattern of S nodes in graphs of G nodes. Test accuracy in percent: our mean ± standard deviation over the runs, "
-        f"and the paper's figure in brackets. The baseline sees only a node's label. The paper never ran the positional model. Data: {links('subgraph')}."
+        "Find the nodes of a pattern of S nodes in graphs of G nodes. Test accuracy in percent: our mean ± standard "
+        "deviation over the runs, and the paper's figure in brackets. The baseline sees only a node's label. The "
+        f"paper never ran the positional model. Data: {links('subgraph')}."
     )
     page.table(pd.DataFrame(cells, columns=["S", "G", *models]))
     gain = means.loc[["nonlinear", "linear"]] - means.loc["baseline"]
@@ -81,7 +82,8 @@ def subgraph(page: Page, rows: pd.DataFrame) -> None:
     page.bullets(
         [
             _budget(rows, subgraph_experiment.PATIENCE),
-            "Each run draws its own pattern and graphs. The pattern replaces a random set of nodes, and the labels are rescaled to unit variance.",
+            "Each run draws its own pattern and graphs. The pattern replaces a random set of nodes, and the labels "
+            "are rescaled to unit variance.",
             _SHARED,
         ]
     )
@@ -102,9 +104,11 @@ def mutagenesis(page: Page, rows: pd.DataFrame) -> None:
         for name, paper in papers.items()
     ]
     page.add(
-        "Accuracy in percent under 10-fold cross-validation, as mean ± standard deviation over the runs. The first atom is supervised. The baseline sees "
-        "that atom's and the molecule's labels, but no bonds. The authors' toolbox notes that early versions split the folds wrongly, and it is not known "
-        f"whether the paper's figures used that split. The molecules and their labels are from Debnath et al. (1991) and Srinivasan et al. (1994). Data: {links('mutagenesis')}."
+        "Accuracy in percent under 10-fold cross-validation, as mean ± standard deviation over the runs. The first "
+        "atom is supervised. The baseline sees that atom's and the molecule's labels, but no bonds. The authors' "
+        "toolbox notes that early versions split the folds wrongly, and it is not known whether the paper's figures "
+        "used that split. The molecules and their labels are from Debnath et al. (1991) and Srinivasan et al. "
+        f"(1994). Data: {links('mutagenesis')}."
     )
     page.table(pd.DataFrame(table, columns=["set", "nonlinear", "baseline", "the paper"]))
     page.add("Departures from the paper's protocol:")
@@ -122,7 +126,8 @@ def ranking(page: Page, rows: pd.DataFrame) -> None:
     runs = 100 * rows.groupby(["model", "seed"])[["relative_error", "within_5_percent"]].first()
     table = [[model, *(_spread(runs.loc[model, name]) for name in runs.columns)] for model in ("linear", "baseline")]
     page.add(
-        f"Learn PageRank, doubled on pages with exactly one of two topics, from 50 of {rows['nodes'].max():,} pages. The paper shows curves and gives no test figure."
+        f"Learn PageRank, doubled on pages with exactly one of two topics, from 50 of {rows['nodes'].max():,} pages. "
+        "The paper shows curves and gives no test figure."
     )
     page.table(pd.DataFrame(table, columns=["model", "mean relative test error (%)", "test pages within 5% (%)"]))
     with style.panels() as (figure, (ax,)):
@@ -142,7 +147,8 @@ def ranking(page: Page, rows: pd.DataFrame) -> None:
         [
             _budget(rows, ranking_experiment.PATIENCE),
             "The output is the ordinary g([x, l]), not x·π([x, l]).",
-            "The graph is directed, with about 10 links a page and skewed in-degrees. Joining each pair with probability 0.2 would make all ranks nearly equal.",
+            "The graph is directed, with about 10 links a page and skewed in-degrees. Joining each pair with "
+            "probability 0.2 would make all ranks nearly equal.",
             _SHARED,
         ]
     )

@@ -12,9 +12,11 @@ from markdown_it import MarkdownIt
 from gnn_numba import storage
 
 _CSS = """
-body { font: 16px/1.55 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 1040px; margin: 2em auto; padding: 0 1em }
+body { font: 16px/1.55 system-ui, sans-serif; color: #1a1a1a; background: #fff;
+       max-width: 1040px; margin: 2em auto; padding: 0 1em }
 h2 { margin-top: 2em; border-bottom: 1px solid #ddd } h3 { margin-top: 1.8em } img { max-width: 100% }
-table { border-collapse: collapse; font-size: 14px; display: block; overflow-x: auto; font-variant-numeric: tabular-nums }
+table { border-collapse: collapse; font-size: 14px; display: block; overflow-x: auto;
+        font-variant-numeric: tabular-nums }
 th, td { padding: 4px 10px; border-bottom: 1px solid #e3e3e3; text-align: left } th { border-bottom: 2px solid #999 }
 code { background: #f3f3f3; padding: 0 3px; font-size: 90% } a { color: #0072B2 }
 blockquote { margin: 1em 0; padding: 1px 1em; border-left: 4px solid #0072B2; background: #f5f9fc }
@@ -60,7 +62,8 @@ class Page:
         body = MarkdownIt("commonmark", {"html": False}).enable("table").render(markdown)
         for name, image in self.figures.items():
             body = body.replace(f'src="{name}"', f'src="data:image/png;base64,{base64.b64encode(image).decode()}"')
-        head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{html.escape(self.title)}</title>'
+        head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        head += f"<title>{html.escape(self.title)}</title>"
         document = (
             f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_CSS}</style></head>\n<body>\n{body}</body></html>\n'
         )

@@ -38,12 +38,15 @@ def write_profile_page(
     page = Page(f"Table 5.2 measured on {name}")
     page.add(literal(summary))
     page.table(filled)
-    caption = "Flops beside the bound, and time. A bound holds up to a constant: about 2 for a forward pass, 5 for a gradient."
+    caption = (
+        "Flops beside the bound, and time. A bound holds up to a constant: about 2 for a forward pass, 5 for a "
+        "gradient."
+    )
     page.figure("profile", _figure(table), caption, "profile")
     page.add(
         "## Convergence with the initial weights",
-        f"From a cold start: {diagnosis.status} after {diagnosis.itf} steps. ‖A‖₁ = {diagnosis.jacobian_norm:.3g}, and the "
-        f"spectral radius is {diagnosis.spectral_radius:.3g}. These nodes have the largest column norms:",
+        f"From a cold start: {diagnosis.status} after {diagnosis.itf} steps. ‖A‖₁ = {diagnosis.jacobian_norm:.3g}, "
+        f"and the spectral radius is {diagnosis.spectral_radius:.3g}. These nodes have the largest column norms:",
     )
     page.table(diagnosis.worst_nodes.head(5).astype({"node": str, "column_norm": float}).round(4))
     page.add("## What was read")

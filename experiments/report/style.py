@@ -1,4 +1,7 @@
-"""One look for every figure. Colours are Okabe and Ito's with Tol's wine for their faint yellow, and each series also has its own marker."""
+"""One look for every figure.
+
+Colours are Okabe and Ito's, with Tol's wine for their faint yellow. Each series also has its own marker.
+"""
 
 import io
 from collections.abc import Iterator

@@ -26,6 +26,8 @@ def _callees(module: Any) -> list[str]:
 class _Kernel(JITCodeLibrary):
     """Optimised in one pass, without unrolling: the hot loops are unrolled by hand."""
 
+    _final_module: Any
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 

@@ -188,7 +188,8 @@ def parse(
             & (np.strings.count(column.values, separator) >= len(names) - 1)
         ).any():
             notes.warn(
-                f"{source.where(column.first_row(spans))}: a quoted cell runs over several lines; check its quotation marks"
+                f"{source.where(column.first_row(spans))}: a quoted cell runs over several lines; check its quotation "
+                "marks"
             )
     if unnamed := [k + 1 for k, column in enumerate(columns) if not column.name and (column.values != "").any()]:
         notes.warn(f"{path.name}: column {unnamed[0]} has no name, and is left out")
@@ -218,7 +219,8 @@ def read_table(path: Path, required: list[tuple[str, ...]], decimal: str | None,
     if found is None:
         seen = f"line {lines[0].number} is {lines[0].text[:60]!r}" if lines else "the file is empty"
         raise InputError(
-            f"{path} needs a header with the column{'s' * (len(required) > 1)} {' and '.join(names[0] for names in required)}; {seen}"
+            f"{path} needs a header with the column{'s' * (len(required) > 1)} "
+            f"{' and '.join(names[0] for names in required)}; {seen}"
         )
     header, separator = found
     names = header.fields(separator)

@@ -42,7 +42,8 @@ def _layout(path: Path, lines: list[Line], header: bool | None, notes: Notes) ->
     rows, width = [line.fields(separator) for line in content], delimited.usual_width(content, separator)
     if width < 2:
         raise InputError(
-            f"{path}, line {content[0].number}: {content[0].text[:60]!r} is not a source and a target, so this is no edge list"
+            f"{path}, line {content[0].number}: {content[0].text[:60]!r} is not a source and a target, so this is no "
+            "edge list"
         )
     start = 0 if header is False else max(_first_row(rows, width), 1 if header else 0)
     if (
@@ -52,13 +53,15 @@ def _layout(path: Path, lines: list[Line], header: bool | None, notes: Notes) ->
         and any(row[2:] != ["{}"] for row in rows[start:])
     ):
         raise InputError(
-            f"{path}, line {content[start].number}: the arcs' labels are Python dicts. Write them as columns: write_edgelist(data=['weight'])"
+            f"{path}, line {content[start].number}: the arcs' labels are Python dicts. Write them as columns: "
+            "write_edgelist(data=['weight'])"
         )
     named = start > 0 and len(rows[start - 1]) >= width and (header or len(rows[start - 1]) == width)
     delimited.note_skipped(path, content[: start - bool(named)], notes)
     if named:
         notes.append(
-            f"{path.name}: line {content[start - 1].number} is a header, and its first two columns are source and target"
+            f"{path.name}: line {content[start - 1].number} is a header, and its first two columns are source and "
+            "target"
         )
         return content[start - 1].number + 1, separator, ["source", "target", *rows[start - 1][2:]], True
     first, names = (
@@ -86,7 +89,8 @@ def _check_ids(raw: Raw, source: Column, target: Column, headed: bool, notes: No
     padded = np.flatnonzero(digits & np.strings.startswith(ids, "0") & (ids != "0"))
     if len(padded) and (twins := {text.lstrip("0") or "0" for text in ids[padded].tolist()} & set(ids.tolist())):
         notes.warn(
-            f"{raw.arcs.source.name}: the id {min(twins)!r} also occurs with leading zeros; ids are names, so these are different nodes"
+            f"{raw.arcs.source.name}: the id {min(twins)!r} also occurs with leading zeros; ids are names, so these "
+            "are different nodes"
         )
     if (
         not headed
@@ -96,7 +100,8 @@ def _check_ids(raw: Raw, source: Column, target: Column, headed: bool, notes: No
         and not (raw.edge_index[:, 1:] <= raw.edge_index[1, 0]).any()
     ):
         notes.warn(
-            f"{where(0)}: {source.text(0)!r} and {target.text(0)!r} occur nowhere else, but are read as an arc. If this is a header, use --header"
+            f"{where(0)}: {source.text(0)!r} and {target.text(0)!r} occur nowhere else, but are read as an arc. If "
+            "this is a header, use --header"
         )
 
 

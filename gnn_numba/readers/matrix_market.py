@@ -46,7 +46,8 @@ def _check_entries(path: Path, data: bytes, layout: str, field: str) -> None:
     if size and (match := stray.search(data, size.end())):
         line = data.count(b"\n", 0, match.start(1)) + 1
         raise InputError(
-            f"{path}, line {line}: {match[1][:60].decode(errors='replace')!r} is not an entry of a {field} {layout} matrix"
+            f"{path}, line {line}: {match[1][:60].decode(errors='replace')!r} is not an entry of a {field} {layout} "
+            "matrix"
         )
 
 

@@ -1,6 +1,5 @@
 """Graphs that are already in Python: pandas frames, NetworkX graphs, SciPy matrices and PyG-style objects."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ def _columns(name: str, values: Any, source: Source) -> list[Column]:
     ]
 
 
-def table_of_records(records: list[Mapping[Any, Any]], fixed: dict[str, list[Any]], source: Source) -> Table:
+def table_of_records(records: list[dict[Any, Any]], fixed: dict[str, list[Any]], source: Source) -> Table:
     """A table of dicts of attributes, after the `fixed` columns that give the structure."""
     columns = [Column.of_values(name, pd.Series(values, dtype=object), source) for name, values in fixed.items()]
     for name in dict.fromkeys(name for record in records for name in record):

@@ -65,7 +65,8 @@ def to_utf8(path: Path, data: bytes, notes: Notes) -> bytes:
             line = data.count(b"\n", 0, error.start) + 1
             raise InputError(f"{path}, line {line}: this is not text in UTF-8, UTF-16 or Windows-1252") from None
         notes.append(
-            f"{path.name}: read as {'Windows-1252, since it is not UTF-8' if encoding == 'cp1252' else encoding.upper()}"
+            f"{path.name}: read as "
+            f"{'Windows-1252, since it is not UTF-8' if encoding == 'cp1252' else encoding.upper()}"
         )
     if (zero := data.find(b"\0")) >= 0:
         line = data.count(b"\n", 0, zero) + 1

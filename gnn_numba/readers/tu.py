@@ -64,7 +64,8 @@ def read_tu(adjacency: Path, decimal: str | None, notes: Notes) -> Raw:
     indicator, arcs = companion("graph_indicator"), _table(adjacency, "end", None, notes)
     if indicator is None or len(indicator.columns) != 1:
         raise InputError(
-            f"{adjacency} needs a file {adjacency.name[: len(prefix)]}graph_indicator.txt with one graph number on each line"
+            f"{adjacency} needs a file {adjacency.name[: len(prefix)]}graph_indicator.txt with one graph number on "
+            "each line"
         )
     if arcs.rows and len(arcs.columns) != 2:
         raise InputError(f"{arcs.source.where(0)}: an arc is two node numbers, not {len(arcs.columns)}")

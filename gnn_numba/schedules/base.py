@@ -73,7 +73,10 @@ class Schedule(ABC):
         node_labels = graph.node_labels.astype(self.real, copy=False)
         self.order = order = ordering(graph)
         self.g = Arcs(
-            *map(put, (order.source, order.target, order.first_in, node_labels)),
+            put(order.source),
+            put(order.target),
+            put(order.first_in),
+            put(node_labels),
             put(order.arc_labels.astype(self.real, copy=False)),
             put(self._scale(graph).astype(self.real)),
             architecture.slots,

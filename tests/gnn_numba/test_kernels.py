@@ -111,5 +111,8 @@ def test_kernels_run_without_a_writable_cache_or_avx(tmp_path):
 
 
 def test_the_cpu_path_imports_neither_cuda_nor_matplotlib():
-    code = "import sys, gnn_numba as g; g.GNN().fit(g.Graph([[0], [1]], [1, 2]), [1.0, 2.0], epochs=1); print(*sys.modules)"
+    code = (
+        "import sys, gnn_numba as g; g.GNN().fit(g.Graph([[0], [1]], [1, 2]), [1.0, 2.0], epochs=1); "
+        "print(*sys.modules)"
+    )
     assert not {"numba.cuda", "matplotlib", "instrumentation", "mpi4py", "torch"} & set(python("-c", code).split())

@@ -182,7 +182,9 @@ def total(_: Any, vector: Any) -> Any:
 def join(_: Any, a: Any, b: Any) -> Any:
     """The lanes of a, then those of b."""
     result = VectorType(a.dtype, 2 * a.lanes)
-    return result(a, a), lambda context, builder, signature, args: _shuffle(builder, *args, range(result.lanes))
+    return result(a, a), lambda context, builder, signature, args: _shuffle(
+        builder, args[0], args[1], range(result.lanes)
+    )
 
 
 @intrinsic
@@ -192,7 +194,7 @@ def halves(_: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return context.make_tuple(
-            builder, result, [_shuffle(builder, *args, *args, range(k, k + half)) for k in (0, half)]
+            builder, result, [_shuffle(builder, args[0], args[0], range(k, k + half)) for k in (0, half)]
         )
 
     return result(vector), emit
