@@ -30,21 +30,8 @@ from gnn_numba.kernels import jit
 from gnn_numba.kernels.cpu.device import start_threads
 from gnn_numba.team import ALONE, Team
 
-NAMES = (
-    "scaling",
-    "convergence",
-    "penalty",
-    "degrees",
-    "crossover",
-    "shares",
-    "memory",
-    "estimates",
-    "roofline",
-    "subgraph",
-    "mutagenesis",
-    "ranking",
-    "peers",
-)
+_TIMED_FIRST = ("scaling", "degrees", "crossover", "shares", "estimates", "roofline", "peers")
+NAMES = (*_TIMED_FIRST, "convergence", "penalty", "memory", "subgraph", "mutagenesis", "ranking")
 MODES = ("smoke", "reduced", "full")
 Rows = list[dict[str, Any]]
 T = TypeVar("T")

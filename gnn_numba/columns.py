@@ -20,6 +20,7 @@ MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "#N/A", 
 _MISSING_NUMBER = (*MISSING, "None", "na", "-", "–", "—", ".")
 
 _DECORATION = re.compile(r"^[$€£]|[$€£%]$|(?<=\d)[ '’\u00a0\u202f\u2009](?=\d{3}(?!\d))|\s+(?=[$€£%]$)")
+_WHOLE = re.compile(r"0*(\d+)(\.0+)?")
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(\{0}\d{{3}})+(\{1}\d*)?"
 _PLAIN = r"[+-]?(\d+(\{0}\d*)?|\{0}\d+)([eE][+-]?\d+)?"
 _STYLES = {mark: re.compile(f"{_PLAIN.format(mark)}|{_GROUPED.format(other, mark)}") for mark, other in (".,", ",.")}
@@ -253,16 +254,22 @@ class Column:
             raise self.error(self.first_row(empty), f"the {what} is empty")
 
     def check_spelling(self, notes: Notes) -> None:
-        """Warn about names that differ only in case."""
-        seen: dict[str, str] = {}
-        for code, text in enumerate(self.texts.tolist()):
-            if seen.setdefault(text.casefold(), text) != text:
-                where = self.source.where(int((self.codes == code).argmax()))
-                notes.warn(
-                    f"{where}, column {self.name!r}: {text!r} and {seen[text.casefold()]!r} differ only in case, and "
-                    "are kept apart"
-                )
-                return
+        """Warn about two names that are probably one."""
+        if twins := lookalikes(self.texts.tolist()):
+            where = self.source.where(self.first_row(self.texts == twins[1]))
+            notes.warn(f"{where}, column {self.name!r}: {twins[1]!r} looks like {twins[0]!r}, but they are kept apart")
+
+
+def lookalikes(texts: list[str]) -> tuple[str, str] | None:
+    """Two texts that differ only in case, width, a final point, or the zeros around a whole number."""
+    seen: dict[str, str] = {}
+    for text in texts:
+        plain = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+        if number := _WHOLE.fullmatch(plain):
+            plain = number[1]
+        if seen.setdefault(plain, text) != text:
+            return seen[plain], text
+    return None
 
 
 def among(values: np.ndarray, texts: tuple[str, ...]) -> np.ndarray:

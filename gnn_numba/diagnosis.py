@@ -107,11 +107,14 @@ def diagnose(ops: Any) -> Diagnosis:
 def step_limit_message(name: str, ops: Any, team: Team = ALONE) -> str:
     """Say that loop `name` did not settle, where contraction is weakest, and what to change."""
     options, norms = ops.options, node_norms(ops)
-    mine = []
-    if len(norms):
-        node = int(norms.argmax())
-        mine = [(float(norms[node]), ops.graph.node_name(node), int(ops.graph.out_degree[node]))]
-    norm, node_name, degree = max(found for share in team.share(mine) for found in share)
+    graph, degrees = ops.graph, ops.graph.in_degree + ops.graph.out_degree
+
+    def largest(values: np.ndarray) -> tuple[Any, str]:
+        mine = [(values.max(), graph.node_name(int(values.argmax())))] if len(values) else []
+        return max(found for share in team.share(mine) for found in share)
+
+    # Saturation can hide a hub from the norms at the very states where it makes the loop swing.
+    (norm, worst), (degree, hub) = largest(norms), largest(degrees)
     if norm < 1:
         advice = "F contracts, but slowly: raise max_iter or tol, or lower mu"
     else:
@@ -121,7 +124,8 @@ def step_limit_message(name: str, ops: Any, team: Team = ALONE) -> str:
         advice += ", or use aggregation='mean'" if options.kind == "nonlinear" and options.aggregation == "sum" else ""
     return (
         f"{name} did not converge to tol={options.tol:g} within the step limit (max_iter={options.max_iter}). "
-        f"‖A‖₁ = {norm:.3g} (mu={options.mu:g}), largest at node {node_name} with {degree} outgoing arcs. {advice}"
+        f"‖A‖₁ = {norm:.3g} (mu={options.mu:g}), largest at node {worst}; "
+        f"the biggest hub is node {hub} with {degree} arcs. {advice}"
     )
 
 

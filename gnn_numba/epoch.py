@@ -29,10 +29,17 @@ class Status(StrEnum):
 class Loop:
     status: Status
     changes: list[float]  # max|Δ| of each step
+    size: float  # max|last iterate|
 
     @property
     def steps(self) -> int:
         return len(self.changes)
+
+    @property
+    def swings(self) -> bool:
+        """Whether the iterate still takes large steps that have stopped shrinking."""
+        last, midway = self.changes[-1], self.changes[self.steps // 2]
+        return self.status == Status.STEP_LIMIT and self.steps >= 10 and last > max(0.9 * midway, 0.01 * self.size)
 
 
 def forward(ops: Any, team: Team = ALONE) -> Loop:
@@ -46,24 +53,29 @@ def forward(ops: Any, team: Team = ALONE) -> Loop:
     return loop
 
 
-def backward(ops: Any, team: Team = ALONE, *, training: bool = False) -> tuple[Loop, np.ndarray]:
+def backward(ops: Any, team: Team = ALONE, *, training_after: Loop | None = None) -> tuple[Loop, np.ndarray]:
     """Return c + d + β ∂p/∂w, followed by the totals of `kernels.layout`.
 
-    Where z runs away, d does not exist. Training then leaves it out, so that the penalty can pull the
-    weights back to a contraction instead of being drowned.
+    Without a stable fixed point, d does not exist. Training, which passes its FORWARD loop, then leaves d
+    out so that the penalty can restore contraction. If the states swing, it also takes the penalty at
+    x = 0, because saturated states hide the nodes that cause the swing.
     """
+    options = ops.options
+    repairs = training_after is not None and options.tol > 0 and options.kind != "linear" and options.penalty_weight > 0
+    swings = repairs and training_after is not None and training_after.swings
     ops.loss_gradient()
     ops.output_state_gradient()  # b
     ops.output_weight_gradient()  # c
-    if ops.options.kind != "linear":
+    if swings:
+        ops.device.clear(ops.x.value)
+    if options.kind != "linear":
         ops.jacobian()  # A
         ops.column_norms()  # t_R
-        if ops.options.penalty_weight > 0:
+        if options.penalty_weight > 0:
             ops.penalty_gradient()
     ops.device.clear(ops.z.value)
-    give_up = training and ops.options.tol > 0
-    loop = _iterate(ops, ops.adjoint, ops.z, team, give_up)  # z ← z A + b
-    if not (give_up and _runs_away(loop.changes)):
+    loop = _iterate(ops, ops.adjoint, ops.z, team, give_up=repairs)  # z ← z A + b
+    if not (swings or (repairs and _runs_away(loop.changes))):
         ops.transition_weight_gradient()  # d
     return loop, team.sum(ops.collect())
 
@@ -81,8 +93,8 @@ def _iterate(ops: Any, step: Callable[[Any, Any], None], iterate: Any, team: Tea
         change, size = team.max(*ops.residual(iterate))
         changes.append(change)
         if not (math.isfinite(change) and math.isfinite(size)):
-            return Loop(Status.NON_FINITE, changes)
+            return Loop(Status.NON_FINITE, changes, size)
         settled = change <= tol * size
         if (settled and tol > 0) or (give_up and _runs_away(changes)):
             break
-    return Loop(Status.CONVERGED if settled else Status.STEP_LIMIT, changes)
+    return Loop(Status.CONVERGED if settled else Status.STEP_LIMIT, changes, size)

@@ -89,7 +89,7 @@ class Trainer:
         """One epoch, warm-started from the states of the one before."""
         ops, number, start = self.ops, len(self.history) + 1, time.perf_counter()
         ahead = epoch.forward(ops, self.team)
-        back, sums = epoch.backward(ops, self.team, training=True)
+        back, sums = epoch.backward(ops, self.team, training_after=ahead)
         loss, penalty, t_r = sums[-TOTALS:][[LOSS, PENALTY, OFFENDERS]].tolist()
         converged = ahead.status == back.status == Status.CONVERGED
         figures = [] if self.checker is None else [math.nan, math.nan]

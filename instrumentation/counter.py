@@ -40,6 +40,7 @@ _MOVES = {"load", "select", "phi", "fneg", "bitcast", "fpext", "fptrunc", "sitof
 _MOVES |= {"extractvalue", "extractelement", "insertelement", "shufflevector"}
 _CALLS = {"fma": Count(2, 0), "fmuladd": Count(2, 0)} | dict.fromkeys(("tanh", "exp", "log", "sqrt"), _ACTIVATION)
 _CALLS |= dict.fromkeys(("fabs", "copysign", "minnum", "maxnum", "prefetch", "memcpy", "memset", "assume"), _FREE)
+_CALLS |= dict.fromkeys(("NRT_incref", "NRT_decref"), _FREE)
 
 _SYMBOL = "gnn.tally"
 _MARK = f"counted{jit.digest(Path(__file__))}"
@@ -65,13 +66,16 @@ def _call_cost(name: str) -> Count | None:
         return _FREE  # a twin counts for itself
     if name.startswith(LEAF):
         return _ACTIVATION
-    return _CALLS.get(name.split(".")[1] if name.startswith("llvm.") else name.removesuffix("f"))
+    return _CALLS.get(
+        name.split(".")[1] if name.startswith("llvm.") else name if name in _CALLS else name.removesuffix("f")
+    )
 
 
-def _has_no_floats(kind: Any) -> bool:
-    if isinstance(kind, types.BaseTuple):
-        return all(map(_has_no_floats, kind))
-    return isinstance(kind, types.Integer | types.Boolean | types.RangeType | types.NoneType)
+def _made_of(kinds: Any, allowed: Any) -> bool:
+    """Whether these Numba types, and all within the tuples among them, are `allowed`."""
+    return all(
+        _made_of(kind, allowed) if isinstance(kind, types.BaseTuple) else isinstance(kind, allowed) for kind in kinds
+    )
 
 
 class _CountingLower(Lower):
@@ -86,9 +90,8 @@ class _CountingLower(Lower):
         """Note the calls that Numba's library makes for integer work and for min, max and abs of scalars."""
         args = getattr(self.fndesc.calltypes[expr], "args", ())
         compares = getattr(self.typeof(expr.func.name), "typing_key", None) in (min, max, abs)
-        if not (
-            all(map(_has_no_floats, (resty, *args))) or (compares and all(isinstance(a, types.Number) for a in args))
-        ):
+        whole = types.Integer | types.Boolean | types.RangeType | types.NoneType
+        if not _made_of((resty, *args), types.Number if compares else whole):
             return super().lower_call(resty, expr)
         before = set(map(id, self._instructions()))
         result = super().lower_call(resty, expr)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from gnn_numba.columns import Column, Notes
+from gnn_numba.columns import Column, Notes, lookalikes
 from gnn_numba.errors import InputError
 from gnn_numba.readers import delimited
 from gnn_numba.readers.delimited import SEPARATORS, SPACE, Line, is_number
 from gnn_numba.readers.tables import SOURCE, TARGET, Raw, nodes_of_arcs, one_graph, require
 
 _ENDS = [SOURCE, TARGET]
+_COMPARED = 100_000  # ids that are searched for other spellings
 
 
 def _is_comment(line: Line) -> bool:
@@ -25,7 +26,8 @@ def _first_row(rows: list[list[str]], width: int) -> int:
     for start, row in enumerate(rows[: max(1, min(10, len(rows) - 1))]):
         words = [k for k in numeric if k < len(row) and not is_number(row[k])]
         named_below = any(name in other[:2] for name in row[:2] for other in rows[start + 1 :])
-        if len(row) >= 2 and (named_below or not (words or len(row) > width)):
+        numbered = all(map(is_number, row[:2])) or (any(map(is_number, row[:2])) and len(row) == width)
+        if len(row) >= 2 and (named_below or numbered or not (words or len(row) > width)):
             return start
     return max(1, min(10, len(rows) - 1)) if len(rows) > 1 else 0
 
@@ -59,10 +61,9 @@ def _layout(path: Path, lines: list[Line], header: bool | None, notes: Notes) ->
     named = start > 0 and len(rows[start - 1]) >= width and (header or len(rows[start - 1]) == width)
     delimited.note_skipped(path, content[: start - bool(named)], notes)
     if named:
-        notes.append(
-            f"{path.name}: line {content[start - 1].number} is a header, and its first two columns are source and "
-            "target"
-        )
+        say = notes.warn if width > 2 and header is None else notes.append  # other columns could be the ends
+        ends = " and ".join(map(repr, rows[start - 1][:2]))
+        say(f"{path.name}: line {content[start - 1].number} is a header, and {ends} are taken as source and target")
         return content[start - 1].number + 1, separator, ["source", "target", *rows[start - 1][2:]], True
     first, names = (
         content[start].number,
@@ -77,7 +78,7 @@ def _layout(path: Path, lines: list[Line], header: bool | None, notes: Notes) ->
 
 
 def _check_ids(raw: Raw, source: Column, target: Column, headed: bool, notes: Notes) -> None:
-    """Warn about ids that look like mistakes: stray words, one number spelt twice, a header read as an arc."""
+    """Warn about ids that look like mistakes: stray words, one id spelt twice, a header read as an arc."""
     ids, where = raw.node_ids, raw.arcs.source.where
     digits = np.strings.isdigit(np.strings.lstrip(ids, "+-"))
     odd = np.flatnonzero(~digits)
@@ -86,12 +87,9 @@ def _check_ids(raw: Raw, source: Column, target: Column, headed: bool, notes: No
         notes.warn(
             f"{where(row)}: the id {str(ids[odd[0]])!r} is not a whole number as most are; it is a node of its own"
         )
-    padded = np.flatnonzero(digits & np.strings.startswith(ids, "0") & (ids != "0"))
-    if len(padded) and (twins := {text.lstrip("0") or "0" for text in ids[padded].tolist()} & set(ids.tolist())):
-        notes.warn(
-            f"{raw.arcs.source.name}: the id {min(twins)!r} also occurs with leading zeros; ids are names, so these "
-            "are different nodes"
-        )
+    unusual = ids[~digits | (np.strings.startswith(ids, "0") & (ids != "0"))][:_COMPARED]
+    if len(unusual) and (twins := lookalikes([*unusual.tolist(), *ids[:_COMPARED].tolist()])):
+        notes.warn(f"{raw.arcs.source.name}: the ids {twins[0]!r} and {twins[1]!r} look alike, but are different nodes")
     if (
         not headed
         and len(odd)

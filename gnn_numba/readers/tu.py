@@ -1,10 +1,11 @@
 """A TU folder: NAME_A.txt and its companions, with nodes and graphs numbered from 1 by their lines."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 
-from gnn_numba.columns import Column, Notes, Table
+from gnn_numba.columns import MISSING, Column, Notes, Table
 from gnn_numba.errors import InputError
 from gnn_numba.readers import delimited
 from gnn_numba.readers.tables import Raw, no_table
@@ -20,11 +21,15 @@ def find(folder: Path) -> Path | None:
     return paths[0] if paths else None
 
 
+def _is_title(text: str) -> bool:
+    cells = [cell.strip(' "') for cell in re.split(r"[,;|\t]", text.strip())]
+    return not (cells[0].lstrip("+-.")[:1].isdigit() or cells[0] in MISSING or any(map(delimited.is_number, cells)))
+
+
 def _table(path: Path, stem: str, decimal: str | None, notes: Notes) -> Table:
     data = read_text(path, notes)
     lines = delimited.head(data)
-    start = next((k for k, line in enumerate(lines[:10]) if line.text.lstrip(' \t"+-.')[:1].isdigit()), 0)
-    start = start if all(line.text.strip().lower() != "nan" for line in lines[:start]) else 0
+    start = next((k for k, line in enumerate(lines[:10]) if not _is_title(line.text)), 0)
     delimited.note_skipped(path, lines[:start], notes)
     if not (lines := lines[start:]):
         return no_table(str(path), 0)

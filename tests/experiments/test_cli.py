@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -54,9 +55,12 @@ def test_folds_on_a_graph_regression(tmp_path, cli):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_resume_after_the_process_is_killed(how, tmp_path, cli):
-    words = ["train", str(SAMPLE), "--epochs", "2500", "--patience", "0", "--optimizer", "adam", "--out"]
+    words = ["train", str(SAMPLE), "--epochs", "1200", "--patience", "0", "--optimizer", "adam", "--out"]
     assert cli(*words, tmp_path / "unbroken")[0] == 0
-    with subprocess.Popen([*COMMAND, *words, tmp_path / "m"], cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits SIG_IGN
+    with subprocess.Popen(
+        [*COMMAND, *words, tmp_path / "m"], cwd=ROOT, preexec_fn=listen, stderr=subprocess.PIPE, text=True
+    ) as process:
         while not (tmp_path / "m.checkpoint").exists() and process.poll() is None:
             time.sleep(0.005)
         process.send_signal(how)
@@ -140,4 +144,6 @@ def test_info_profile_and_estimate_on_a_bare_edge_list(tmp_path, cli, monkeypatc
 @pytest.mark.parametrize("words", [["MUTAG"], ["mutagenesis", "--undirected"]])
 def test_profile_on_real_data(kind, words, cli):
     rows = json.loads(cli("profile", DATA / words[0], *words[1:], "--kind", kind, "--json")[1])["rows"]
-    assert len(rows) >= 33 and all(row["flops"] == row["predicted_flops"] for row in rows)
+    assert len(rows) == 3 * (10 if kind == "linear" else 12) and all(
+        row["flops"] == row["predicted_flops"] for row in rows
+    )

@@ -23,7 +23,7 @@ def compare(options, whole, mine=None, **more):
     history = shared.fit(*mine or whole, epochs=20, comm=comm, local=mine is not None, **more)
     assert history[["itf", "itb", "t_r"]].equals(expected[["itf", "itb", "t_r"]])
     for name in history.columns.drop(["seconds", "converged"]):
-        assert_close(history[name], expected[name], 1e-8, name)
+        assert_close(history[name].to_numpy(), expected[name].to_numpy(), 1e-8, name)
     assert_same_weights(shared.get_weights(), single.get_weights(), 1e-8)
 
 

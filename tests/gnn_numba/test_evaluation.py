@@ -59,4 +59,4 @@ def test_shares_are_whole_graphs_balanced_by_arcs(graphs):
     graph = awkward_graph(8000, 30_000, graphs=graphs)
     owner = sharding.owners(graph, 3, True)
     assert (owner == owner[:graphs][graph.graph_index]).all()
-    assert np.ptp(np.bincount(owner, graph.in_degree)) < 0.03 * 10_000
+    assert np.ptp(np.bincount(owner, graph.in_degree + 1)) < 0.03 * 10_000

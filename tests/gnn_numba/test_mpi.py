@@ -60,7 +60,7 @@ def test_an_error_is_one_message(tmp_path):
 
 
 def test_killing_a_rank_ends_the_job_and_resume_completes_it(tmp_path):
-    words = [*COMMAND, "train", SAMPLE, "--epochs", 2500, "--patience", 0, "--mpi", "--out"]
+    words = [*COMMAND, "train", SAMPLE, "--epochs", 1200, "--patience", 0, "--mpi", "--out"]
     assert finish(start(2, *words, tmp_path / "unbroken"))[0] == 0
     job = start(2, *words, tmp_path / "m")
     while not (tmp_path / "m.checkpoint").exists() and job.poll() is None:

@@ -146,7 +146,7 @@ def test_a_saved_encoding_fits_other_files(tmp_path):
         ("1.0 2.0 1", None, [1, 2, 1]),
         ("1 2 1", "regression", [1.0, 2.0, 1.0]),
         ("1 2.5 1", None, [1, 2.5, 1]),
-        ("01 1 01", None, ["01", "1", "01"]),
+        ("01 2 01", None, ["01", "2", "01"]),
     ],
 )
 def test_what_a_target_is(cells, task, expected, tmp_path):
@@ -186,12 +186,17 @@ def test_edge_lists(text, arcs, tmp_path):
         ("follower,followed\nann,bo\nbo,cy\n", "use --header"),
         ("1 2\n2 3\n3 4\nTotal 3\n", "'Total' is not a whole number"),
         ("# Nodes: 3 Edges: 5\n1 2\n", "promise 5 edges"),
-        ("7 2\n007 2\n", "leading zeros"),
+        ("7 2\n007 2\n", "'007' and '7' look alike"),
+        ("1 2.0\n2 1.0\n", "look alike"),
+        ("Ann bo\nbo ann\n", "look alike"),
+        ("oops 1\n1 2\n2 3\n", "'oops' is not a whole number"),
+        ("w,a,b\n0.5,1,2\n0.7,2,3\n", "'w' and 'a' are taken as source and target"),
     ],
 )
 def test_doubtful_edge_lists_are_not_silent(text, message, tmp_path):
-    with pytest.warns(DataWarning, match=message):
+    with pytest.warns(DataWarning) as caught:
         read_text(tmp_path, text)
+    assert any(message in str(warning.message) for warning in caught)
 
 
 def test_repeats_and_loops_are_kept_and_counted(tmp_path):
@@ -244,6 +249,7 @@ def test_tu_attributes_alone_are_a_regression(tmp_path):
     ("files", "message"),
     [
         ({"X_A__txt": "1, 2\n0, 1\n"}, "X_A.txt, line 2: '0' is not a node"),
+        ({"X_A__txt": "n/a, 2\n2, 1\n"}, "X_A.txt, line 1"),
         ({"X_node_labels__txt": "1\n2\n"}, "2 lines of values, but there are 3 nodes"),
     ],
 )

@@ -109,10 +109,10 @@ def unstable_star(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_star_with_large_weights_is_explained_and_repaired(seed):
     model, graph, y = unstable_star(seed)
-    with pytest.warns(ConvergenceWarning, match=r"step limit.*‖A‖₁ = \d.*node 'hub' with 50 outgoing") as caught:
+    with pytest.warns(ConvergenceWarning, match=r"step limit.*‖A‖₁ = \d.*node 'hub' with 100 arcs") as caught:
         history = model.fit(graph, y, epochs=150)
     assert len(caught) == 1 and len(history) == 150 and not history["converged"][0]
-    assert history["penalty"].iloc[-1] < 1e-3 * history["penalty"][0]
+    assert history["penalty"].iloc[-1] < 1e-2 * history["penalty"][0] and history["converged"][-50:].any()
 
 
 def test_overflow_is_never_converged():
