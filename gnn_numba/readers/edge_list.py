@@ -87,6 +87,8 @@ def _check_ids(raw: Raw, source: Column, target: Column, headed: bool, notes: No
         notes.warn(
             f"{where(row)}: the id {str(ids[odd[0]])!r} is not a whole number as most are; it is a node of its own"
         )
+    if not headed and len(source) > 4 and (source.text(0), target.text(0)) in {(str(len(ids) - k), str(len(source) - 1)) for k in range(3)}:
+        notes.warn(f"{where(0)} looks like a count of nodes and arcs, but is read as an arc. To skip it, use --header")
     unusual = ids[~digits | (np.strings.startswith(ids, "0") & (ids != "0"))][:_COMPARED]
     if len(unusual) and (twins := lookalikes([*unusual.tolist(), *ids[:_COMPARED].tolist()])):
         notes.warn(f"{raw.arcs.source.name}: the ids {twins[0]!r} and {twins[1]!r} look alike, but are different nodes")

@@ -188,6 +188,7 @@ def test_edge_lists(text, arcs, tmp_path):
         ("# Nodes: 3 Edges: 5\n1 2\n", "promise 5 edges"),
         ("7 2\n007 2\n", "'007' and '7' look alike"),
         ("1 2.0\n2 1.0\n", "look alike"),
+        ("3 4\n0 1\n1 2\n2 0\n0 2\n", "a count of nodes and arcs"),
         ("Ann bo\nbo ann\n", "look alike"),
         ("oops 1\n1 2\n2 3\n", "'oops' is not a whole number"),
         ("w,a,b\n0.5,1,2\n0.7,2,3\n", "'w' and 'a' are taken as source and target"),
