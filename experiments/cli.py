@@ -39,9 +39,10 @@ _MODEL_HELP = {
     "seed": "for the initial weights and the split",
     "loss": "for classes; cross_entropy by default",
 }
+# A keyword that stands as a word of its own (so not in a path), with its value if it has one.
 _KEYWORDS = re.compile(
-    rf"\b({'|'.join(_MODEL_HELP)}|learning_rate|weight_decay|validate_every|node_label_dim)"
-    r"(?:=\(?'?([\w.,+-]*\w)'?,?(?:(?<=[,\d])\)(?=[ ;]))?)?"
+    rf"(?<![^\s(])({'|'.join(_MODEL_HELP)}|learning_rate|weight_decay|validate_every|node_label_dim)"
+    r"(?:=('\w+'|\([\d, ]*\)|[\d.]*\d(?:e[+-]?\d+)?))?(?=[,.;:)]*(?:\s|$))"
 )
 
 
@@ -200,10 +201,10 @@ def in_flags(message: object) -> str:
     """A message of the library, with its keywords spelt as flags."""
 
     def flag(match: re.Match[str]) -> str:
-        quoted = match.string[: match.start()].endswith(("'", "/", "-"))
-        if quoted or (match[2] is None and "_" not in match[1]):
-            return match[0]
-        return f"--{match[1].replace('_', '-')}{f' {match[2]}' if match[2] else ''}"
+        if match[2] is None:
+            return f"--{match[1].replace('_', '-')}" if "_" in match[1] else match[0]
+        value = match[2].strip("'(,)").replace(" ", "") or "none"
+        return f"--{match[1].replace('_', '-')} {value}"
 
     return _KEYWORDS.sub(flag, str(message))
 

@@ -63,7 +63,7 @@ def _compare(kind: str, name: str, backend: str, rounds: int) -> Rows:
             if not np.abs(np.asarray(found) - expected[weight]).max() <= 5e-3 * np.abs(expected[weight]).max():
                 raise RuntimeError(f"{peer} and gnn_numba disagree on the gradient of {weight} ({kind}, {name})")
     ours = {"gnn_numba": model} | (
-        {"gnn_numba table": model.with_options(schedule="table")} if model.options.factored else {}
+        {"gnn_numba table": model.with_options(schedule="table")} if model.options.obstacle_to_factoring is None else {}
     )
     rows, epochs = [], 30 if arcs < 10**5 else 1
     for repeat in range(rounds):  # in turns, so that all meet the same noise

@@ -181,6 +181,9 @@ class Column:
             return self.values.astype(float)
         try:
             numbers = np.full(len(self.values), np.nan)
+            true, false = among(self.values, ("True", "true", "TRUE")), among(self.values, ("False", "false", "FALSE"))
+            if (true | false | self._empty_number).all():
+                return np.select([true, false], [1.0, 0.0], np.nan)
             numbers[~self._empty_number] = self.values[~self._empty_number].astype(float)
         except ValueError:
             return None
@@ -231,6 +234,8 @@ class Column:
             valid = self._styles[:, list(_STYLES).index(mark)]
             if (stray := ~valid & ~self._empty_number).any():
                 row = self.first_row(stray)
+                if not self.is_numeric:
+                    raise self.error(row, f"{self.text(row)!r} is not a number, but numbers are needed here")
                 style = f" with the decimal mark {mark!r}" if _marks(self.text(row)) else ""
                 raise self.error(
                     row,

@@ -59,9 +59,17 @@ class Dataset:
     """
 
     def __init__(
-        self, raw: "Raw", notes: Notes, undirected: bool, target: list[str], ignore: list[str], categorical: list[str]
+        self,
+        raw: "Raw",
+        notes: Notes,
+        undirected: bool,
+        decimal: str | None,
+        target: list[str],
+        ignore: list[str],
+        categorical: list[str],
     ) -> None:
         self.notes, self.node_ids, self.graph_ids, self.undirected = notes, raw.node_ids, raw.graph_ids, undirected
+        self.decimal = decimal
         self.tables = {"nodes": raw.nodes, "graphs": raw.graphs, "arcs": raw.arcs}
         if not len(raw.node_ids):
             raise InputError(f"{raw.nodes.source.name} has no nodes")
@@ -74,6 +82,15 @@ class Dataset:
             raise InputError(
                 f"{raw.arcs.source.where(int(crossing[0]))}: the arc joins {ends}, but must stay within one graph"
             )
+        kind = raw.arcs.find("type")
+        if (
+            kind is not None
+            and raw.both_ways is None
+            and {"directed", "undirected"} >= set(map(key, kind.texts[:3].tolist()))
+        ):
+            raw.both_ways = (np.strings.lower(kind.texts) == "undirected")[kind.codes]  # a table from Gephi
+            raw.arcs.columns = [column for column in raw.arcs.columns if key(column.name) not in ("type", "id")]
+            notes.append("the arcs' column 'Type' gives their direction; it and 'Id' are not labels")
         self._add_reverses(raw)
         self.graph_index = raw.graph_index
         for name in categorical:
@@ -136,7 +153,7 @@ class Dataset:
         column = next((column for column in self._split[:: -1 if self.per_graph else 1] if column is not None), None)
         if column is None:
             return None
-        parts = np.array([_PART_NAMES.get(key(text), -2) for text in column.texts.tolist()])
+        parts = np.array([-1 if text in MISSING else _PART_NAMES.get(key(text), -2) for text in column.texts.tolist()])
         if (parts == -2).any():
             row = column.first_row(parts == -2)
             raise column.error(row, f"{column.text(row)!r} is none of {', '.join(PARTS)}")
@@ -168,7 +185,8 @@ class Dataset:
                 y = np.stack([each.numbers[each.codes] for each in columns], axis=1)
                 return (y if len(columns) > 1 else y[:, 0]), ~np.isnan(y).any(1)
             spelt = column.is_text and any(
-                text[:1] == "+" or (text[:1] == "0" and text[1:2].isdigit()) for text in column.values.tolist()
+                text.startswith(tuple("+TtFf")) or (text[:1] == "0" and text[1:2].isdigit())
+                for text in column.values.tolist()
             )
             if whole and not spelt and column.values.dtype != bool:
                 return np.nan_to_num(column.numbers).astype(np.int64)[column.codes], ~np.isnan(column.numbers)[

@@ -102,7 +102,8 @@ class Encoding:
     """A node's labels are its own columns, then its graph's. With neither, every node has the label 1."""
 
     features: list[Feature]
-    undirected: bool
+    undirected: bool  # this and `decimal` say how the training data was read
+    decimal: str | None
 
     @classmethod
     def fit(cls, dataset: "Dataset", nodes: np.ndarray) -> "Encoding":
@@ -115,8 +116,9 @@ class Encoding:
             Feature.fit(name, column, rows[name], dataset.notes)
             for name, table in dataset.tables.items()
             for column in table.columns
+            if name != "graphs" or table.rows > 1  # what describes the only graph says nothing about its nodes
         )
-        encoding = cls([feature for feature in fitted if feature is not None], dataset.undirected)
+        encoding = cls([feature for feature in fitted if feature is not None], dataset.undirected, dataset.decimal)
         if all(feature.table == "arcs" for feature in encoding.features):
             dataset.notes.extend({_FALLBACK} - set(dataset.notes))
         return encoding
@@ -169,4 +171,4 @@ class Encoding:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Encoding":
-        return cls([Feature(**feature) for feature in fields["features"]], fields["undirected"])
+        return cls([Feature(**feature) for feature in fields["features"]], fields["undirected"], fields["decimal"])

@@ -46,7 +46,7 @@ def forward(ops: Any, team: Team = ALONE) -> Loop:
     """Repeat x ← F(x, l) from the current states, then compute the outputs."""
     if ops.options.kind == "linear":
         ops.linear_setup()
-    if ops.options.factored:
+    if ops.job.factored:
         ops.label_setup()
     loop = _iterate(ops, ops.transition, ops.x, team, give_up=False)
     ops.output()

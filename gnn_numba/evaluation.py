@@ -56,14 +56,27 @@ class Experiment:
         """Fit a new model with the keywords of `GNN.fit`. Without `arcs` it is the baseline, which sees only labels."""
         graph, options, y, split = self.graph, self.options, self.y, self.split
         if not arcs:
-            graph = Graph([], graph.node_labels, None, graph.graph_index)
-            options = replace(options, kind="nonlinear", state_dim=1, hidden=(), schedule="table", penalty_weight=0.0)
+            graph = Graph([], graph.node_labels, None, graph.graph_index, graph.node_ids)
+            options = replace(
+                options,
+                kind="nonlinear",
+                state_dim=1,
+                hidden=(),
+                schedule="table",
+                penalty_weight=0.0,
+                tol=0.0,
+                max_iter=1,
+            )
         model, regression = GNN(**asdict(options)), y.dtype.kind == "f"
         if regression:  # learn standardised targets; a sum over nodes cannot take a shift
             shift = y[split.train].mean(0) * (options.readout != "sum")
             scale = np.sqrt(((y[split.train] - shift) ** 2).mean(0))
             scale = np.where(scale > 0, scale, 1.0)
             y = (y - shift) / scale
+            if (np.abs(shift) * np.finfo(options.dtype).eps > 1e-3 * scale).any():
+                raise InputError(
+                    "the targets vary too little for their size in float32: use dtype='float64', or shift them"
+                )
         trained, y_train, rows = self._part(graph, y, split.train)
         if split.validation.any():
             checked, y_checked, settings["validation"] = self._part(graph, y, split.validation)

@@ -20,11 +20,11 @@ def job_bytes(job: Job, device: Any = CpuDevice) -> int:
     """What a run allocates beyond the `Graph` itself: buffers, sorted arcs, targets and weights."""
     architecture, options = job.architecture, job.architecture.options
     itemsize, weights = np.dtype(options.dtype).itemsize, architecture.weight_count()
-    floats = sum(map(math.prod, schedule_for(options).buffers(job, device.tile).values()))
+    floats = sum(map(math.prod, schedule_for(job).buffers(job, device.tile).values()))
     floats += job.nodes * (architecture.node_label_dim + architecture.outputs + 2)
     floats += job.arcs * architecture.arc_label_dim + 8 * weights
     # Sources, targets, the order by source and the offenders' list; the factored schedule adds both ends by source.
-    indices = job.arcs * (3 + job.training * (1 + 2 * options.factored)) + 5 * job.nodes
+    indices = job.arcs * (3 + job.training * (1 + 2 * job.factored)) + 5 * job.nodes
     return (
         itemsize * floats + 4 * indices + device.work_bytes(weights, job.panel_rows, max(job.nodes, job.arcs), itemsize)
     )

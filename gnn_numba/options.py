@@ -99,11 +99,6 @@ class Options:
             return f"hidden={self.hidden} (it needs exactly one hidden layer)"
         return "state_activation='tanh'" if self.state_activation == "tanh" else None
 
-    @property
-    def factored(self) -> bool:
-        """Whether the factored schedule runs. Under "auto" it does wherever it applies."""
-        return self.schedule != "table" and self.obstacle_to_factoring is None
-
 
 class UnknownOptionError(InputError, TypeError):
     """A keyword that `GNN` does not take."""

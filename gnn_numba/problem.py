@@ -176,7 +176,7 @@ class Problem:
         memory.check_fits(jobs, device if options.backend == "cuda" else None)
         weights = device.array(architecture.flatten(self._weights or initial_weights(architecture, self.degrees)))
         return [
-            schedule_for(options)(job, part.graph, device, weights, targets)
+            schedule_for(job)(job, part.graph, device, weights, targets)
             for job, part, targets in zip(jobs, self.parts, self.targets, strict=True)
         ]
 

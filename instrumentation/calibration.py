@@ -67,11 +67,11 @@ def _measure(options: Options) -> Rates:
     return rates
 
 
-def rates_for(options: Options, fresh: bool = False) -> Rates:
-    """The fit for these options' kernels. It is measured if the cache has none for this machine, or if `fresh`."""
+def rates_for(job: Job, fresh: bool = False) -> Rates:
+    """The fit for this job's kernels. It is measured if the cache has none for this machine, or if `fresh`."""
     import llvmlite.binding as llvm
 
-    schedule = "factored" if options.factored else "table"
+    options, schedule = job.architecture.options, "factored" if job.factored else "table"
     kernels = Options(options.kind, dtype=options.dtype, schedule=schedule, backend=options.backend)
     code = jit.SOURCES, jit.digest(*sorted(Path(__file__).parent.glob("*.py")))
     machine = platform.node(), llvm.get_host_cpu_name(), start_threads(), numba.__version__

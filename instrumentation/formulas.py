@@ -141,5 +141,5 @@ def _factored(job: Job, facts: Facts) -> dict[str, Cost]:
 def costs(job: Job, facts: Facts) -> dict[str, Cost]:
     """The cost of one execution of each instruction that this job has. `collect` is reported under `update`."""
     options = job.architecture.options
-    specific = _linear(job) if options.kind == "linear" else (_factored if options.factored else _table)(job, facts)
+    specific = _linear(job) if options.kind == "linear" else (_factored if job.factored else _table)(job, facts)
     return specific | _common(job, facts)

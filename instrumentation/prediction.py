@@ -97,8 +97,8 @@ def estimate(
     softmax = head.softmax if head else options.task == "classification" and options.loss != "squared"
     facts = Facts(job.graphs if options.readout else job.nodes, softmax)
     executions = {"transition": itf, "adjoint": itb, "residual": itf + itb}
-    rates = rates_for(options, recalibrate)
+    rates = rates_for(job, recalibrate)
     flops = sum(executions.get(name, 1) * cost[0] for name, cost in costs(job, facts).items())
     seconds = sum(executions.get(name, 1) * np.dot(rates[name], row) for name, row in features(job, facts).items())
-    schedule = "factored" if options.factored else "table"
+    schedule = "factored" if job.factored else "table"
     return Estimate(flops, peak_bytes(job), float(seconds), itf, itb, schedule, job.architecture.slots or None)

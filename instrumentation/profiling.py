@@ -1,5 +1,6 @@
 """Train with every instruction wrapped: once for the seconds, and once more on the counted twins."""
 
+import gc
 import math
 import warnings
 from collections import Counter
@@ -71,7 +72,13 @@ def timed_epochs(problem: Problem, settings: Settings) -> tuple[Schedule, list[E
         Trainer(ops, settings).step()
     ops.device.upload(ops.work.weights, weights)
     ops.device.clear(ops.x.value)
-    return ops, _train(ops, settings, ops.device.timed)
+    collecting = gc.isenabled()
+    gc.disable()  # a collection takes as long as thousands of small kernels, and would be charged to one
+    try:
+        return ops, _train(ops, settings, ops.device.timed)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _counted_epochs(problem: Problem, settings: Settings) -> list[Epoch]:

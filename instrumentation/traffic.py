@@ -19,7 +19,7 @@ def bytes_moved(job: Job) -> dict[str, float]:
     words = {"output": node, "output_state_gradient": node + N * s, "output_weight_gradient": node}
     words |= {"loss_gradient": 3 * N * outputs, "residual": 2 * N * s, "collect": 4 * weights, "update": 6 * weights}
     inputs = E * (s + 2 * L + La + 2)
-    if options.factored:
+    if job.factored:
         row = padded_hidden(options)
         project, sweep = N * (s + 2 * row), E * (row * (1 + (La > 0)) + 2) + N * row
         words |= {"label_setup": N * (L + 2 * row) + E * (La + row * (La > 0)), "jacobian": project}
@@ -37,5 +37,5 @@ def bytes_moved(job: Job) -> dict[str, float]:
 def far_rows(job: Job) -> float:
     """About how many of a sweep's gathered rows miss the cache, on a graph without locality."""
     options = job.architecture.options
-    row = (padded_hidden(options) if options.factored else options.state_dim) * np.dtype(options.dtype).itemsize
+    row = (padded_hidden(options) if job.factored else options.state_dim) * np.dtype(options.dtype).itemsize
     return job.arcs * -(-row // 64) * job.nodes * row / (job.nodes * row + _CACHE_BYTES)

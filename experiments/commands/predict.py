@@ -20,6 +20,7 @@ def run(args: Namespace) -> None:
     if args.out:
         check_writable(args.out, args.data, args.model)
     args.undirected |= model.encoding.undirected
+    args.decimal = args.decimal or model.encoding.decimal
     dataset = dataset_of(args)
     graph = dataset.graph(model.encoding)
     show_notes(args, dataset)

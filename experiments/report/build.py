@@ -49,7 +49,8 @@ def _findings(data: Data, claims: pd.DataFrame) -> list[str]:
             f"{row['test_accuracy']:.1f}% with the {model} model (paper: {row['paper']:.1f}%)"
             for model, row in means.iterrows()
         )
-        found.append(f"**Subgraph matching** reaches {scores}.")
+        ours, theirs = learning.subgraph_means(data["subgraph"]).loc["baseline"]
+        found.append(f"**Subgraph matching** reaches {scores}. The baseline gets {ours:.1f}% (paper: {theirs:.1f}%).")
     return found
 
 

@@ -172,7 +172,8 @@ def constants(scaling: pd.DataFrame) -> pd.DataFrame:
         if (model, name) not in spans.index:
             return "–"
         low, high = (f"{value:.1f}" if value < 10 else f"{value:.0f}" for value in spans.loc[model, name])
-        return f"{low if low == high else f'{low}–{high}'} × {getattr(TABLE[name], model)}"
+        bound = getattr(TABLE[name], model)
+        return f"{low if low == high else f'{low}–{high}'} × {f'({bound})' if '+' in bound else bound}"
 
     rows = [
         [name, row.equation, *(cell(model, name) for model in analysis.TABLE_MODELS), row.executions]

@@ -60,8 +60,11 @@ def _read_object(data: Any, nodes: Any, graphs: Any, notes: Notes) -> Raw:
     if isinstance(data, pd.DataFrame):
         return objects.from_frames(data, nodes, graphs, notes)
     if hasattr(data, "tocoo"):
-        return from_matrix(data, "the matrix", 0, bool((data.tocoo().data != 1).any()))
-    single = hasattr(data, "edge_index") or hasattr(data, "is_multigraph")
+        matrix = data.tocoo(copy=True)
+        matrix.eliminate_zeros()  # such as setdiag(0) leaves
+        return from_matrix(matrix, "the matrix", 0, bool((matrix.data != 1).any()))
+    collection = hasattr(data, "indices")  # PyG's datasets also show their graphs' merged edge_index
+    single = (hasattr(data, "edge_index") and not collection) or hasattr(data, "is_multigraph")
     items = [data] if single or not hasattr(data, "__len__") else list(data)
     if items and all(hasattr(item, "edge_index") for item in items):
         return objects.from_pyg(items)
@@ -107,4 +110,4 @@ def read(
     target, ignore, categorical = (
         [names] if isinstance(names, str) else list(names) for names in (target, ignore, categorical)
     )
-    return Dataset(raw, notes, undirected, target, ignore, categorical)
+    return Dataset(raw, notes, undirected, decimal, target, ignore, categorical)

@@ -45,7 +45,14 @@ def is_number(text: str) -> bool:
 def head(data: bytes) -> list[Line]:
     """The first lines that hold more than separators."""
     lines = (Line(number, text.decode().rstrip("\n")) for number, text in enumerate(io.BytesIO(data), 1))
-    return list(islice((line for line in lines if line.text.strip(' \t,;|"\u00a0')), _HEAD))
+    found, rows = [], 0
+    for line in lines:
+        if text := line.text.strip(' \t,;|"\u00a0'):
+            found.append(line)
+            rows += text[0] not in "#%"
+            if rows == _HEAD or len(found) == 100 * _HEAD:
+                break
+    return found
 
 
 def usual_width(lines: list[Line], separator: str) -> int:
@@ -76,9 +83,13 @@ def find_header(lines: list[Line], required: list[tuple[str, ...]]) -> tuple[Lin
             names = list(map(key, line.fields(separator)))
             if all(set(aliases) & set(names) for aliases in required):
                 widths = [len(below.fields(separator)) for below in lines[k + 1 : k + 21]]
-                fit = sum(width == len(names) for width in widths) + sum(1 < width < len(names) for width in widths) / 2
-                found.append((-fit / max(len(widths), 1), k, separator != ",", rank, line, separator))
-    return min(found, key=lambda entry: entry[:4])[4:] if found else None
+                fit = (
+                    sum(width == len(names) for width in widths)
+                    + sum(0 < width < len(names) and (width > 1 or separator != SPACE) for width in widths) / 2
+                )
+                fit = fit / len(widths) if widths else 0.5
+                found.append((fit < 0.5, k, -fit, separator != ",", rank, line, separator))
+    return min(found, key=lambda entry: entry[:5])[5:] if found else None
 
 
 def _line_of(path: Path, first: int, separator: str, kept: np.ndarray | None, row: int) -> str:

@@ -32,12 +32,36 @@ def _first_row(rows: list[list[str]], width: int) -> int:
     return max(1, min(10, len(rows) - 1)) if len(rows) > 1 else 0
 
 
+def _names_nodes(line: Line, separator: str, content: list[Line]) -> bool:
+    """Whether a line such as "node1 node2" is an arc: its cells occur in other rows too."""
+    cells = line.fields(separator)
+    return any(row != cells and set(row[:2]) & set(cells[:2]) for row in (other.fields(separator) for other in content))
+
+
+def _check_shape(path: Path, line: Line, rows: list[list[str]], above: list[str]) -> None:
+    """Refuse files that would parse, as another graph than the one meant. `rows` start at `line`."""
+    where, first = f"{path}, line {line.number}", rows[0]
+    if len(first) > 2 and first[2].startswith("{") and any(row[2:] != ["{}"] for row in rows):
+        raise InputError(
+            f"{where}: the labels are Python dicts. Write columns, as with write_edgelist(data=['weight'])"
+        )
+    if len(first) > 2 and first[1] in ("->", "--", "-", "=>", "<->", "→"):
+        raise InputError(f"{where}: write each arc as its two ids, without {first[1]!r} between them")
+    if first and first[0].startswith("(") and ")" not in first[0]:
+        raise InputError(f"{where}: the ids are tuples that hold the separator. Quote them, or number the nodes")
+    if len(rows) > 3 and all(len(row) == len(rows) and set(row) <= {"0", "1"} for row in rows):
+        raise InputError(f"{where}: this is an adjacency matrix, not a list of arcs. Save it as Matrix Market")
+    if len(above) == len(first) - 1 > 1 and all(row[:1] == [str(k)] for k, row in enumerate(rows, 1)):
+        raise InputError(f"{where}: the first column holds row numbers. Write the file without them (row.names=FALSE)")
+
+
 def _layout(path: Path, lines: list[Line], header: bool | None, notes: Notes) -> tuple[int, str, list[str], bool]:
     """The first line of arcs, the separator, the names of the columns, and whether a header gave them."""
     content = [line for line in lines if not _is_comment(line)]
     if not content:
         raise InputError(f"{path} lists no arcs")
-    if header is not False and (found := delimited.find_header(content[:12], _ENDS)):
+    found = None if header is False else delimited.find_header(content[:12], _ENDS)
+    if found and (header or not _names_nodes(*found, content)):
         delimited.note_skipped(path, content[: content.index(found[0])], notes)
         return found[0].number + 1, found[1], found[0].fields(found[1]), True
     separator = delimited.guess_separator(content)
@@ -48,20 +72,15 @@ def _layout(path: Path, lines: list[Line], header: bool | None, notes: Notes) ->
             "edge list"
         )
     start = 0 if header is False else max(_first_row(rows, width), 1 if header else 0)
-    if (
-        start < len(rows)
-        and len(rows[start]) > 2
-        and rows[start][2].startswith("{")
-        and any(row[2:] != ["{}"] for row in rows[start:])
-    ):
-        raise InputError(
-            f"{path}, line {content[start].number}: the arcs' labels are Python dicts. Write them as columns: "
-            "write_edgelist(data=['weight'])"
-        )
+    if start == len(rows):
+        raise InputError(f"{path} lists no arcs")
+    _check_shape(path, content[start], rows[start:], rows[start - 1] if start and header is None else [])
     named = start > 0 and len(rows[start - 1]) >= width and (header or len(rows[start - 1]) == width)
     delimited.note_skipped(path, content[: start - bool(named)], notes)
     if named:
-        say = notes.warn if width > 2 and header is None else notes.append  # other columns could be the ends
+        # Other columns could be the ends, or the lines above could be arcs.
+        doubtful = width > 2 or any(len(row) == width for row in rows[: start - 1])
+        say = notes.warn if doubtful and header is None else notes.append
         ends = " and ".join(map(repr, rows[start - 1][:2]))
         say(f"{path.name}: line {content[start - 1].number} is a header, and {ends} are taken as source and target")
         return content[start - 1].number + 1, separator, ["source", "target", *rows[start - 1][2:]], True
@@ -87,7 +106,11 @@ def _check_ids(raw: Raw, source: Column, target: Column, headed: bool, notes: No
         notes.warn(
             f"{where(row)}: the id {str(ids[odd[0]])!r} is not a whole number as most are; it is a node of its own"
         )
-    if not headed and len(source) > 4 and (source.text(0), target.text(0)) in {(str(len(ids) - k), str(len(source) - 1)) for k in range(3)}:
+    if (
+        not headed
+        and len(source) > 4
+        and (source.text(0), target.text(0)) in {(str(len(ids) - k), str(len(source) - 1)) for k in range(3)}
+    ):
         notes.warn(f"{where(0)} looks like a count of nodes and arcs, but is read as an arc. To skip it, use --header")
     unusual = ids[~digits | (np.strings.startswith(ids, "0") & (ids != "0"))][:_COMPARED]
     if len(unusual) and (twins := lookalikes([*unusual.tolist(), *ids[:_COMPARED].tolist()])):
@@ -135,7 +158,9 @@ def read_edge_list(path: Path, data: bytes, decimal: str | None, header: bool | 
     )
     if form != "bip":
         _check_ids(raw, source, target, headed or header is not None, notes)
-    promised = re.search(r"Edges:\s*(\d+)", comments) or (re.search(r"\n%\s*(\d+)\s+\d+", comments) if konect else None)
+    promised = re.search(r"Edges:\s*(\d+)(?![\d,.])", comments) or (
+        re.search(r"\n%\s*(\d+)\s+\d+", comments) if konect else None
+    )
     if promised and arcs.rows not in (int(promised[1]), 2 * int(promised[1])):
         notes.warn(f"{path.name}: its comments promise {int(promised[1]):,} edges, but it lists {arcs.rows:,}")
     return raw

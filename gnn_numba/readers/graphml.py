@@ -96,8 +96,6 @@ def read_graphml(path: Path, data: bytes, notes: Notes) -> Raw:
         table("graph", graphs, {"graph": names}),
         notes,
     )
-    if len(graphs) == 1:  # what describes the one graph says nothing about its nodes
-        raw.graphs.columns = []
     undirected = [
         key(edge.get("directed", graph.get("edgedefault", "directed"))) in ("false", "0", "undirected")
         for edge, graph in edges

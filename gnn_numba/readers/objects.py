@@ -23,16 +23,23 @@ def _columns(name: str, values: Any, source: Source) -> list[Column]:
     ]
 
 
+def _vectors(cells: Any) -> Any:
+    """A matrix if every filled cell is a numeric vector of one length; otherwise the cells as they are."""
+    model = next((cell for cell in cells if cell is not None), None)
+    if isinstance(model, str) or not hasattr(model, "__len__"):
+        return cells
+    try:
+        empty = np.full(np.shape(model), np.nan)
+        return np.array([empty if cell is None else as_array("a cell", cell) for cell in cells], float)
+    except (ValueError, TypeError):
+        return cells
+
+
 def table_of_records(records: list[dict[Any, Any]], fixed: dict[str, list[Any]], source: Source) -> Table:
     """A table of dicts of attributes, after the `fixed` columns that give the structure."""
     columns = [Column.of_values(name, pd.Series(values, dtype=object), source) for name, values in fixed.items()]
     for name in dict.fromkeys(name for record in records for name in record):
-        cells: Any = [record.get(name) for record in records]
-        if shape := next((np.shape(cell) for cell in cells if cell is not None), ()):
-            cells = as_array(
-                f"attribute {name!r}",
-                [np.full(shape, np.nan) if cell is None else as_array(str(name), cell) for cell in cells],
-            )
+        cells = _vectors([record.get(name) for record in records])
         columns += _columns(f"{name} (attribute)" if key(str(name)) in fixed else str(name), cells, source)
     return Table(source, len(records), columns)
 
@@ -44,7 +51,11 @@ def from_frames(edges: pd.DataFrame, nodes: pd.DataFrame | None, graphs: pd.Data
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"{name} must be a pandas DataFrame; got {type(frame).__name__}")
         source = Source(name, lambda row: f"row {frame.index[row]}")
-        result = Table(source, len(frame), [Column.of_values(label, cells, source) for label, cells in frame.items()])
+        result = Table(
+            source,
+            len(frame),
+            [column for label, cells in frame.items() for column in _columns(str(label), _vectors(cells), source)],
+        )
         id_column = {"nodes": NODE, "graphs": ("graph", "graphid", "id")}.get(name)
         if id_column and result.find(*id_column) is None:
             notes.append(f"{name} has no column {id_column[0]!r}, so its index gives the ids")
@@ -64,7 +75,7 @@ def from_networkx(graphs: list[Any]) -> Raw:
         np.fromiter((node if len(graphs) == 1 else (k, node) for k, node, _ in nodes), object),
         table_of_records([node[2] for node in nodes], {}, Source("the nodes", lambda row: f"node {nodes[row][1]!r}")),
         table_of_records([edge[3] for edge in edges], {}, Source("the edges", lambda row: f"edge {edges[row][1:3]!r}")),
-        table_of_records(described, {}, Source("the graphs")) if len(graphs) > 1 else no_table("the graph", 1),
+        table_of_records(described, {}, Source("the graphs")),
         np.arange(len(graphs)),
         np.array([node[0] for node in nodes], np.int32),
         both_ways=np.array([not graphs[edge[0]].is_directed() for edge in edges], bool),

@@ -10,10 +10,10 @@ from gnn_numba.schedules.table import LinearSchedule, TableSchedule
 __all__ = ["Job", "Schedule", "open_device", "schedule_for"]
 
 
-def schedule_for(options: Options) -> type[Schedule]:
-    if options.kind == "linear":
+def schedule_for(job: Job) -> type[Schedule]:
+    if job.architecture.options.kind == "linear":
         return LinearSchedule
-    return FactoredSchedule if options.factored else TableSchedule
+    return FactoredSchedule if job.factored else TableSchedule
 
 
 def open_device(options: Options) -> Any:

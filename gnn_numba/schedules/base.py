@@ -32,6 +32,15 @@ class Job:
         return cls(architecture, graph.num_nodes, graph.num_arcs, graph.num_graphs, training)
 
     @property
+    def factored(self) -> bool:
+        """Whether the factored schedule runs. It works on every node, so "auto" leaves it for very few arcs."""
+        options = self.architecture.options
+        pays = self.arcs * (24 + options.state_dim) >= 24 * self.nodes
+        return options.schedule == "factored" or (
+            options.schedule == "auto" and pays and not options.obstacle_to_factoring
+        )
+
+    @property
     def panel_rows(self) -> int:
         """Every layer of the largest network, with room for a row of scales and a padded hidden layer."""
         return max(max(map(sum, self.architecture.sizes.values())), 2 * self.architecture.options.state_dim) + 8

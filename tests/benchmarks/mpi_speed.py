@@ -1,6 +1,6 @@
 """Time an epoch over a million arcs on one rank and on all of them, each with one thread.
 
-    NUMBA_NUM_THREADS=1 mpiexec -n 2 python -m tests.benchmarks.mpi_speed
+NUMBA_NUM_THREADS=1 mpiexec -n 2 python -m tests.benchmarks.mpi_speed
 """
 
 import numpy as np

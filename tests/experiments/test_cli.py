@@ -147,3 +147,14 @@ def test_profile_on_real_data(kind, words, cli):
     assert len(rows) == 3 * (10 if kind == "linear" else 12) and all(
         row["flops"] == row["predicted_flops"] for row in rows
     )
+
+
+def test_predict_reads_numbers_as_training_did(tmp_path, cli):
+    nodes = "id;size;y\n" + "".join(f"{k};{k + 1}.100;{'ab'[k > 9]}\n" for k in range(20))
+    folder = write_files(tmp_path / "data", edges="source;target\n", nodes=nodes)
+    assert cli("train", folder, "--decimal", ",", "--epochs", 50, "--out", tmp_path / "m")[0] == 0
+    assert cli("predict", tmp_path / "m", folder)[1] == cli("predict", tmp_path / "m", folder, "--decimal", ",")[1]
+
+
+def test_paths_in_messages_stay_as_typed(cli):
+    assert all(f" {path} does not exist" in cli("info", path)[2] for path in ("learning_rate_sweep", "seed=0/x"))

@@ -74,6 +74,6 @@ def test_copies_of_a_graph_multiply_the_gradient(kind, schedule):
 def test_a_hub_keeps_float32_precision():
     leaves = 200_000
     graph, y = Graph([np.arange(1, leaves), np.zeros(leaves - 1)], np.ones(leaves)), np.zeros(leaves)
-    model = GNN()
+    model = GNN(schedule="factored")
     single = model.gradient(graph, y).states
     assert_close(single, model.with_options(dtype="float64").gradient(graph, y).states, 3e-5)

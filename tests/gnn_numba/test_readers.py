@@ -164,6 +164,9 @@ def test_what_a_target_is(cells, task, expected, tmp_path):
         ("1, 2\n2, 3\n", [("1", "2"), ("2", "3")]),
         ("citing,cited\n1,2\n2,3\n", [("1", "2"), ("2", "3")]),
         ("My small graph\n1 2\n2 3\n", [("1", "2"), ("2", "3")]),
+        ("node2 node1\nnode1 node3\n", [("node2", "node1"), ("node1", "node3")]),
+        ("# note\n" * 400 + "1 2\n", [("1", "2")]),
+        ("Source,Target,Type,Id\n1,2,Undirected,0\n2,3,Directed,1\n", [("1", "2"), ("2", "3"), ("2", "1")]),
         ("target source\n1 2\n", [("2", "1")]),
         ("# c\n1 2 0,5\n% d\n2 3 1,5\n", [("1", "2"), ("2", "3")]),
         ("New York,NA\nNA,San José\n", [("New York", "NA"), ("NA", "San José")]),
@@ -349,3 +352,42 @@ def test_pyg_style_objects():
 def test_public_data_sets(name, expected):
     dataset = read(DATA / name)
     assert expected.items() <= (dataset.counts() | {"components": dataset.structure.components().max() + 1}).items()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('"V1" "V2"\n"1" 10 20\n"2" 20 30\n', "row numbers"),
+        ("0,1,0,0\n1,0,1,0\n0,1,0,1\n0,0,1,0\n", "adjacency matrix"),
+        ("A -> B\nB -> C\n", "without '->'"),
+        ("(0, 0) (1, 0) {}\n(1, 0) (1, 1) {}\n", "tuples"),
+    ],
+)
+def test_other_kinds_of_file_are_not_taken_for_edge_lists(text, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        read_text(tmp_path, text)
+
+
+def test_a_row_that_holds_id_is_not_the_header(tmp_path):
+    nodes = "id,state,y,split\n1,TX,a,train\n2,TX,NA,NA\n3,ID,b,test\n4,TX,,\n5,TX,a,train\n"
+    assert read(write_files(tmp_path, edges="source,target\n", nodes=nodes)).split.tolist() == [0, -1, 2, -1, 0]
+
+
+def test_stored_zeros_are_not_arcs():
+    matrix = scipy.sparse.csr_array(np.ones((2, 2)))
+    matrix.setdiag(0)
+    assert read(matrix).edge_index.tolist() == [[0, 1], [1, 0]] and matrix.nnz == 4
+
+
+def test_booleans_and_vectors_in_frames(tmp_path):
+    nodes = pd.DataFrame({"id": [1, 2], "flag": [True, False], "v": [[0, 4], [2, 0]]})
+    dataset = read(pd.DataFrame({"source": [1], "target": [2]}), nodes=nodes)
+    saved = read(
+        write_files(tmp_path, edges="source,target\n", nodes="id,flag,v_0,v_1,y\n1,True,0,4,True\n2,False,2,0,False\n")
+    )
+    assert (
+        saved.graph(dataset.fit_encoding()).node_labels.tolist()
+        == dataset.graph().node_labels.tolist()
+        == [[1, -1, 1], [-1, 1, -1]]
+    )
+    assert saved.targets()[0].tolist() == ["True", "False"]

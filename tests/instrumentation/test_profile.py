@@ -66,3 +66,8 @@ def test_estimate_gives_the_counted_flops_and_calibrates_once(kind, schedule, mo
     assert estimate(model, graph, itf=40).seconds_per_epoch > found.seconds_per_epoch > 0
     with pytest.raises(InputError, match="all of nodes, arcs and node_label_dim"):
         estimate(model, nodes=5)
+
+
+@pytest.mark.parametrize(("arcs", "schedule"), [(20, "table"), (200, "factored")])
+def test_auto_picks_the_schedule_from_the_shape(arcs, schedule):
+    assert set(profile(GNN(), awkward_graph(100, arcs), np.ones(100), 1)["schedule"]) == {schedule}
