@@ -25,7 +25,7 @@ def _columns(name: str, values: Any, source: Source) -> list[Column]:
 
 def _vectors(cells: Any) -> Any:
     """A matrix if every filled cell is a numeric vector of one length; otherwise the cells as they are."""
-    model = next((cell for cell in cells if cell is not None), None)
+    model: Any = next((cell for cell in cells if cell is not None), None)
     if isinstance(model, str) or not hasattr(model, "__len__"):
         return cells
     try:
