@@ -87,6 +87,7 @@ def _runs_away(changes: list[float]) -> bool:
 def _iterate(ops: Any, step: Callable[[Any, Any], None], iterate: Any, team: Team, give_up: bool) -> Loop:
     """Step until max|Δ| ≤ tol max|new iterate|. With tol = 0, take exactly max_iter steps."""
     tol, changes, settled = ops.options.tol, [], False
+    smallest = np.finfo(ops.options.dtype).tiny  # below it, numbers have too few digits to meet a relative test
     for _ in range(ops.options.max_iter):
         step(iterate.value, iterate.spare)
         iterate.advance()
@@ -94,7 +95,7 @@ def _iterate(ops: Any, step: Callable[[Any, Any], None], iterate: Any, team: Tea
         changes.append(change)
         if not (math.isfinite(change) and math.isfinite(size)):
             return Loop(Status.NON_FINITE, changes, size)
-        settled = change <= tol * size
+        settled = change <= tol * size or change < smallest
         if (settled and tol > 0) or (give_up and _runs_away(changes)):
             break
     return Loop(Status.CONVERGED if settled else Status.STEP_LIMIT, changes, size)

@@ -19,7 +19,8 @@ from gnn_numba.kernels.layout import ADD, BIAS, INDEX_ROWS, TOTALS, Array, Block
 SIMULATED = bool(config.ENABLE_CUDASIM)
 THREADS = 8 if SIMULATED else 64  # a simulated thread is a Python thread
 STRIDE = THREADS + 1  # odd, so that a walk down a panel's column hits every bank of shared memory
-_INDICES = INDEX_ROWS * THREADS
+INDICES = INDEX_ROWS * THREADS
+_INDEX = np.dtype(np.int32)
 
 
 def device(function: Function) -> Any:
@@ -187,19 +188,20 @@ def store_rows(tile: Tile, table: Block, a: Block, width: int) -> None:
 def tiled(body: Any) -> Any:
     """The `@cuda.jit` kernel that runs `body(tile, *args)` over all tiles.
 
-    Shared memory holds `shared_weights` weights, then the panels if `shared_panels`. What does not fit
-    there stays in global memory.
+    Shared memory holds the indices, `shared_weights` weights, then the panels if `shared_panels`. What does
+    not fit there stays in global memory. All of it is dynamic: the simulator allocates static shared arrays
+    without a lock, so that a thread can end up with a copy of its own.
     """
 
     def run(rows: int, work: Work, shared_weights: int, shared_panels: bool, panel_rows: int, args: Any) -> None:
         fast = cuda.shared.array(0, work.weights.dtype)
-        indices = cuda.shared.array(_INDICES, np.int32)
+        indices = cuda.shared.array(0, _INDEX)
         for k in _shared_out(shared_weights):
-            fast[k] = work.weights[k]
+            fast[INDICES + k] = work.weights[k]
         cuda.syncthreads()
         chunk = cuda.blockIdx.x + 0
-        weights = view(fast if shared_weights else work.weights)
-        offset = shared_weights if shared_panels else chunk * (len(work.scratch) // len(work.partial))
+        weights = at(view(fast if shared_weights else work.weights), 0, INDICES if shared_weights else 0)
+        offset = INDICES + shared_weights if shared_panels else chunk * (len(work.scratch) // len(work.partial))
         scratch = strided(at(view(fast if shared_panels else work.scratch), 0, offset), STRIDE)
         gradient = at(view(work.partial), chunk, 0)
         totals = at(gradient, 0, work.partial.shape[1] - TOTALS)

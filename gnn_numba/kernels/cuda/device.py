@@ -11,7 +11,7 @@ from numba import cuda
 
 from gnn_numba.errors import MemoryLimitError
 from gnn_numba.kernels.cuda import reductions
-from gnn_numba.kernels.cuda.blocks import SIMULATED, STRIDE, THREADS
+from gnn_numba.kernels.cuda.blocks import INDICES, SIMULATED, STRIDE, THREADS
 from gnn_numba.kernels.cuda.instructions import KERNELS
 from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Segments, Work
 
@@ -124,7 +124,7 @@ class CudaDevice:
         self.launch(
             KERNELS[kernel],
             blocks,
-            (weights + fit * panels) * self.dtype.itemsize,
+            (INDICES + weights + fit * panels) * self.dtype.itemsize,
             rows,
             work,
             weights,
@@ -140,7 +140,7 @@ class CudaDevice:
         self.launch(
             reductions.hub_sum,
             min(MAX_BLOCKS, len(plan.hubs) * out.shape[1]),
-            0,
+            reductions.CELL_BYTES,
             plan.hubs,
             segments,
             table,
@@ -149,15 +149,17 @@ class CudaDevice:
         )
 
     def residual(self, plan: int, work: Work, old: Array, new: Array) -> tuple[float, float]:
-        self.launch(reductions.residual, _blocks(new.size), 0, old, new, self._peaks)
-        self.launch(reductions.take_peaks, 1, 0, self._peaks, _blocks(new.size), self._peak)
+        self.launch(reductions.residual, _blocks(new.size), reductions.CELL_BYTES, old, new, self._peaks)
+        self.launch(reductions.take_peaks, 1, reductions.CELL_BYTES, self._peaks, _blocks(new.size), self._peak)
         change, size = self.host(self._peak)[0].tolist()
         return change, size
 
     def list_arcs(self, work: Work, flags: Array, leaving: Segments, listed: Array) -> tuple[int, int]:
         blocks = max(1, _blocks(len(flags)))
-        self.launch(reductions.count_arcs, blocks, 0, flags, leaving, self._counts)
-        self.launch(reductions.list_arcs, blocks, 0, flags, leaving, self._counts, listed, self._total)
+        self.launch(reductions.count_arcs, blocks, reductions.CELL_BYTES, flags, leaving, self._counts)
+        self.launch(
+            reductions.list_arcs, blocks, reductions.CELL_BYTES, flags, leaving, self._counts, listed, self._total
+        )
         count = int(self.host(self._total)[0])
         return count, count
 

@@ -10,6 +10,9 @@ from gnn_numba.kernels.layout import Array, Segments
 
 HUB = THREADS
 """A segment with more members than this is summed by a whole block."""
+CELL_BYTES = 8 * THREADS
+"""The dynamic shared memory of a block reduction."""
+_SUM, _COUNT = np.dtype(np.float64), np.dtype(np.int64)
 
 
 @device
@@ -71,7 +74,7 @@ def segment_sum(segments: Segments, table: Array, start: Array, out: Array) -> N
 @cuda.jit
 def hub_sum(hubs: Array, segments: Segments, table: Array, start: Array, out: Array) -> None:
     """A block for each entry of a hub's result."""
-    cells, width = cuda.shared.array(THREADS, np.float64), out.shape[1]
+    cells, width = cuda.shared.array(0, _SUM), out.shape[1]
     for entry in range(cuda.blockIdx.x, len(hubs) * width, cuda.gridDim.x):
         n, j = hubs[entry // width], entry % width
         acc = _block_sum(cells, _members(segments, table, n, j, cuda.threadIdx.x, THREADS))
@@ -89,7 +92,7 @@ def _publish(cells: Array, change: float, size: float, peaks: Array) -> None:
 @cuda.jit
 def residual(old: Array, new: Array, peaks: Array) -> None:
     """Each block's max|new − old| and max|new|."""
-    cells = cuda.shared.array(THREADS, peaks.dtype)
+    cells = cuda.shared.array(0, peaks.dtype)
     change = size = like(new.flat[0], 0)
     for k in range(cuda.grid(1), new.size, cuda.gridsize(1)):
         change, size = _larger(change, abs(new.flat[k] - old.flat[k])), _larger(size, abs(new.flat[k]))
@@ -99,7 +102,7 @@ def residual(old: Array, new: Array, peaks: Array) -> None:
 @cuda.jit
 def take_peaks(peaks: Array, blocks: int, result: Array) -> None:
     """One block reduces what `residual` left."""
-    cells = cuda.shared.array(THREADS, peaks.dtype)
+    cells = cuda.shared.array(0, peaks.dtype)
     change = size = like(peaks[0, 0], 0)
     for k in range(cuda.threadIdx.x, blocks, THREADS):
         change, size = _larger(change, peaks[k, 0]), _larger(size, peaks[k, 1])
@@ -114,7 +117,7 @@ def _own_nodes(nodes: int) -> tuple[int, int]:
 @cuda.jit
 def count_arcs(flags: Array, leaving: Segments, counts: Array) -> None:
     """How many arcs leave the flagged nodes of each block."""
-    cells, (first, last), count = cuda.shared.array(THREADS, np.int64), _own_nodes(len(flags)), 0
+    cells, (first, last), count = cuda.shared.array(0, _COUNT), _own_nodes(len(flags)), 0
     for u in range(first + cuda.threadIdx.x, last, THREADS):
         if flags[u]:
             count += leaving.first[u + 1] - leaving.first[u]
@@ -126,7 +129,7 @@ def count_arcs(flags: Array, leaving: Segments, counts: Array) -> None:
 @cuda.jit
 def list_arcs(flags: Array, leaving: Segments, counts: Array, listed: Array, total: Array) -> None:
     """List those arcs in order. All the threads of a block copy each node's arcs together."""
-    cells, (first, last), filled = cuda.shared.array(THREADS, np.int64), _own_nodes(len(flags)), 0
+    cells, (first, last), filled = cuda.shared.array(0, _COUNT), _own_nodes(len(flags)), 0
     for block in range(cuda.threadIdx.x, cuda.blockIdx.x, THREADS):
         filled += counts[block]
     filled = _block_sum(cells, filled)
