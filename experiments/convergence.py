@@ -4,7 +4,8 @@ import numpy as np
 
 from experiments import generators
 from experiments.runner import Rows, Run, Step, main
-from gnn_numba import GNN, epoch
+from gnn_numba import GNN
+from gnn_numba.engine import epoch
 from instrumentation.profiling import problem_of
 
 TIMED = False
@@ -29,11 +30,12 @@ def measure(kind: str, sweep: str, point: dict[str, float], seed: int, epochs: i
         max_iter=200,
         penalty_weight=1000.0,
         seed=seed,
+        schedule="table",
     )
     history = model.fit(*task, epochs=epochs, progress=False)
     cold, diagnosis = model.gradient(*task), model.diagnose(task.graph)
-    (ops,) = problem_of(model.with_options(tol=1e-5), *task).bind()
-    ahead, (back, _) = epoch.forward(ops), epoch.backward(ops)
+    ((ops, loss),) = problem_of(model.with_options(tol=1e-5), *task).bind_supervised()
+    ahead, back = epoch.forward(ops), epoch.backward(ops, loss)
     known = {"model": kind, "sweep": sweep, **point, "nodes": task.graph.num_nodes, "seed": seed, "epochs": epochs}
     warm = {
         "itf_warm": history["itf"][1:].mean(),

@@ -6,7 +6,7 @@ from experiments import generators
 from experiments.runner import Rows, Run, Step, main
 from experiments.workloads import VARIANTS, fixed_model
 from gnn_numba import Graph
-from gnn_numba.schedules import Job
+from gnn_numba.engine.schedules import Job
 from instrumentation.prediction import peak_bytes
 from instrumentation.profiling import problem_of
 

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from experiments.runner import Rows, Run, Step, main
 from gnn_numba import InputError, read
-from gnn_numba.evaluation import Experiment
+from gnn_numba.data.splits import Splitter
 from gnn_numba.options import Options
-from gnn_numba.splits import Splitter
+from gnn_numba.training.evaluation import Experiment
+from gnn_numba.training.fitting import Running
+from gnn_numba.training.trainer import Settings
 
 TIMED = False
 PAPER = {"mutagenesis-friendly": 94.3, "mutagenesis-unfriendly": 96.0, "mutagenesis": 90.5}
@@ -26,7 +28,7 @@ def measure(folder: Path, seed: int, epochs: int) -> Rows:
         )
         for name, arcs in (("nonlinear", True), ("baseline", False)):
             scores = experiment.train(
-                arcs=arcs, epochs=epochs, validate_every=20, patience=PATIENCE, progress=False
+                Settings(epochs, validate_every=20, patience=PATIENCE), Running(progress=False), arcs
             ).scores
             where = {
                 "set": folder.name,

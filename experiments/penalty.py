@@ -3,7 +3,7 @@
 from experiments import generators
 from experiments.runner import Rows, Run, Step, main
 from gnn_numba import GNN
-from gnn_numba.training import Settings, Trainer
+from gnn_numba.training.trainer import Settings, Trainer
 from instrumentation.profiling import problem_of
 
 TIMED = False
@@ -13,13 +13,14 @@ TOOLBOX_WEIGHT = 1000.0
 
 def measure(beta: float, seed: int, epochs: int) -> Rows:
     model = GNN(state_dim=2, hidden=(5,), output_hidden=(5,), mu=0.9, penalty_weight=beta, schedule="table", seed=seed)
-    (ops,) = problem_of(model, *generators.figure_5(seed=seed)).bind()
-    trainer, rows = Trainer(ops, Settings(epochs)), []
+    (part,) = problem_of(model, *generators.figure_5(seed=seed)).bind_supervised()
+    trainer, rows = Trainer(Settings(epochs), part), []
     while not trainer.done:
-        trainer.step()
-        row = dict(zip(trainer.columns, trainer.history[-1], strict=True))
-        counts = {name: int(row[name]) for name in ("epoch", "t_r", "itf", "itb", "converged")}
-        rows.append({"beta": beta, "seed": seed, **counts, "jacobian_norm": round(float(ops.buffer["norms"].max()), 3)})
+        record = trainer.step()
+        counts = {name: int(getattr(record, name)) for name in ("epoch", "t_r", "itf", "itb", "converged")}
+        rows.append(
+            {"beta": beta, "seed": seed, **counts, "jacobian_norm": round(float(part.ops.buffer["norms"].max()), 3)}
+        )
     return rows
 
 

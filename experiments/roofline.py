@@ -1,7 +1,6 @@
 """Each instruction against this machine's measured peak flops and bandwidth, on one thread and on all."""
 
 import time
-from typing import Any
 
 import numba
 import numpy as np
@@ -9,12 +8,13 @@ import numpy as np
 from experiments import generators
 from experiments.runner import Rows, Run, Step, main
 from experiments.workloads import fixed_model, typical_epoch, with_offenders
-from gnn_numba.kernels.cpu.device import CpuDevice, start_threads
+from gnn_numba.engine.schedules import Job
+from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.cpu.memory import at, view
 from gnn_numba.kernels.cpu.simd import LINE, fma, like, load, store
+from gnn_numba.kernels.cpu.threads import start_threads
 from gnn_numba.kernels.cpu.tiling import tiled
-from gnn_numba.kernels.layout import Array, Tile
-from gnn_numba.schedules import Job
+from gnn_numba.kernels.layout import Array, Kernel, Tile
 from instrumentation.profiling import problem_of
 from instrumentation.traffic import bytes_moved
 
@@ -46,7 +46,7 @@ def _stream(tile: Tile, rows: Array) -> None:
     store(tile.scratch, 0, 0, acc)
 
 
-def _best_seconds(kernel: Any, rows: int) -> float:
+def _best_seconds(kernel: Kernel, rows: int) -> float:
     device, times = CpuDevice("float32"), []
     work, table = device.work(device.zeros((64,)), 1, rows), np.ones((rows, LINE.single), np.float32)
     for _ in range(6):
@@ -65,7 +65,7 @@ def measure(nodes: int, streamed: int, repeat: int) -> Rows:
             for threads in sorted({1, min(2, most), most}):
                 numba.set_num_threads(threads)
                 peak = 64 * 2 * _CHAINS * LINE.single * _ROUNDS / _best_seconds(_multiply_add, 64 * CpuDevice.tile)
-                known: dict[str, Any] = {
+                known: dict[str, object] = {
                     "model": variant,
                     "nodes": nodes,
                     "threads": threads,

@@ -6,6 +6,7 @@ import math
 import multiprocessing
 import os
 import platform
+import runpy
 import shutil
 import sys
 import threading
@@ -25,10 +26,11 @@ import psutil
 from tqdm import tqdm
 
 import gnn_numba
-from gnn_numba import storage
+import instrumentation
+from gnn_numba.data import storage
+from gnn_numba.engine.team import ALONE, Team
 from gnn_numba.kernels import jit
-from gnn_numba.kernels.cpu.device import start_threads
-from gnn_numba.team import ALONE, Team
+from gnn_numba.kernels.cpu.threads import start_threads
 
 _TIMED_FIRST = ("scaling", "degrees", "crossover", "shares", "estimates", "roofline", "peers")
 NAMES = (*_TIMED_FIRST, "convergence", "penalty", "memory", "subgraph", "mutagenesis", "ranking")
@@ -50,7 +52,7 @@ class Run:
 @dataclass(frozen=True)
 class Step:
     function: Callable[..., Rows]
-    args: tuple[Any, ...]
+    args: tuple[object, ...]
 
     def __call__(self) -> Rows:
         # Experiments leave the contractive region on purpose, and record `converged` instead.
@@ -60,7 +62,7 @@ class Step:
             return json.loads(json.dumps(self.function(*self.args), default=lambda value: value.item()))
 
 
-def in_new_process(function: Callable[..., T], *args: Any) -> T:
+def in_new_process(function: Callable[..., T], *args: object) -> T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *args).result()
 
@@ -98,7 +100,7 @@ def _on_all_ranks(steps: dict[int, Step], team: Team) -> Iterator[tuple[int, Row
                 yield from done
 
 
-def machine() -> dict[str, Any]:
+def machine() -> dict[str, object]:
     import llvmlite.binding as llvm
 
     versions = {name: metadata.version(name) for name in ("numba", "numpy")}
@@ -117,13 +119,16 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
         file.write(frame.to_csv(index=False, float_format="%.6g", lineterminator="\n").encode())
 
 
+def code_digest() -> str:
+    """A hash of all the project's code, so that no step outlives the code that measured it."""
+    packages = (Path(file).parent for file in (gnn_numba.__file__, instrumentation.__file__, __file__))
+    return jit.digest(*(path for package in packages for path in sorted(package.rglob("*.py"))))
+
+
 class Runner:
     def __init__(self, run: Run, out: Path, team: Team = ALONE) -> None:
         self.run, self.out, self.team = run, out, team
-        sources = sorted(
-            path for package in (gnn_numba.__file__, __file__) for path in Path(package).parent.glob("*.py")
-        )
-        self.folder = out / ".steps" / f"{run.mode}-{run.backend}-{jit.SOURCES}-{jit.digest(*sources)}"
+        self.folder = out / ".steps" / f"{run.mode}-{run.backend}-{code_digest()}"
 
     def _path(self, name: str, k: int, step: Step) -> Path:
         return self.folder / f"{name}-{k}-{jit.text_digest(repr(step.args))}.json"
@@ -185,7 +190,6 @@ class Runner:
 
 
 def main(name: str) -> None:
-    """`python -m experiments.NAME` is `gnn-numba reproduce --only NAME`."""
-    from experiments import cli
-
-    sys.exit(cli.main(["reproduce", "--only", name, *sys.argv[1:]]))
+    """`python -m experiments.NAME` hands over to the program `gnn-numba reproduce --only NAME`."""
+    sys.argv[1:1] = ["reproduce", "--only", name]
+    runpy.run_module("experiments.cli", run_name="__main__")

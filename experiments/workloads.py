@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from experiments.generators import Task
-from gnn_numba import GNN, epoch
-from gnn_numba.diagnosis import node_norms
+from gnn_numba import GNN
+from gnn_numba.engine import epoch
+from gnn_numba.engine.diagnosis import node_norms
 from instrumentation import profile
 from instrumentation.profiling import problem_of
 
-VARIANTS = {
+VARIANTS: dict[str, dict[str, object]] = {
     "positional": {"kind": "positional", "schedule": "table"},
     "nonlinear": {"kind": "nonlinear", "schedule": "table"},
     "linear": {"kind": "linear", "schedule": "table"},
@@ -21,16 +22,18 @@ STILL: dict[str, Any] = {"optimizer": "sgd", "learning_rate": 0.0}
 """Arguments of `fit` and `profile` under which every epoch does the same work."""
 
 
-def fixed_model(variant: str, s: int, hi: int, steps: int = 10, **options: Any) -> GNN:
-    return GNN(state_dim=s, hidden=(hi,), output_hidden=(hi,), tol=0, max_iter=steps, **VARIANTS[variant], **options)
+def fixed_model(variant: str, s: int, hi: int, steps: int = 10, **options: object) -> GNN:
+    return GNN(state_dim=s, hidden=(hi,), output_hidden=(hi,), tol=0, max_iter=steps).with_options(
+        **VARIANTS[variant], **options
+    )
 
 
 def with_offenders(model: GNN, task: Task, share: float) -> GNN:
     """The model with its initial weights, and μ lowered until `share` of the nodes with outgoing arcs exceed it."""
     problem = problem_of(model, *task)
     (ops,) = problem.bind()
-    model.set_weights(problem.architecture.unflatten(ops.device.host(ops.work.weights)))
-    if model.options.kind == "linear":
+    model.set_weights(problem.weights())
+    if not ops.penalised:
         return model
     epoch.forward(ops)
     norms = node_norms(ops)

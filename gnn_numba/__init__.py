@@ -1,8 +1,10 @@
 """The fixed-point graph neural network of Scarselli et al. (2009), as Numba kernels."""
 
-from gnn_numba.dataset import Dataset
-from gnn_numba.diagnosis import Diagnosis
-from gnn_numba.epoch import Status
+from gnn_numba.data.dataset import Dataset
+from gnn_numba.data.encoding import Encoding
+from gnn_numba.data.readers import read
+from gnn_numba.engine.diagnosis import Diagnosis
+from gnn_numba.engine.stopping import Status
 from gnn_numba.errors import (
     BackendError,
     ConvergenceError,
@@ -13,10 +15,10 @@ from gnn_numba.errors import (
     MemoryLimitError,
 )
 from gnn_numba.graph import Graph
-from gnn_numba.model import GNN, GradientResult, load
-from gnn_numba.readers import read
+from gnn_numba.model import GNN, load
+from gnn_numba.training.passes import GradientResult
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "GNN",
     "BackendError",
@@ -25,6 +27,7 @@ __all__ = [
     "DataWarning",
     "Dataset",
     "Diagnosis",
+    "Encoding",
     "GNNError",
     "GradientResult",
     "Graph",

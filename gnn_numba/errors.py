@@ -2,8 +2,9 @@
 
 import math
 import numbers
+import sys
+import warnings
 from collections.abc import Collection
-from typing import Any
 
 
 class GNNError(Exception):
@@ -34,19 +35,26 @@ class DataWarning(UserWarning):
     """The data was usable only after a repair, which the message states."""
 
 
-def choice(name: str, value: Any, valid: Collection[Any]) -> Any:
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the line of the user's code that called this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("gnn_numba."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def choice(name: str, value: object, valid: Collection[str | None]) -> None:
     if not (value is None or isinstance(value, str)) or value not in valid:
         raise InputError(f"{name} must be one of {', '.join(map(repr, valid))}; got {value!r}")
-    return value
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
+def whole(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}")
     return int(value)
 
 
-def non_negative(name: str, value: Any) -> float:
+def non_negative(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
         raise InputError(f"{name} must be a finite number of at least 0; got {value!r}")
     return float(value)

@@ -1,18 +1,23 @@
 """A validated graph, or a set of graphs merged into one."""
 
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from gnn_numba.arrays import as_array, as_numbers, finite, first_outside
+from gnn_numba._arrays import as_array, as_numbers, finite, first_outside
 from gnn_numba.errors import InputError
 
 MAX_SIZE = 2**31 - 1024
 """Nodes and arcs are numbered in 32 bits."""
+_GIVEN = ("edge_index", "node_labels", "arc_labels", "graph_index", "node_ids")
+_COMPUTED = ("num_nodes", "num_arcs", "num_graphs", "in_degree", "out_degree")
+T = TypeVar("T")
 
 
-def _labels(name: str, value: Any) -> np.ndarray:
+def _labels(name: str, value: ArrayLike) -> np.ndarray:
     array = as_numbers(name, value)
     if array.ndim not in (1, 2):
         raise InputError(f"{name} must have shape (rows, label size); got {array.shape}")
@@ -21,7 +26,7 @@ def _labels(name: str, value: Any) -> np.ndarray:
     return result.copy() if np.may_share_memory(result, array) else result
 
 
-def _arcs(edge_index: Any, nodes: int) -> np.ndarray:
+def _arcs(edge_index: ArrayLike, nodes: int) -> np.ndarray:
     array = as_numbers("edge_index", edge_index)
     if array.shape in ((0,), (0, 2)):
         array = array.reshape(2, 0)
@@ -57,11 +62,19 @@ class Graph:
         graph_index: for a set of graphs, the graph (0, 1, ...) that each node belongs to.
         node_ids: the user's names for the nodes, for messages and results.
 
-    The arrays are copied and read-only.
+    The arrays are copied and read-only. Assigning another one checks it as the constructor does.
     """
 
+    encoding: object = None
+    """The `Encoding` that made the labels, for a graph from a `Dataset`."""
+
     def __init__(
-        self, edge_index: Any, node_labels: Any, arc_labels: Any = None, graph_index: Any = None, node_ids: Any = None
+        self,
+        edge_index: ArrayLike,
+        node_labels: ArrayLike,
+        arc_labels: ArrayLike | None = None,
+        graph_index: ArrayLike | None = None,
+        node_ids: ArrayLike | None = None,
     ) -> None:
         self.node_labels = _labels("node_labels", node_labels)
         self.num_nodes = len(self.node_labels)
@@ -75,16 +88,51 @@ class Graph:
         if graph_index is not None:
             self.graph_index = self._check_membership(graph_index)
         self.num_graphs = int(self.graph_index.max(initial=-1)) + 1
+        self._seal()
+
+    def _seal(self) -> None:
         for array in (self.node_labels, self.edge_index, self.arc_labels, self.graph_index):
             array.flags.writeable = False
+        self._derived: dict[object, object] = {}
 
-    def _check_ids(self, node_ids: Any) -> np.ndarray:
+    def __setattr__(self, name: str, value: object) -> None:
+        if "_derived" not in vars(self) or name not in (*_GIVEN, *_COMPUTED):
+            super().__setattr__(name, value)
+            return
+        if name in _COMPUTED:
+            raise AttributeError(f"{name} follows from the graph's arrays, and cannot be set")
+        given = {each: getattr(self, each) for each in _GIVEN}
+        given["arc_labels"] = self.arc_labels if self.arc_label_dim else None
+        given["graph_index"] = self.graph_index if self.num_graphs > 1 else None
+        given[name] = value
+        changed = Graph(**given)
+        if name.endswith("labels"):
+            changed.encoding = None
+        self.__setstate__(self.__getstate__() | vars(changed))
+
+    def __getstate__(self) -> dict[str, object]:
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_derived", "in_degree", "out_degree")
+        }
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).clear()
+        vars(self).update(state)
+        self._seal()
+
+    def derived(self, compute: Callable[["Graph"], T]) -> T:
+        """`compute(self)`, which is kept until the graph changes."""
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        return cast(T, self._derived[compute])
+
+    def _check_ids(self, node_ids: ArrayLike) -> np.ndarray:
         ids = np.fromiter(node_ids, object) if isinstance(node_ids, list | tuple) else as_array("node_ids", node_ids)
         if ids.shape != (self.num_nodes,):
             raise InputError(f"node_ids must have one entry for each of the {self.num_nodes} nodes; got {ids.shape}")
         return ids.copy()
 
-    def _check_membership(self, graph_index: Any) -> np.ndarray:
+    def _check_membership(self, graph_index: ArrayLike) -> np.ndarray:
         array = as_numbers("graph_index", graph_index)
         if array.shape != (self.num_nodes,):
             raise InputError(
@@ -126,7 +174,7 @@ class Graph:
     def in_degree(self) -> np.ndarray:
         return self._degree(1)
 
-    def node_id(self, node: int) -> Any:
+    def node_id(self, node: int) -> Hashable:
         """The user's id of a node, or its number if there are no ids."""
         value = node if self.node_ids is None else self.node_ids[node]
         return value.item() if isinstance(value, np.generic) else value
@@ -138,13 +186,15 @@ class Graph:
     def subgraph(self, keep: np.ndarray) -> "Graph":
         """The nodes of a boolean mask and the arcs among them, in the same order. Graphs are renumbered."""
         arcs = keep[self.edge_index[0]] & keep[self.edge_index[1]]
-        return Graph(
+        part = Graph(
             (np.cumsum(keep, dtype=np.int32) - 1)[self.edge_index[:, arcs]],
             self.node_labels[keep],
             self.arc_labels[arcs],
             np.unique(self.graph_index[keep], return_inverse=True)[1],
             np.flatnonzero(keep) if self.node_ids is None else self.node_ids[keep],
         )
+        part.encoding = self.encoding
+        return part
 
     def components(self, connection: str = "weak") -> np.ndarray:
         """The number of each node's connected component."""

@@ -2,28 +2,31 @@
 
 import difflib
 import numbers
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from gnn_numba.errors import InputError, choice, non_negative, whole
 
-KINDS = ("nonlinear", "linear", "positional")
+KINDS = ("nonlinear", "linear", "positional")  # each an object in engine/kinds.py
+SOLVERS = ("plain",)  # each a file in engine/solvers/
+LOSSES = ("cross_entropy", "squared")  # each a file in training/losses/
 CHOICES: dict[str, tuple[str | None, ...]] = {
     "kind": KINDS,
     "state_activation": ("linear", "tanh"),
     "aggregation": ("sum", "mean"),
     "task": (None, "regression", "classification"),
-    "loss": (None, "cross_entropy", "squared"),
+    "loss": (None, *LOSSES),
     "readout": (None, "mean", "sum", "first"),
     "dtype": ("float32", "float64"),
     "schedule": ("auto", "table", "factored"),
+    "solver": ("auto", *SOLVERS),
     "backend": ("cpu", "cuda"),
 }
 
 
-def _sizes(name: str, value: Any) -> tuple[int, ...]:
+def _sizes(name: str, value: object) -> tuple[int, ...]:
     sizes = [value] if isinstance(value, numbers.Integral) else value
     if not isinstance(sizes, list | tuple | range | np.ndarray):
         raise InputError(f"{name} must be a tuple of layer sizes, such as (16,) or (); got {value!r}")
@@ -32,7 +35,7 @@ def _sizes(name: str, value: Any) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Options:
-    """The arguments of `GNN`; docs/python.md describes each."""
+    """The arguments of `GNN`, which describes them. Each is checked here; `Snapshot` checks how they combine."""
 
     kind: str = "nonlinear"
     state_dim: int = 8
@@ -52,6 +55,8 @@ class Options:
     backend: str = "cpu"
     seed: int = 0
     loss: str | None = None
+    solver: str = "auto"
+    outputs: int | None = None
 
     def __post_init__(self) -> None:
         clean = vars(self)  # frozen to others
@@ -67,38 +72,26 @@ class Options:
             clean[name] = _sizes(name, clean[name])
         for name in ("penalty_weight", "tol"):
             clean[name] = non_negative(name, clean[name])
-        if self.max_neighbours is not None:
-            clean["max_neighbours"] = whole("max_neighbours", self.max_neighbours)
+        for name in ("max_neighbours", "outputs"):
+            clean[name] = None if clean[name] is None else whole(name, clean[name])
         if not isinstance(self.mu, numbers.Real) or not 0 < float(self.mu) < 1:
             raise InputError(f"mu must be a number between 0 and 1, both excluded; got {self.mu!r}")
         clean["mu"] = float(self.mu)
-        if self.aggregation == "mean" and self.kind != "nonlinear":
-            raise InputError(f"aggregation='mean' needs kind='nonlinear'; the {self.kind} model takes only 'sum'")
-        if self.task == "regression" and self.loss == "cross_entropy":
-            raise InputError("loss='cross_entropy' needs classes; task='regression' takes only loss='squared'")
-        if self.schedule == "factored" and (obstacle := self.obstacle_to_factoring):
-            raise InputError(f"schedule='factored' does not apply to {obstacle}; use schedule='auto' or 'table'")
 
-    @classmethod
-    def from_keywords(cls, keywords: dict[str, Any]) -> "Options":
-        names = [field.name for field in fields(cls)]
-        for name in keywords:
-            if name not in names:
-                guess = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, names, 1))
-                raise UnknownOptionError(f"unknown option {name!r}.{guess} The options are {', '.join(names)}")
-        return cls(**keywords)
-
-    @property
-    def obstacle_to_factoring(self) -> str | None:
-        """Why the factored schedule cannot run these options, if it cannot."""
-        if self.backend != "cpu":
-            return f"backend={self.backend!r}"
-        if self.kind != "nonlinear":
-            return f"kind={self.kind!r}"
-        if len(self.hidden) != 1:
-            return f"hidden={self.hidden} (it needs exactly one hidden layer)"
-        return "state_activation='tanh'" if self.state_activation == "tanh" else None
+    def changed(self, changes: Mapping[str, object]) -> "Options":
+        check_names(changes)
+        return replace(self, **changes)  # type: ignore[arg-type]  # __post_init__ checks the types
 
 
 class UnknownOptionError(InputError, TypeError):
     """A keyword that `GNN` does not take."""
+
+
+NAMES = tuple(field.name for field in fields(Options))
+
+
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in NAMES:
+            guess = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, NAMES, 1))
+            raise UnknownOptionError(f"unknown option {name!r}.{guess} The options are {', '.join(NAMES)}")

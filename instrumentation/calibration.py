@@ -10,12 +10,13 @@ from pathlib import Path
 import numba
 import numpy as np
 
-from gnn_numba import GNN, Graph, InputError, storage
+from gnn_numba import GNN, Graph, InputError
+from gnn_numba.data import storage
+from gnn_numba.engine.schedules import Job, schedule_for
 from gnn_numba.kernels import jit
-from gnn_numba.kernels.cpu.device import start_threads
+from gnn_numba.kernels.cpu.threads import start_threads
 from gnn_numba.options import Options
-from gnn_numba.schedules import Job
-from gnn_numba.training import Settings
+from gnn_numba.training.trainer import Settings
 from instrumentation.formulas import Facts, costs
 from instrumentation.profiling import problem_of, timed_epochs
 from instrumentation.traffic import bytes_moved, far_rows
@@ -71,9 +72,9 @@ def rates_for(job: Job, fresh: bool = False) -> Rates:
     """The fit for this job's kernels. It is measured if the cache has none for this machine, or if `fresh`."""
     import llvmlite.binding as llvm
 
-    options, schedule = job.architecture.options, "factored" if job.factored else "table"
+    options, schedule = job.architecture.options, schedule_for(job).name
     kernels = Options(options.kind, dtype=options.dtype, schedule=schedule, backend=options.backend)
-    code = jit.SOURCES, jit.digest(*sorted(Path(__file__).parent.glob("*.py")))
+    code = jit.SOURCES, jit.digest(*sorted(Path(__file__).parent.rglob("*.py")))
     machine = platform.node(), llvm.get_host_cpu_name(), start_threads(), numba.__version__
     name = jit.text_digest(repr((kernels, code, machine)))
     path = Path(

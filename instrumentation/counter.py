@@ -184,5 +184,5 @@ def measure(function: jit.Function, *args: Any) -> tuple[Any, Count]:
 class CountingDevice(CpuDevice):
     """The CPU, running every kernel's twin."""
 
-    def compiled(self, kernel: Any) -> Any:
-        return counted(kernel)
+    def call(self, kernel: Any, *args: object) -> int:
+        return super().call(counted(kernel), *args)

@@ -3,16 +3,19 @@
 Nothing here is derived from the counter: the tests require the two to agree.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
+from gnn_numba.engine.schedules import BoundGraph, Job, schedule_for
+from gnn_numba.engine.schedules.factored import FactoredSchedule, padded_hidden
+from gnn_numba.engine.schedules.table import LinearSchedule, NonlinearSchedule, PositionalSchedule
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.cpu.factored import RUN
 from gnn_numba.kernels.layout import TOTALS
-from gnn_numba.schedules import Job
-from gnn_numba.schedules.factored import padded_hidden
+from gnn_numba.training.losses import criterion_named
 
 Cost = np.ndarray
 """(flops, activations)"""
@@ -27,7 +30,7 @@ class Facts:
     """What the data and the run decide, beyond the sizes."""
 
     supervised: int
-    softmax: bool = False
+    loss: str = "squared"
     optimizer: str = "rprop"
     offending_arcs: int = 0  # the arcs that leave the t_R nodes
     doubtful_arcs: int = 0  # factored: the arcs that leave nodes whose bound exceeds μ
@@ -70,19 +73,19 @@ def _common(job: Job, facts: Facts) -> dict[str, Cost]:
     s, width, weights = options.state_dim, job.architecture.outputs, job.architecture.weight_count()
     pooled = {None: 0, "first": job.graphs}.get(options.readout, N)
     mean = options.readout == "mean"
-    loss = _cost(6 * width + 3, width + 1 + (width == 1)) if facts.softmax else _cost(4 * width + 2)
+    loss = _cost(*criterion_named(facts.loss).row_cost(width)) + _cost(2)  # and its two totals
     return {
         "output": N * g.forward + _cost(width * (pooled + mean * job.graphs)),
         "loss_gradient": facts.supervised * loss + _cost(width * (pooled + mean * N)),
         "output_state_gradient": N * (g.activations + g.backward(width) + g.input_gradient(width, s)),
         "output_weight_gradient": N * g.differentiate,
-        "residual": _cost(N * s),
+        "residual": _cost(N * s * (2 if options.tol else 1)),
         "collect": _cost(max(1, CpuDevice.chunks(max(N, job.arcs))) * (weights + TOTALS)),
         "update": weights * {"sgd": _cost(4), "rprop": _cost(6), "adam": _cost(13, 1)}[facts.optimizer],
     }
 
 
-def _linear(job: Job) -> dict[str, Cost]:
+def _linear(job: Job, facts: Facts) -> dict[str, Cost]:
     phi, rho = Network(job, "transition"), Network(job, "forcing")
     N, E, s = job.nodes, job.arcs, job.architecture.options.state_dim
     reuse = _cost(s * s - 2 * phi.weights[-1], -s * s)  # d reads Ξ back from A, in place of φ's last layer
@@ -138,8 +141,14 @@ def _factored(job: Job, facts: Facts) -> dict[str, Cost]:
     }
 
 
+_BY_SCHEDULE: dict[type[BoundGraph], Callable[[Job, Facts], dict[str, Cost]]] = {
+    NonlinearSchedule: _table,
+    PositionalSchedule: _table,
+    LinearSchedule: _linear,
+    FactoredSchedule: _factored,
+}
+
+
 def costs(job: Job, facts: Facts) -> dict[str, Cost]:
-    """The cost of one execution of each instruction that this job has. `collect` is reported under `update`."""
-    options = job.architecture.options
-    specific = _linear(job) if options.kind == "linear" else (_factored if job.factored else _table)(job, facts)
-    return specific | _common(job, facts)
+    """The cost of one execution of each instruction of an epoch of this job."""
+    return _BY_SCHEDULE[schedule_for(job)](job, facts) | _common(job, facts)

@@ -6,104 +6,90 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
+from typing import Generic, TypeVar
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from gnn_numba import GNN, Graph
+from gnn_numba import GNN, Dataset, Graph
+from gnn_numba.engine.instructions import INSTRUCTIONS, Instruction, T
+from gnn_numba.engine.schedules import BoundGraph
 from gnn_numba.errors import whole
-from gnn_numba.problem import Part, Problem
-from gnn_numba.schedules import Schedule
-from gnn_numba.training import Settings, Trainer
+from gnn_numba.model import snapshot_of
+from gnn_numba.training.problem import Bound, Problem
+from gnn_numba.training.trainer import Settings, Trainer
 from instrumentation import counter
-from instrumentation.bounds import INSTRUCTIONS, bounds
+from instrumentation.bounds import bounds
 from instrumentation.formulas import Facts, costs
 
-Meter = Callable[[Callable[[], Any]], tuple[Any, Any]]
-"""Makes a call, and returns its result and a reading."""
+Reading = TypeVar("Reading")
 
 
 @dataclass
-class Epoch:
-    """The readings of one epoch, by the name of the schedule's method."""
+class Epoch(Generic[Reading]):
+    """A `Meter` that keeps the readings of one epoch, by instruction."""
 
-    readings: dict[str, list[Any]] = field(default_factory=dict)
+    read: Callable[[Callable[[], object]], Reading]
+    readings: dict[str, list[Reading]] = field(default_factory=dict)
     t_r: int = 0
     offending_arcs: int = 0
     doubtful_arcs: int = 0
 
-
-class Metered:
-    """A schedule whose instructions are measured. The kernels know nothing of it."""
-
-    def __init__(self, ops: Schedule, meter: Meter) -> None:
-        self.ops, self.meter, self.epoch = ops, meter, Epoch()
-
-    def __getattr__(self, name: str) -> Any:
-        member = getattr(self.ops, name)
-        return partial(self._call, name, member) if name in INSTRUCTIONS or name == "collect" else member
-
-    def _call(self, name: str, method: Any, *args: Any) -> Any:
-        result, reading = self.meter(partial(method, *args))
-        self.epoch.readings.setdefault(name, []).append(reading)
-        return result
+    def __call__(self, record: Instruction, call: Callable[[], T]) -> T:
+        result: list[T] = []
+        self.readings.setdefault(record.name, []).append(self.read(lambda: result.append(call())))
+        return result[0]
 
 
-def _train(ops: Schedule, settings: Settings, meter: Meter) -> list[Epoch]:
-    metered, epochs = Metered(ops, meter), []
-    trainer = Trainer(metered, settings)
+def _train(part: Bound, settings: Settings, read: Callable[[Callable[[], object]], Reading]) -> list[Epoch[Reading]]:
+    trainer, ops, epochs = Trainer(settings, part), part.ops, []
     while not trainer.done:
-        metered.epoch = Epoch()
-        trainer.step()
-        t_r = int(trainer.history[-1][list(trainer.columns).index("t_r")])
-        epochs.append(
-            replace(metered.epoch, t_r=t_r, offending_arcs=ops.offending_arcs, doubtful_arcs=ops.doubtful_arcs)
-        )
+        ops.parameters.meter = meter = Epoch(read)
+        t_r = trainer.step().t_r
+        epochs.append(replace(meter, t_r=t_r, offending_arcs=ops.offending_arcs, doubtful_arcs=ops.doubtful_arcs))
     trainer.report()
     return epochs
 
 
-def timed_epochs(problem: Problem, settings: Settings) -> tuple[Schedule, list[Epoch]]:
-    """Seconds from the kernels that `fit` runs. An epoch that is thrown away first takes the compilation."""
-    (ops,) = problem.bind()
-    weights = ops.device.host(ops.work.weights)
+def timed_epochs(problem: Problem, settings: Settings) -> tuple[BoundGraph, list[Epoch[float]]]:
+    """Seconds from the kernels that `fit` runs. An epoch that is thrown away first warms the caches."""
+    (part,) = problem.bind_supervised()
+    ops = part.ops
+    weights = ops.device.host(ops.parameters.weights)
     with warnings.catch_warnings(action="ignore"):
-        Trainer(ops, settings).step()
-    ops.device.upload(ops.work.weights, weights)
-    ops.device.clear(ops.x.value)
+        Trainer(settings, part).step()
+    ops.device.upload(ops.parameters.weights, weights)
+    ops.x.restart()
     collecting = gc.isenabled()
     gc.disable()  # a collection takes as long as thousands of small kernels, and would be charged to one
     try:
-        return ops, _train(ops, settings, ops.device.timed)
+        return ops, _train(part, settings, ops.device.timed)
     finally:
         if collecting:
             gc.enable()
 
 
 def _counted_epochs(problem: Problem, settings: Settings) -> list[Epoch]:
-    (ops,) = problem.bind(counter.CountingDevice(problem.options.dtype))
+    (part,) = problem.bind_supervised(counter.CountingDevice(problem.options.dtype))
     with warnings.catch_warnings(action="ignore"):
-        return _train(ops, settings, counter.measure)
+        return _train(part, settings, lambda call: counter.measure(call)[1])
 
 
 def facts_of(problem: Problem, optimizer: str = "rprop") -> Facts:
-    targets = problem.targets[0]
-    assert targets is not None
-    return Facts(len(targets.rows), targets.softmax, optimizer)
+    return Facts(len(problem.targets[0].rows), problem.head.loss, optimizer)
 
 
-def problem_of(model: GNN, graph: Graph, y: Any, train: Any = None) -> Problem:
-    return Problem(model.options, model._learned, [Part.of(model.options, graph, y, train, "train")])
+def problem_of(model: GNN, graph: Graph | Dataset, y: ArrayLike, train: ArrayLike | None = None) -> Problem:
+    return Problem.supervised(snapshot_of(model), graph, y, train)
 
 
 def profile(
     model: GNN,
     graph: Graph,
-    y: Any,
+    y: ArrayLike,
     epochs: int = 3,
     *,
-    train: Any = None,
+    train: ArrayLike | None = None,
     optimizer: str = "rprop",
     learning_rate: float | None = None,
 ) -> pd.DataFrame:
@@ -120,15 +106,16 @@ def profile(
     job, schedule, facts, on_cpu = ops.job, ops.name, facts_of(problem, optimizer), model.options.backend == "cpu"
     del ops  # the counted run needs the memory
     rows = []
-    for number, (clock, run) in enumerate(
-        zip(timed, _counted_epochs(problem, settings) if on_cpu else timed, strict=True), 1
-    ):
+    counted: list[Epoch] = _counted_epochs(problem, settings) if on_cpu else list(timed)
+    for number, (clock, run) in enumerate(zip(timed, counted, strict=True), 1):
         executions = Counter({name: len(readings) for name, readings in run.readings.items()})
         if executions != Counter({name: len(readings) for name, readings in clock.readings.items()}):
             raise RuntimeError(f"the counted and the timed run took different steps in epoch {number}")
         formulas = costs(job, replace(facts, offending_arcs=run.offending_arcs, doubtful_arcs=run.doubtful_arcs))
         cells = bounds(job, run.t_r)
-        for name in (name for name in INSTRUCTIONS if name in formulas):
+        if unknown := executions.keys() - formulas.keys():
+            raise LookupError(f"{min(unknown)} ran, but has no closed form in instrumentation/formulas.py")
+        for name in (name for name in INSTRUCTIONS if name in formulas and name != "collect"):
             methods = ("collect", name) if name == "update" else (name,)
             predicted = sum(executions[method] * formulas[method] for method in methods).tolist()  # type: ignore[union-attr]
             counts = [count for method in methods for count in run.readings.get(method, ())] if on_cpu else [predicted]

@@ -1,9 +1,10 @@
 """Exponents of power laws."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 TAIL = 4
 """Exponents are fitted to this many of the largest sizes, where lower-order terms have faded."""
@@ -14,7 +15,7 @@ class Exponent(NamedTuple):
     margin: float  # half the width of the 95% interval
 
 
-def exponent(sizes: Any, values: Any, tail: int = TAIL) -> Exponent:
+def exponent(sizes: ArrayLike, values: ArrayLike, tail: int = TAIL) -> Exponent:
     """The least-squares slope of log value against log size. Sizes may repeat. NaN without two positive values."""
     from scipy import stats
 

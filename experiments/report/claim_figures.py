@@ -7,7 +7,7 @@ from matplotlib.colors import LogNorm
 from experiments.report import analysis, style
 from experiments.report.page import Page, links
 from experiments.scaling import SWEEPS
-from instrumentation.bounds import TABLE
+from gnn_numba.engine.instructions import TABLE
 from instrumentation.scaling import TAIL
 
 SIZES = {"N": "nodes N", "E": "arcs E", "s": "state size s", "hi": "hidden units hi"}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from experiments.penalty import TOOLBOX_WEIGHT
 from experiments.report import analysis
-from instrumentation.bounds import TABLE
+from gnn_numba.engine.instructions import TABLE
 from instrumentation.scaling import exponent
 
 HOLDS, CONDITION, FAILS, NOT_RUN = "holds", "holds with a condition", "fails", "not run"

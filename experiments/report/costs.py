@@ -7,13 +7,15 @@ from experiments.report import analysis, style
 from experiments.report.claim_figures import SIZES
 from experiments.report.page import Page, links
 from experiments.roofline import TANH_FLOPS
-from instrumentation.bounds import TABLE, UNLISTED
+from gnn_numba.engine.instructions import TABLE
 
 
 def hidden_work(page: Page, scaling: pd.DataFrame) -> None:
     rows = scaling.query("sweep == 's' and repeat == 0")
     flops = rows.pivot(index="size", columns=["model", "instruction"], values="flops")
-    unlisted = 100 * flops["nonlinear"].reindex(columns=UNLISTED[1:]).div(flops["nonlinear"].sum(axis=1), axis=0)
+    unlisted = 100 * flops["nonlinear"].reindex(columns=["column_norms", "residual", "update"]).div(
+        flops["nonlinear"].sum(axis=1), axis=0
+    )
     page.add(
         "The table has no row for finding the offending nodes (`column_norms`), for the stopping tests (`residual`) "
         f"or for the optimiser (`update`). Together they are {unlisted.sum(axis=1).min():.1f}% to "
@@ -172,7 +174,7 @@ def constants(scaling: pd.DataFrame) -> pd.DataFrame:
         if (model, name) not in spans.index:
             return "–"
         low, high = (f"{value:.1f}" if value < 10 else f"{value:.0f}" for value in spans.loc[model, name])
-        bound = getattr(TABLE[name], model)
+        bound = TABLE[name].cells[model].text
         return f"{low if low == high else f'{low}–{high}'} × {f'({bound})' if '+' in bound else bound}"
 
     rows = [

@@ -4,12 +4,11 @@ import base64
 import html
 import re
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from markdown_it import MarkdownIt
 
-from gnn_numba import storage
+from gnn_numba.data import storage
 
 _CSS = """
 body { font: 16px/1.55 system-ui, sans-serif; color: #1a1a1a; background: #fff;
@@ -23,7 +22,7 @@ blockquote { margin: 1em 0; padding: 1px 1em; border-left: 4px solid #0072B2; ba
 """
 
 
-def literal(text: Any) -> str:
+def literal(text: object) -> str:
     """A user's text, so that Markdown and HTML show it as it is."""
     return re.sub(
         r"([\\`*\[\]|#!~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", html.escape(" ".join(str(text).split()), quote=False)

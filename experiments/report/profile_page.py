@@ -8,7 +8,8 @@ import pandas as pd
 from experiments.report import style
 from experiments.report.page import Page, literal
 from experiments.runner import machine
-from gnn_numba import Dataset, Diagnosis, storage
+from gnn_numba import Dataset, Diagnosis
+from gnn_numba.data import storage
 
 
 def _figure(table: pd.DataFrame) -> bytes:

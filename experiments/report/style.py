@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib import ticker
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -51,21 +52,21 @@ def model(name: str) -> dict[str, Any]:
 
 
 @contextmanager
-def panels(rows: int = 1, columns: int = 1, height: float = 3.0, **options: Any) -> Iterator[tuple[Figure, Any]]:
+def panels(rows: int = 1, columns: int = 1, height: float = 3.0, **options: Any) -> Iterator[tuple[Figure, np.ndarray]]:
     """A figure of the page's width, and its axes as a flat array."""
     with matplotlib.rc_context(_RC):
         figure = Figure((10, height * rows + 0.4), layout="constrained")
         yield figure, np.ravel(figure.subplots(rows, columns, **options))
 
 
-def _short(value: float, _: Any = None) -> str:
+def _short(value: float, _: object = None) -> str:
     for size, letter in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
         if value >= size:
             return f"{value / size:.3g}{letter}"
     return f"{value:.3g}"
 
 
-def logarithmic(axes: Any, which: str = "xy") -> None:
+def logarithmic(axes: Axes, which: str = "xy") -> None:
     """Log scales with plain numbers, and enough ticks on a short range. Call it after plotting."""
     for name in which:
         getattr(axes, f"set_{name}scale")("log")

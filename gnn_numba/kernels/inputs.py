@@ -1,7 +1,6 @@
 """Gather each network's inputs into a panel, in the order of the state equations."""
 
-from gnn_numba.kernels.cpu.blocks import gather, lanes, load_rows
-from gnn_numba.kernels.cpu.memory import at, get, put, strided, view
+from gnn_numba.kernels.blocks import at, gather, get, lanes, load_rows, put, strided, view
 from gnn_numba.kernels.jit import inline, routine
 from gnn_numba.kernels.layout import Arcs, Array, Block, Tile
 from gnn_numba.kernels.panels import fill, look_up, product, repeated

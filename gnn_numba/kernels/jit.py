@@ -1,4 +1,4 @@
-"""All JIT policy: compiler flags, names, and the disk cache.
+"""All JIT policy: compiler flags, names, and a clock that stops during compilation.
 
 No fast-math flag is set. Kernels vectorise and fuse explicitly, so NaN survives and a rebuilt
 kernel (see `rebuild`) rounds exactly as the original does.
@@ -6,18 +6,20 @@ kernel (see `rebuild`) rounds exactly as the original does.
 
 import contextlib
 import hashlib
+import threading
+import time
 import types as pytypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numba
-from filelock import FileLock
 from numba.core import types
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.dispatcher import Dispatcher
 
 from gnn_numba.kernels import linking
+from gnn_numba.kernels.cache import SafeCache
+from gnn_numba.kernels.layout import Kernel
 
 Function = Callable[..., Any]
 
@@ -36,44 +38,28 @@ def text_digest(text: str) -> str:
 
 # Numba's cache sees neither flags nor edits to a callee in another file, so names carry this hash.
 _HERE = Path(__file__).parent
-SOURCES = digest(*sorted(_HERE.glob("*.py")), *sorted(_HERE.glob("cpu/*.py")))
+SOURCES = digest(*sorted(_HERE.glob("*.py")), *sorted(_HERE.glob("cpu/*.py"))) + "_checked" * linking.CHECKED
 
 
-class _CacheEntry(CompileResultCacheImpl):
-    """A kernel together with the routines that it calls."""
-
-    def reduce(self, result: Any) -> Any:
-        return linking.needed_by(result.library), super().reduce(result)
-
-    def rebuild(self, target_context: Any, payload: Any) -> Any:
-        routines, result = payload
-        linking.load(routines, target_context.codegen())
-        return super().rebuild(target_context, result)
+class _Pauses(threading.local):
+    seconds = 0.0
 
 
-class _SafeCache(FunctionCache):
-    """Numba's cache behind a lock between processes. A damaged entry is compiled again."""
+_PAUSES = _Pauses()
 
-    _impl_class = _CacheEntry
 
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return sig, codegen.magic_tuple()  # the name stands for the code and its closure
+def clock() -> float:
+    """Seconds, without those in which this thread compiled or loaded kernels."""
+    return time.perf_counter() - _PAUSES.seconds
 
-    def _lock(self) -> FileLock:
-        return FileLock(Path(self.cache_path) / "kernels.lock", timeout=60)
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            with self._lock():
-                return super().load_overload(sig, target_context)
-        except Exception:  # unpickling a damaged file can raise anything
-            with contextlib.suppress(OSError), self._lock():
-                self.flush()
-            return None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(OSError), self._lock():  # a full disk only costs time
-            super().save_overload(sig, data)
+@contextlib.contextmanager
+def clock_stopped() -> Iterator[None]:
+    start = clock()
+    try:
+        yield
+    finally:
+        _PAUSES.seconds += clock() - start
 
 
 def named(name: str) -> Callable[[Function], Function]:
@@ -86,40 +72,45 @@ def named(name: str) -> Callable[[Function], Function]:
     return rename
 
 
-def _compile(function: Function, pipeline: type, **options: Any) -> Any:
+def _compile(function: Function, pipeline: type, **options: bool) -> Kernel:
     function.__qualname__ = f"{function.__qualname__}_{SOURCES}"
     return numba.njit(pipeline_class=pipeline, **_FLAGS | options)(function)
 
 
-def _plain(argument: Any) -> Any:
+def _plain(argument: types.Type) -> types.Type:
     argument = types.unliteral(argument)
     return types.intp if isinstance(argument, types.Integer) else argument
 
 
-def routine(function: Function, pipeline: type = linking.RoutineCompiler, **options: Any) -> Any:
+def routine(function: Function, pipeline: type = linking.RoutineCompiler, **options: bool) -> Kernel:
     """Compile a function that only kernels call."""
     compiled = _compile(function, pipeline, no_cpython_wrapper=True, **options)
-    template = compiled.get_call_template
-    # Numba would otherwise compile one version for each literal and each width of integer.
-    compiled.get_call_template = lambda args, kws: template(tuple(map(_plain, args)), kws)
+    if is_compiled(compiled):  # which it is not under NUMBA_DISABLE_JIT
+        template = compiled.get_call_template
+        # Numba would otherwise compile one version for each literal and each width of integer.
+        compiled.get_call_template = lambda args, kws: template(tuple(map(_plain, args)), kws)
     return compiled
 
 
-def inline(function: Function) -> Any:
+def inline(function: Function) -> Kernel:
     """Compile a routine that is always inlined."""
     return routine(function, linking.InlineCompiler, forceinline=True)
 
 
-def kernel(function: Function, pipeline: type = linking.KernelCompiler, *, cache: bool = True, **options: Any) -> Any:
+def kernel(
+    function: Function, pipeline: type = linking.KernelCompiler, *, cache: bool = True, **options: bool
+) -> Kernel:
     """Compile a function that Python calls, and keep it on disk where a folder is writable."""
     compiled = _compile(function, pipeline, **options)
-    if cache:
-        with contextlib.suppress(RuntimeError):
-            compiled._cache = _SafeCache(function)
+    if is_compiled(compiled):
+        compiled._compile_for_args = clock_stopped()(compiled._compile_for_args)
+        if cache:
+            with contextlib.suppress(RuntimeError):
+                compiled._cache = SafeCache(function)
     return compiled
 
 
-def rebuild(compiled: Any, translate: Callable[[Any], Any]) -> Function:
+def rebuild(compiled: Kernel, translate: Callable[[object], object]) -> Function:
     """The Python function behind `compiled`, with `translate` applied to all that it refers to.
 
     The flop counter and the CUDA backend both get their code this way, from the one source.
@@ -133,6 +124,6 @@ def rebuild(compiled: Any, translate: Callable[[Any], Any]) -> Function:
     return copy
 
 
-def is_compiled(value: Any) -> bool:
+def is_compiled(value: object) -> bool:
     """Whether `value` is a routine or a kernel."""
     return isinstance(value, Dispatcher)

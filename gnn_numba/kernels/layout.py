@@ -9,10 +9,15 @@ Block: TypeAlias = Any
 Lanes: TypeAlias = Any
 """One value for each of several rows: a SIMD vector on the CPU, a thread's scalar on the GPU."""
 
+Kernel: TypeAlias = Any
+"""A function that Numba compiles."""
+Plan: TypeAlias = Any
+"""How a backend shares out a kernel's rows. Only the device that made a plan reads it."""
+
 PANELS = 5
 INDEX_ROWS = 3
 # The gradient vector ends in these sums, so that one reduction serves them all.
-LOSS, HITS, PENALTY, OFFENDERS = 0, 1, 2, 3
+LOSS, SCORE, PENALTY, OFFENDERS = 0, 1, 2, 3
 TOTALS = 4
 # What `matmul` adds its product to.
 ZERO, BIAS, ADD = 0, 1, 2
@@ -51,6 +56,14 @@ class Work(NamedTuple):
     weights: Array
     partial: Array  # float64, (chunks, weights + TOTALS): each chunk's part of the gradient
     scratch: Array
+
+
+class Residual(NamedTuple):
+    """How far one step moved an iterate v. Sizes are largest magnitudes, and NaN is kept."""
+
+    change: float  # over all nodes
+    size: float  # of the new iterate, over all nodes
+    pending: float  # gain × the largest change of a node for which that exceeds max(floor, its own size); else 0
 
 
 class Tile(NamedTuple):

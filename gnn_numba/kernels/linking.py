@@ -5,19 +5,22 @@ For these kernels that takes minutes. This file holds the Numba internals that a
 """
 
 import hashlib
-from typing import Any
 
 import llvmlite.binding as llvm
-from numba.core.codegen import JITCodeLibrary
+from numba import config
+from numba.core.codegen import Codegen, JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import PassManager
 
+CHECKED = bool(config.BOUNDSCHECK)
+"""Under NUMBA_BOUNDSCHECK=1, every access to an array or a block is checked, and kernels run on one thread."""
 _PREFIX = "gnn.routine."
 Objects = dict[str, tuple[bytes, list[str]]]
 """For each symbol, its machine code and the symbols that it calls."""
 _LOADED: Objects = {}
 
 
-def _callees(module: Any) -> list[str]:
+def _callees(module: llvm.ModuleRef) -> list[str]:
     return [
         function.name for function in module.functions if function.is_declaration and function.name.startswith(_PREFIX)
     ]
@@ -26,9 +29,9 @@ def _callees(module: Any) -> list[str]:
 class _Kernel(JITCodeLibrary):
     """Optimised in one pass, without unrolling: the hot loops are unrolled by hand."""
 
-    _final_module: Any
+    _final_module: llvm.ModuleRef
 
-    def _optimize_functions(self, module: Any) -> None:
+    def _optimize_functions(self, module: llvm.ModuleRef) -> None:
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
@@ -37,7 +40,7 @@ class _Kernel(JITCodeLibrary):
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)
         builder.getModulePassManager().run(self._final_module, builder)
 
-    def _parse(self, text: str) -> Any:
+    def _parse(self, text: str) -> llvm.ModuleRef:
         module = llvm.parse_assembly(text)
         module.triple, module.data_layout = self._final_module.triple, self._codegen._data_layout
         return module
@@ -52,11 +55,11 @@ class _Routine(_Kernel):
         )
         name, symbol = function.name, _PREFIX + hashlib.sha256(function.name.encode()).hexdigest()[:24]
         parameters = ", ".join(f"{argument.type} %a{k}" for k, argument in enumerate(function.arguments))
-        # Routines raise nothing, so the stub reports success and callers lose their error branches.
+        # Unchecked routines raise nothing, so the stub reports success and callers lose their error branches.
         self._shared_module = self._parse(
             f'declare i32 @"{symbol}"({parameters})\n'
             f'define linkonce_odr i32 @"{name}"({parameters}) alwaysinline {{\n'
-            f'  call i32 @"{symbol}"({parameters})\n  ret i32 0\n}}'
+            f'  %status = call i32 @"{symbol}"({parameters})\n  ret i32 {"%status" if CHECKED else 0}\n}}'
         )
         function.name = symbol
         super().finalize()
@@ -80,7 +83,7 @@ class _Inline(_Kernel):
 class KernelCompiler(Compiler):
     library_class = _Kernel
 
-    def define_pipelines(self) -> Any:
+    def define_pipelines(self) -> list[PassManager]:
         self.state.library = self.library_class(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
         self.state.library.enable_object_caching()
         return super().define_pipelines()
@@ -94,7 +97,7 @@ class InlineCompiler(KernelCompiler):
     library_class = _Inline
 
 
-def needed_by(library: Any) -> Objects:
+def needed_by(library: JITCodeLibrary) -> Objects:
     """The machine code of every routine that a kernel calls, callees first."""
     objects: Objects = {}
 
@@ -108,7 +111,7 @@ def needed_by(library: Any) -> Objects:
     return objects
 
 
-def load(objects: Objects, codegen: Any) -> None:
+def load(objects: Objects, codegen: Codegen) -> None:
     """Make routines from the disk cache callable."""
     for symbol, entry in objects.items():
         if symbol not in _LOADED:

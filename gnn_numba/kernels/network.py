@@ -4,10 +4,9 @@ Layer 0 is the input. Panel `act` holds every layer's activations, and panel `de
 at every layer's pre-activations.
 """
 
-from gnn_numba.kernels.cpu.blocks import add_outer, add_sums, matmul
-from gnn_numba.kernels.cpu.memory import at, strided
+from gnn_numba.kernels.blocks import add_outer, add_sums, at, matmul, store_rows, strided, view
 from gnn_numba.kernels.jit import inline, routine
-from gnn_numba.kernels.layout import BIAS, ZERO, Block, Net, Tile
+from gnn_numba.kernels.layout import BIAS, ZERO, Array, Block, Net, Tile
 from gnn_numba.kernels.panels import activate, through_tanh
 
 
@@ -96,8 +95,16 @@ def add_weight_gradient(tile: Tile, net: Net, act: Block, delta: Block, last: in
 
 
 @routine
-def differentiate(tile: Tile, net: Net, act: Block, delta: Block) -> None:
+def keep_deltas(tile: Tile, deltas: Array, first_layer: Block) -> None:
+    """Store the gradient at the first layer, from which that of the labels follows, unless `deltas` is empty."""
+    if len(deltas):
+        store_rows(tile, view(deltas), first_layer, deltas.shape[1])
+
+
+@routine
+def differentiate(tile: Tile, net: Net, act: Block, delta: Block, deltas: Array) -> None:
     """FP and BP: given the inputs in `act` and the gradient at the outputs in `delta`, add the weight gradient."""
     forward_pass(tile, net, act, last_tanh(net))
     backward_pass(tile, net, act, delta, 0, units(net, depth(net)))
     add_weight_gradient(tile, net, act, delta, depth(net))
+    keep_deltas(tile, deltas, layer(delta, net, 1))

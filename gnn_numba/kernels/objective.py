@@ -1,14 +1,11 @@
 """The instructions of Table 5.2 that involve the output function G and the loss."""
 
-import math
+from pathlib import Path
 
-from gnn_numba.kernels.cpu.blocks import add_sums, lanes, load_rows, store_rows
-from gnn_numba.kernels.cpu.memory import at, get, put, strided, view
-from gnn_numba.kernels.cpu.simd import like
-from gnn_numba.kernels.cpu.tiling import tiled
+from gnn_numba.kernels.blocks import add_sums, at, get, lanes, like, load_rows, put, store_rows, strided, tiled, view
 from gnn_numba.kernels.inputs import node_inputs
-from gnn_numba.kernels.jit import inline
-from gnn_numba.kernels.layout import LOSS, Arcs, Array, Block, Net, Tile
+from gnn_numba.kernels.jit import Function, digest, inline, named
+from gnn_numba.kernels.layout import LOSS, Arcs, Array, Block, Kernel, Net, Tile
 from gnn_numba.kernels.network import (
     backward_pass,
     depth,
@@ -30,53 +27,51 @@ def output(tile: Tile, g: Arcs, net: Net, x: Array, o: Array) -> None:
 
 
 @inline
-def _squared(o: Block, y: Block, slope: Block, width: int) -> float:
-    loss = like(get(o, 0, 0), 0)
-    for k in range(width):
-        error = get(o, 0, k) - get(y, 0, k)
-        loss += error * error
-        put(slope, 0, k, error + error)
-    return loss
-
-
-@inline
-def _cross_entropy(o: Block, y: Block, slope: Block, width: int) -> float:
-    """Softmax over the outputs. A single output is the logit of class 1 against a fixed 0."""
-    top = like(get(o, 0, 0), 0) if width == 1 else get(o, 0, 0)
-    for k in range(width):
-        if get(o, 0, k) > top:
-            top = get(o, 0, k)
-    mass = like(top, math.exp(-top)) if width == 1 else like(top, 0)
-    loss = top
-    for k in range(width):
-        put(slope, 0, k, math.exp(get(o, 0, k) - top))
-        mass += get(slope, 0, k)
-        loss -= get(y, 0, k) * get(o, 0, k)
-    for k in range(width):
-        put(slope, 0, k, get(slope, 0, k) / mass - get(y, 0, k))
-    return loss + math.log(mass)
-
-
-@inline
-def _is_hit(o: Block, y: Block, width: int) -> bool:
-    zero, best = like(get(o, 0, 0), 0), 0
+def _is_hit(o: Block, width: int, wanted: int) -> bool:
+    best = 1 if width == 1 and get(o, 0, 0) > like(get(o, 0, 0), 0) else 0
     for k in range(1, width):
-        if get(o, 0, k) > get(o, 0, best):
+        if get(o, k, 0) > get(o, best, 0):
             best = k
-    return (get(y, 0, best) > zero) == (width > 1 or get(o, 0, 0) > zero)
+    return best == wanted
 
 
-@tiled(panels=1)
-def loss_gradient(tile: Tile, o: Array, rows: Array, y: Array, softmax: bool, de_do: Array) -> None:
-    """Set ∂e/∂o, and add up the loss e and the correct classes, over the supervised rows."""
-    losses, width = panel(tile, 0), o.shape[1]
-    for r in lanes(tile):
-        row = rows[tile.start + r]
-        found, wanted, slope = at(view(o), row, 0), at(view(y), tile.start + r, 0), at(view(de_do), row, 0)
-        loss = _cross_entropy(found, wanted, slope, width) if softmax else _squared(found, wanted, slope, width)
-        put(losses, 0, r, loss)
-        put(losses, 1, r, _is_hit(found, wanted, width))
-    add_sums(tile, strided(at(tile.totals, 0, LOSS), 1), losses, 2)
+def row_loss(function: Function) -> Kernel:
+    """Make the `loss_gradient` kernel of a loss that is a sum over rows.
+
+    `function(o, y, slope, width)` returns one row's loss, and puts its derivative in `slope`. Its first three
+    arguments are columns: entry k is `get(o, k, 0)`.
+    """
+    name = f"{function.__name__}_{digest(Path(function.__code__.co_filename))}"  # so that the cache sees an edit
+    rule = inline(named(name)(function))
+
+    @tiled(panels=2)
+    @named(f"loss_gradient_{name}")
+    def loss_gradient(
+        tile: Tile, o: Array, rows: Array, y: Array, codes: Array, off: float, scored: bool, de_do: Array
+    ) -> None:
+        """Set ∂e/∂o and add up e over the supervised rows; if `scored`, also the right classes or squared errors.
+
+        Targets are the rows of y, or class `codes`: a 1 at the class's output and `off` at the others. A single
+        output stands for class 1.
+        """
+        losses, targets, width = panel(tile, 0), panel(tile, 1), o.shape[1]
+        for r in lanes(tile):
+            k = tile.start + r
+            found, slope = strided(at(view(o), rows[k], 0), 1), strided(at(view(de_do), rows[k], 0), 1)
+            score = like(off, scored and len(codes) > 0 and _is_hit(found, width, codes[k]))
+            for j in range(width):
+                if len(codes):
+                    put(targets, j, r, like(off, 1) if codes[k] == (j if width > 1 else 1) else off)
+                else:
+                    put(targets, j, r, get(view(y), k, j))
+                    if scored:
+                        error = get(found, j, 0) - get(targets, j, r)
+                        score += error * error
+            put(losses, 0, r, rule(found, at(targets, 0, r), slope, width))
+            put(losses, 1, r, score)
+        add_sums(tile, strided(at(tile.totals, 0, LOSS), 1), losses, 2)
+
+    return loss_gradient
 
 
 @tiled(panels=2)
@@ -92,9 +87,9 @@ def output_state_gradient(tile: Tile, g: Arcs, net: Net, x: Array, de_do: Array,
 
 
 @tiled(panels=2)
-def output_weight_gradient(tile: Tile, g: Arcs, net: Net, x: Array, de_do: Array) -> None:
+def output_weight_gradient(tile: Tile, g: Arcs, net: Net, x: Array, de_do: Array, deltas: Array) -> None:
     """c = ∂e/∂o ∂G/∂w"""
     act, delta = panel(tile, 0), panel(tile, 1)
     node_inputs(tile, act, g, x)
     load_rows(tile, layer(delta, net, depth(net)), view(de_do), de_do.shape[1])
-    differentiate(tile, net, act, delta)
+    differentiate(tile, net, act, delta, deltas)

@@ -3,9 +3,7 @@
 An operation is called as `name(tile, out, a, b, features)` and sets out = name(out, a, b).
 """
 
-from gnn_numba.kernels.cpu.blocks import elementwise, lanes
-from gnn_numba.kernels.cpu.memory import at, get, put, strided
-from gnn_numba.kernels.cpu.simd import fma, like, sign, tanh
+from gnn_numba.kernels.blocks import at, elementwise, fma, get, lanes, like, put, sign, strided, tanh
 from gnn_numba.kernels.jit import inline, routine
 from gnn_numba.kernels.layout import Array, Block, Lanes, Tile
 

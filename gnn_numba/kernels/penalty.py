@@ -1,9 +1,20 @@
 """The penalty p = Σ max(0, c_uj − μ)² and its gradient at fixed states."""
 
-from gnn_numba.kernels.cpu.blocks import add_outer, add_sums, add_to_columns, gather, lanes, matmul
-from gnn_numba.kernels.cpu.memory import at, get, put, strided, view
-from gnn_numba.kernels.cpu.simd import like
-from gnn_numba.kernels.cpu.tiling import tiled
+from gnn_numba.kernels.blocks import (
+    add_outer,
+    add_sums,
+    add_to_columns,
+    at,
+    gather,
+    get,
+    lanes,
+    like,
+    matmul,
+    put,
+    strided,
+    tiled,
+    view,
+)
 from gnn_numba.kernels.inputs import average, slot_column, transition_inputs
 from gnn_numba.kernels.jit import inline, routine
 from gnn_numba.kernels.layout import PENALTY, ZERO, Arcs, Array, Block, Net, Tile

@@ -6,9 +6,7 @@ keeps tiles full and threads balanced whatever the degrees are.
 A is stored by tiles, as (tiles, s², arcs in a tile); row i s + j of a tile holds A_a[i, j].
 """
 
-from gnn_numba.kernels.cpu.blocks import gather, lanes, load_rows, store_rows
-from gnn_numba.kernels.cpu.memory import at, get, put, view
-from gnn_numba.kernels.cpu.tiling import tiled
+from gnn_numba.kernels.blocks import at, gather, get, lanes, load_rows, put, store_rows, tiled, view
 from gnn_numba.kernels.inputs import arc_label_inputs, average, scale_of, slot_column, transition_inputs
 from gnn_numba.kernels.jit import inline, routine
 from gnn_numba.kernels.layout import Arcs, Array, Block, Net, Tile
@@ -19,6 +17,7 @@ from gnn_numba.kernels.network import (
     differentiate,
     forward_pass,
     input_gradient,
+    keep_deltas,
     last_tanh,
     layer,
 )
@@ -103,14 +102,14 @@ def column_norms(tile: Tile, A: Array, out: Array) -> None:
 
 
 @tiled(panels=2)
-def transition_weight_gradient(tile: Tile, g: Arcs, net: Net, x: Array, z: Array) -> None:
+def transition_weight_gradient(tile: Tile, g: Arcs, net: Net, x: Array, z: Array, deltas: Array) -> None:
     """d = z ∂F/∂w, by one BP for each arc (nonlinear) or node (positional)."""
     act, delta, rows, s = panel(tile, 0), panel(tile, 1), own_rows(tile), x.shape[1]
     transition_inputs(tile, act, g, x, rows)
     seed = layer(delta, net, depth(net))
     gather(tile, seed, view(z), s, rows if g.slots else look_up(tile, 1, g.target, rows))
     average(tile, seed, g, rows, s)
-    differentiate(tile, net, act, delta)
+    differentiate(tile, net, act, delta, deltas)
 
 
 @tiled(panels=1)
@@ -143,7 +142,7 @@ def linear_transition(tile: Tile, g: Arcs, A: Array, x: Array, out: Array) -> No
 
 
 @tiled(panels=2)
-def linear_weight_gradient(tile: Tile, g: Arcs, phi: Net, A: Array, x: Array, z: Array) -> None:
+def linear_weight_gradient(tile: Tile, g: Arcs, phi: Net, A: Array, x: Array, z: Array, deltas: Array) -> None:
     """The part of d that belongs to φ: a BP from ∂(z_n A_a x_u)/∂Ξ = scale z_n x_uᵀ for each arc."""
     act, delta, arcs, s = panel(tile, 0), panel(tile, 1), own_rows(tile), x.shape[1]
     z_n, x_u = act, at(act, s, 0)
@@ -158,12 +157,13 @@ def linear_weight_gradient(tile: Tile, g: Arcs, phi: Net, A: Array, x: Array, z:
     quotient(tile, layer(act, phi, depth(phi)), _blocks(A, tile.start), scale, s * s)  # Ξ, without φ's largest layer
     backward_pass(tile, phi, act, delta, 0, s * s)
     add_weight_gradient(tile, phi, act, delta, depth(phi))
+    keep_deltas(tile, deltas, layer(delta, phi, 1))
 
 
 @tiled(panels=2)
-def forcing_weight_gradient(tile: Tile, g: Arcs, rho: Net, z: Array) -> None:
+def forcing_weight_gradient(tile: Tile, g: Arcs, rho: Net, z: Array, deltas: Array) -> None:
     """The part of d that belongs to ρ: a BP from z_n for each node."""
     act, delta = panel(tile, 0), panel(tile, 1)
     load_rows(tile, act, view(g.node_labels), g.node_labels.shape[1])
     load_rows(tile, layer(delta, rho, depth(rho)), view(z), z.shape[1])
-    differentiate(tile, rho, act, delta)
+    differentiate(tile, rho, act, delta, deltas)

@@ -4,12 +4,8 @@ Weight decay λ adds λ w to the gradient.
 """
 
 import math
-from typing import Any
 
-from gnn_numba.kernels.cpu.blocks import lanes
-from gnn_numba.kernels.cpu.memory import at, get, put, view
-from gnn_numba.kernels.cpu.simd import like
-from gnn_numba.kernels.cpu.tiling import tiled
+from gnn_numba.kernels.blocks import at, get, lanes, like, put, tiled, view
 from gnn_numba.kernels.layout import Array, Tile
 
 
@@ -26,7 +22,7 @@ def collect(tile: Tile, partial: Array, sums: Array) -> None:
 
 
 @tiled(panels=0)
-def sgd(tile: Tile, w: Array, gradient: Array, state: Array, settings: Any) -> None:
+def sgd(tile: Tile, w: Array, gradient: Array, state: Array, settings: tuple[float, ...]) -> None:
     """Plain gradient descent."""
     decay, rate = settings
     for r in lanes(tile):
@@ -35,7 +31,7 @@ def sgd(tile: Tile, w: Array, gradient: Array, state: Array, settings: Any) -> N
 
 
 @tiled(panels=0)
-def rprop(tile: Tile, w: Array, gradient: Array, state: Array, settings: Any) -> None:
+def rprop(tile: Tile, w: Array, gradient: Array, state: Array, settings: tuple[float, ...]) -> None:
     """Rprop without backtracking: a weight whose gradient changes sign shortens its step and rests once."""
     decay, grow, shrink, shortest, longest = settings
     zero, one = like(decay, 0), like(decay, 1)
@@ -51,7 +47,7 @@ def rprop(tile: Tile, w: Array, gradient: Array, state: Array, settings: Any) ->
 
 
 @tiled(panels=0)
-def adam(tile: Tile, w: Array, gradient: Array, state: Array, settings: Any) -> None:
+def adam(tile: Tile, w: Array, gradient: Array, state: Array, settings: tuple[float, ...]) -> None:
     """Adam. `rate` and `epsilon` arrive with this step's bias correction in them."""
     decay, rate, epsilon, first_share, second_share = settings
     for r in lanes(tile):

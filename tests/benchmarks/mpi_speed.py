@@ -7,7 +7,7 @@ import numpy as np
 from mpi4py import MPI
 
 from gnn_numba import GNN, Graph
-from gnn_numba.team import MpiTeam
+from gnn_numba.parallel.mpi import MpiTeam
 
 NODES, ARCS, GRAPH_SIZE = 125_000, 1_000_000, 125
 

@@ -13,9 +13,11 @@ import pytest
 
 from experiments import generators
 from experiments.workloads import STILL, VARIANTS, fixed_model
-from gnn_numba import Graph, epoch
-from gnn_numba.optimizers import Optimizer
-from gnn_numba.training import Settings, Trainer
+from gnn_numba import Graph
+from gnn_numba.engine import epoch
+from gnn_numba.training.optimizers import Optimizer
+from gnn_numba.training.problem import Bound
+from gnn_numba.training.trainer import Settings, Trainer
 from instrumentation import profile
 from instrumentation.profiling import problem_of
 
@@ -51,23 +53,24 @@ def test_speed(variant, name, benchmark, request):
     if (backend, variant) == ("cuda", "factored"):
         pytest.skip("CUDA has only the table schedule")
     model, graph, y = workload(variant)
-    (ops,) = problem_of(model.with_options(backend=backend), graph, y).bind()
+    ((ops, loss),) = problem_of(model.with_options(backend=backend), graph, y).bind_supervised()
     epoch.forward(ops)
-    epoch.backward(ops)
-    optimizer = Optimizer("sgd", 0.0, 0.0, ops)
+    epoch.backward(ops, loss)
+    optimizer = Optimizer("sgd", 0.0, 0.0, ops.parameters)
     call = {
         "transition": lambda: ops.transition(ops.x.value, ops.x.spare),
         "adjoint": lambda: ops.adjoint(ops.z.value, ops.z.spare),
-        "residual": lambda: ops.residual(ops.x),
-        "update": lambda: (ops.collect(), optimizer.step(1)),
-        "epoch": Trainer(ops, Settings(**STILL)).step,
+        "residual": lambda: ops.x.residual(ops.stopping_for_x()),
+        "loss_gradient": lambda: ops.loss_gradient(loss),
+        "update": lambda: (ops.parameters.collect(), optimizer.update(1)),
+        "epoch": Trainer(Settings(**STILL), Bound(ops, loss)).step,
     }.get(name) or getattr(ops, name)
     call()
     benchmark.group = f"{variant} ({backend})"
     benchmark.extra_info["flops"] = counts(variant)[name]
     benchmark(ops.device.timed, call)  # which waits for a GPU
     assert counts(variant)[name] == EXPECTED[variant][name] > 0
-    assert all(np.isfinite(ops.device.host(array)).all() for array in (ops.x.value, ops.z.value, ops.sums))
+    assert all(np.isfinite(ops.device.host(array)).all() for array in (ops.x.value, ops.z.value, ops.parameters.sums))
 
 
 def test_every_instruction_has_a_benchmark():

@@ -4,6 +4,7 @@ The signatures are those of real launches: each model runs an epoch on a device 
 """
 
 import importlib.metadata
+import itertools
 import json
 import re
 import subprocess
@@ -16,12 +17,15 @@ import numpy as np
 from numba import cuda
 from numba.cuda.typing.typeof import typeof
 
-from gnn_numba import GNN, Graph, epoch
+from gnn_numba import GNN, Graph
+from gnn_numba.engine import epoch
+from gnn_numba.kernels import labels, objective, penalty, table, update
 from gnn_numba.kernels.cuda import reductions
 from gnn_numba.kernels.cuda.device import CudaDevice
-from gnn_numba.kernels.cuda.instructions import KERNELS
-from gnn_numba.optimizers import OPTIMIZERS, Optimizer
-from gnn_numba.options import KINDS
+from gnn_numba.kernels.cuda.instructions import twin
+from gnn_numba.options import KINDS, LOSSES
+from gnn_numba.training.losses import criterion_named
+from gnn_numba.training.optimizers import OPTIMIZERS, Optimizer
 from instrumentation.profiling import problem_of
 
 
@@ -42,19 +46,28 @@ class Recorder(CudaDevice):
     def host(self, array):
         return array.copy()
 
+    release = host
+
     def free_bytes(self):
         return float("inf")
 
 
 def record(dtype):
     launches, graph = {}, Graph([[0, 1], [1, 0]], np.ones((2, 2)))
-    for kind in KINDS:
-        problem = problem_of(GNN(kind, backend="cuda", dtype=dtype), graph, np.ones(2))
-        (ops,) = problem.bind(Recorder(dtype, launches))
+    for kind, name in itertools.product(KINDS, LOSSES):
+        problem = problem_of(
+            GNN(kind, backend="cuda", dtype=dtype, loss=name),
+            graph,
+            np.arange(2) if criterion_named(name).probabilities else np.ones(2),
+        )
+        ((ops, loss),) = problem.bind_supervised(Recorder(dtype, launches))
+        ops.keep_deltas()
         epoch.forward(ops)
-        epoch.backward(ops)
+        epoch.backward(ops, loss)
+        ops.label_gradient()
+        ops.parameters.collect()
         for name in OPTIMIZERS:
-            Optimizer(name, 0.1, 0.0, ops).step(1)
+            Optimizer(name, 0.1, 0.0, ops.parameters).update(1)
     return launches
 
 
@@ -84,7 +97,12 @@ if __name__ == "__main__":
     ptxas = next(f.locate() for f in importlib.metadata.files("nvidia-cuda-nvcc-cu12") if f.stem == "ptxas")
     launches = record(sys.argv[1])
     defined = {
-        *KERNELS.values(),
+        *(
+            twin(value)
+            for module in (labels, objective, penalty, table, update)
+            for value in vars(module).values()
+            if hasattr(value, "panels")
+        ),
         *(
             value
             for value in vars(reductions).values()

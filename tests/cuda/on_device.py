@@ -6,7 +6,7 @@ import pytest
 from gnn_numba import GNN, MemoryLimitError
 from gnn_numba.kernels.cuda.blocks import SIMULATED, THREADS
 from gnn_numba.kernels.cuda.device import CudaDevice
-from gnn_numba.optimizers import OPTIMIZERS, Optimizer
+from gnn_numba.training.optimizers import OPTIMIZERS, Optimizer
 from instrumentation import profile
 from instrumentation.profiling import problem_of
 from tests.support import REFERENCE, assert_close, assert_same_weights, awkward_graph, check_reference
@@ -20,13 +20,14 @@ CASES = {
 
 def trace(model, graph, y):
     """Run every instruction, and yield its name with all buffers after it."""
-    (ops,) = problem_of(model, graph, y).bind()
+    ((ops, loss),) = problem_of(model, graph, y).bind_supervised()
     linear = model.options.kind == "linear"
 
     def step(name, iterate):
-        getattr(ops, name)(iterate.value, iterate.spare)
+        iterate.apply()
+        residual = iterate.residual(ops.stopping_for_x() if name == "transition" else ops.stopping_for_z(loss))
         iterate.advance()
-        return np.array(ops.residual(iterate))
+        return np.array([*residual[:2], residual.pending * model.options.tol, *ops.device.extremes(iterate.value)])
 
     calls = (
         ["linear_setup"] * linear
@@ -42,17 +43,17 @@ def trace(model, graph, y):
         found = (
             {"residual": step(name, ops.x if name == "transition" else ops.z)}
             if name in ("transition", "adjoint")
-            else getattr(ops, name)() or {}
+            else getattr(ops, name)(*[loss] * (name == "loss_gradient")) or {}
         )
         found |= {key: ops.device.host(array) for key, array in ops.buffer.items() if array.size} | {
-            "sums": ops.collect()
+            "sums": np.hstack(ops.parameters.collect())
         }
         found["A"] = found["A"].transpose(0, 2, 1).reshape(-1, 9)[: graph.num_arcs]
         yield name, found | {"offending arcs": ops.offending_arcs}
     assert linear or 0 < ops.offending_arcs < graph.num_arcs
     for name in OPTIMIZERS:
-        Optimizer(name, 0.01, 0.1, ops).step(1)
-        yield name, {"weights": ops.device.host(ops.work.weights)}
+        Optimizer(name, 0.01, 0.1, ops.parameters).update(1)
+        yield name, {"weights": ops.device.host(ops.parameters.weights)}
 
 
 @pytest.mark.parametrize(("dtype", "shared"), [("float32", True), ("float64", False)])
@@ -77,10 +78,21 @@ def test_a_whole_gradient_matches_the_reference(path):
     check_reference(path, "float64" if path.stem in CASES else "float32", backend="cuda")
 
 
+@pytest.mark.parametrize("kind", CASES)
+def test_vjp_matches_the_cpu(kind):
+    graph = awkward_graph(THREADS + 3, 2 * THREADS + 1, 2, 1, graphs=2)
+    model = GNN(kind, state_dim=2, output_hidden=(2,), outputs=2, dtype="float64", tol=0, max_iter=2, **CASES[kind])
+    outputs, pullback = model.vjp(graph)
+    found, on_device = model.with_options(backend="cuda").vjp(graph)
+    assert_close(found, outputs, 1e-11)
+    assert_same_weights(on_device(outputs, penalty=True), pullback(outputs, penalty=True), 1e-10)
+
+
 def test_training_keeps_arrays_on_the_device(monkeypatch):
     graph, y, sizes = awkward_graph(50, 30), np.linspace(0, 1, 50), []
     host, upload = CudaDevice.host, CudaDevice.upload
     monkeypatch.setattr(CudaDevice, "host", lambda self, array: sizes.append(array.size) or host(self, array))
+    monkeypatch.setattr(CudaDevice, "release", CudaDevice.host)
     monkeypatch.setattr(
         CudaDevice, "upload", lambda self, array, values: sizes.append(array.size) or upload(self, array, values)
     )

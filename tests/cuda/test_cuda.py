@@ -50,6 +50,7 @@ def test_every_kernel_builds_for_sm_90_without_spills_or_atomics(builds, dtype):
 def test_float32_kernels_use_float64_only_to_accumulate(builds):
     for kernel in builds["float32"]["kernels"]:
         name = kernel["name"].removesuffix("_kernel")
+        name = "loss_gradient" if name.startswith("loss_gradient") else name
         allowed = (
             {"add", "cvt", "ld", "st", "mov"} if name in ACCUMULATORS else {"ld", "cvt"} if name in READERS else set()
         )

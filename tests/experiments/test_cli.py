@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import gnn_numba
-from experiments.cli import in_flags
+from experiments.cli.flags import in_flags
 from instrumentation import calibration
 from tests.support import COMMAND, DATA, ROOT, SAMPLE, assert_same_weights, needs_data, python, write_files
 
@@ -158,3 +158,23 @@ def test_predict_reads_numbers_as_training_did(tmp_path, cli):
 
 def test_paths_in_messages_stay_as_typed(cli):
     assert all(f" {path} does not exist" in cli("info", path)[2] for path in ("learning_rate_sweep", "seed=0/x"))
+
+
+def test_without_the_jit_reading_works_and_training_says_why_not():
+    code = "import sys; from experiments.cli import main; sys.stderr = sys.stdout; print(main(sys.argv[1:]))"
+    assert python("-c", code, "info", SAMPLE, NUMBA_DISABLE_JIT="1").endswith("\n0\n")
+    assert python("-c", code, "train", SAMPLE, NUMBA_DISABLE_JIT="1").endswith("unset NUMBA_DISABLE_JIT\n2\n")
+
+
+INTERRUPTED = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(lambda event, args: event == "import" and args[0] == "pandas" and signal.raise_signal(signal.SIGINT))
+from experiments.cli import main
+main(["info", "nowhere"])
+"""
+
+
+def test_ctrl_c_during_the_imports():
+    done = subprocess.run([COMMAND[0], "-c", INTERRUPTED], cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "gnn-numba: interrupted\n")

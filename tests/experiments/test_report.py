@@ -10,7 +10,7 @@ from experiments import crossover, generators
 from experiments.report import analysis, claims
 from experiments.report.build import build
 from experiments.runner import NAMES, Run, Runner
-from tests.support import DATA, ROOT
+from tests.support import DATA, ROOT, python
 
 
 def published(name):
@@ -130,3 +130,18 @@ def test_subgraph_search_agrees_with_networkx():
 def test_generated_graphs_are_connected_and_hold_the_pattern():
     graph, y = generators.subgraph_matching(40, 14, 5, seed=1)
     assert graph.components().max() == 39 and ((y.reshape(40, 14) > 0).sum(1) >= 5).all()
+
+
+def test_steps_are_not_reused_after_any_edit(tmp_path):
+    for package in ("gnn_numba", "instrumentation", "experiments"):
+        shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
+    edited = ["gnn_numba/engine/schedules/table.py", "gnn_numba/kernels/cuda/blocks.py", "instrumentation/formulas.py"]
+    code = f"""
+import os, sys
+os.chdir(sys.argv[1])
+from experiments.runner import Path, Run, Runner
+for name in {[*edited, "nothing.txt"]}:
+    print(Runner(Run(), Path()).folder)
+    open(name, "a").write("#")
+"""
+    assert len(set(python("-c", code, tmp_path).split())) == 4

@@ -8,7 +8,7 @@ import pytest
 from mpi4py import MPI
 
 from gnn_numba import GNN, Graph, InputError
-from gnn_numba.team import MpiTeam
+from gnn_numba.parallel.mpi import MpiTeam
 from tests.support import VARIANTS, assert_close, assert_same_weights, awkward_graph
 
 comm = MPI.COMM_WORLD

@@ -2,10 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gnn_numba import read, sharding
-from gnn_numba.evaluation import Experiment
+from gnn_numba import read
+from gnn_numba.data.splits import Splitter
+from gnn_numba.model import model_of
 from gnn_numba.options import Options
-from gnn_numba.splits import Splitter
+from gnn_numba.parallel import sharding
+from gnn_numba.training.evaluation import Experiment
+from gnn_numba.training.fitting import Running
+from gnn_numba.training.trainer import Settings
 from tests.support import SAMPLE, assert_same_weights, awkward_graph
 
 EDGES, NODES = (pd.read_csv(SAMPLE / f"{name}.csv") for name in ("edges", "nodes"))
@@ -33,8 +37,8 @@ def test_held_out_graphs_cannot_reach_the_weights():
     split, outcomes = source.single(), []
     assert not set(NODES["graph"][split.test]) & set(NODES["graph"][~split.test])
     for nodes in (NODES, NODES.assign(weight=np.where(split.test, 1e3, NODES["weight"]))):
-        outcomes.append(Experiment(read(EDGES, nodes=nodes), y, split, Options()).train(epochs=20))
-    assert_same_weights(*(outcome.model.get_weights() for outcome in outcomes))
+        outcomes.append(Experiment(read(EDGES, nodes=nodes), y, split, Options()).train(Settings(20), Running()))
+    assert_same_weights(*(outcome.model.weights for outcome in outcomes))
     assert outcomes[0].scores["test_accuracy"] != outcomes[1].scores["test_accuracy"]
 
 
@@ -46,8 +50,8 @@ def test_regression_predicts_in_the_users_units(readout):
     )
     y, known = dataset.targets("regression")
     split = Splitter(dataset, y, known, 0).single()
-    outcome = Experiment(dataset, y, split, Options(readout=readout)).train(epochs=150)
-    errors = (outcome.model.predict(dataset.graph(outcome.model.encoding)) - y)[split.test]
+    outcome = Experiment(dataset, y, split, Options(readout=readout)).train(Settings(150), Running())
+    errors = (model_of(outcome.model).predict(dataset) - y)[split.test]
     assert (
         outcome.scores["test_rmse"] == pytest.approx(np.sqrt((errors**2).mean()))
         and outcome.scores["test_rmse"] < 0.5 * y.std()

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gnn_numba import GNN, Graph, InputError, MemoryLimitError, memory, read
+from gnn_numba import GNN, Graph, InputError, MemoryLimitError, _memory, read
 from tests.support import DATA, VARIANTS, awkward_graph, needs_data
 
 LABELS, ARCS = np.ones((3, 2)), [[0, 1, 2], [1, 2, 0]]
@@ -146,7 +146,7 @@ def test_a_job_that_cannot_fit_is_refused_with_a_way_out(monkeypatch):
     graph = awkward_graph(1000, 50_000)
     with pytest.raises(MemoryLimitError, match=r"need about [\d,.]+ GB.*schedule='auto' would need"):
         GNN(state_dim=3000, schedule="table").fit(graph, np.ones(1000))
-    monkeypatch.setattr(memory, "available_bytes", lambda: 10**7)
+    monkeypatch.setattr(_memory, "available_bytes", lambda: 10**7)
     with pytest.raises(MemoryLimitError, match="4,000 slots a node.*kind='nonlinear'"):
         GNN("positional", max_neighbours=4000).fit(graph, np.ones(1000))
 

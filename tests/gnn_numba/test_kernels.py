@@ -40,9 +40,9 @@ def test_the_residual_keeps_nan(place):
     device, old = CpuDevice("float32"), np.zeros((5001, 3), np.float32)
     new, work = old + 2, device.work(device.zeros((999,)), 1, 5001)
     new.flat[place] = -7
-    assert device.residual(device.plan(5001), work, old + 1, new) == (8, 7)
+    assert device.residual(device.plan(5001), work, old + 1, new, 0, 0) == (8, 7, 0)
     new.flat[place] = np.nan
-    assert np.isnan(device.residual(device.plan(5001), work, old, new)).all()
+    assert np.isnan(device.residual(device.plan(5001), work, old, new, 1, 0)[:2]).all()
 
 
 TRAIN = """
@@ -82,7 +82,7 @@ from gnn_numba.kernels.cpu import reductions
 from gnn_numba.kernels.cpu.device import CpuDevice
 for dtype in {}:
     device, new = CpuDevice(dtype), np.full((3, 1), 5, dtype)
-    assert device.residual(device.plan(3), device.work(device.zeros((1,)), 1, 3), new - 2, new) == (2, 5)
+    assert device.residual(device.plan(3), device.work(device.zeros((1,)), 1, 3), new - 2, new, 4, 0) == (2, 5, 8)
 print(sum(reductions.residual.stats.cache_hits.values()))
 """
 
@@ -116,3 +116,51 @@ def test_the_cpu_path_imports_neither_cuda_nor_matplotlib():
         "print(*sys.modules)"
     )
     assert not {"numba.cuda", "matplotlib", "instrumentation", "mpi4py", "torch"} & set(python("-c", code).split())
+
+
+def test_a_zeroed_sector_in_the_cache_is_compiled_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    python("-c", SMALL.format(["f"]))
+    (path,) = tmp_path.rglob("*residual*.nbc")
+    content = bytearray(path.read_bytes())
+    code = content.index(b"\x7fELF") + 512  # within machine code, where the file still unpickles
+    content[code : code + 512] = bytes(512)
+    path.write_bytes(content)
+    assert [python("-c", SMALL.format(["f"])) for _ in range(2)] == ["0\n", "1\n"]
+
+
+FORKED = """
+import multiprocessing
+from gnn_numba import GNN
+from tests.support import awkward_graph
+graph = awkward_graph(5000, 20000)
+def train(seed):
+    return GNN(seed=seed).fit(graph, graph.node_labels[:, 0], epochs=3)["loss"].tolist()
+expected = [train(0), train(1)]
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map_async(train, [0, 1]).get(120) == expected)
+"""
+
+
+def test_a_pool_forked_after_a_fit_gives_the_same_results():
+    assert python("-c", FORKED) == "True\n"
+
+
+def test_kernels_stay_within_their_arrays():
+    summary = python("-m", "pytest", "-q", "tests/gnn_numba/bounds_checked.py", NUMBA_BOUNDSCHECK="1").splitlines()[-1]
+    assert "passed" in summary and "skipped" not in summary
+
+
+COLD = """
+import sys, time
+from gnn_numba import GNN, Graph
+sys.stderr, start = sys.stdout, time.perf_counter()
+history = GNN("linear").fit(Graph([[0], [1]], [1, 2]), [1.0, 2.0], epochs=1)
+print(history["seconds"][0] / (time.perf_counter() - start))
+"""
+
+
+def test_compilation_is_announced_and_left_out_of_the_history(tmp_path):
+    announcement, share = python("-c", COLD, NUMBA_CACHE_DIR=str(tmp_path)).splitlines()
+    assert "compiling kernels" in announcement and 0 < float(share) < 0.2
+    assert "compiling" not in python("-c", COLD, NUMBA_CACHE_DIR=str(tmp_path))

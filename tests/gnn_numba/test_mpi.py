@@ -46,7 +46,7 @@ def test_ranks_follow_the_single_process(ranks):
 @pytest.mark.parametrize("more", [[], ["--folds", 4]])
 def test_train_gives_the_single_process_scores_once(more, cli):
     words = ["train", SAMPLE, "--epochs", 20, "--dtype", "float64", "--json", *more]
-    status, out, error = finish(start(3, *COMMAND, *words, "--mpi"))
+    status, out, error = finish(start(3, *COMMAND, *words, "--mpi" if more else "--mp"))
     assert status == 0 and error.count("a CSV folder") == 1, error
     found, expected = json.loads(out), json.loads(cli(*words)[1])
     for name in ("train_loss", "test_accuracy", "baseline_test_accuracy"):

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import gnn_numba
-from gnn_numba import GNN, InputError, storage
-from gnn_numba.training import Trainer
+from gnn_numba import GNN, InputError
+from gnn_numba.data import storage
+from gnn_numba.training.trainer import Trainer
 from tests.support import ROOT, VARIANTS, assert_same_weights, awkward_graph
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -74,9 +75,10 @@ def test_resume_after_an_interrupt(optimizer, tmp_path, monkeypatch):
     expected = unbroken.fit(GRAPH, Y, **run)
 
     def interrupted(trainer):
-        step(trainer)
+        record = step(trainer)
         if len(trainer.history) == 11:
             raise KeyboardInterrupt
+        return record
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Trainer, "step", interrupted)

@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 import warnings
 
@@ -165,3 +166,18 @@ def test_diagnose_matches_a_dense_jacobian(kind, schedule, nodes):
 
 def test_a_graph_without_cycles_has_spectral_radius_zero():
     assert GNN().diagnose(Graph([np.arange(499), np.arange(1, 500)], np.ones(500))).spectral_radius == 0
+
+
+def test_buffers_are_freed_without_the_garbage_collector():
+    graph, model = awkward_graph(30_000, 90_000), GNN()
+    model.gradient(graph, np.ones(30_000))
+    gc.disable()
+    tracemalloc.start()
+    try:
+        model.fit(graph, np.ones(30_000), validation=[0], epochs=1)
+        model.predict(graph)
+        left, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert left < 0.02 * peak

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -19,40 +18,40 @@ _LN2_HIGH = float.fromhex("0x1.62e42fee00000p-1")
 _LN2_LOW = float.fromhex("0x1.a39ef35793c76p-33")
 
 
-def _suffix(kind: Any) -> str:
+def _suffix(kind: ir.Type) -> str:
     return f"v{kind.count}{kind.element.intrinsic_name}" if isinstance(kind, ir.VectorType) else kind.intrinsic_name
 
 
-def llvm(builder: Any, name: str, *args: Any) -> Any:
+def llvm(builder: ir.IRBuilder, name: str, *args: ir.Value) -> ir.Value:
     """Call an LLVM intrinsic whose operands and result have one type."""
     kind = args[0].type
     signature = ir.FunctionType(kind, [kind] * len(args))
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{_suffix(kind)}"), args)
 
 
-def constant(model: Any, value: float) -> Any:
+def constant(model: ir.Value, value: float) -> ir.Value:
     return ir.Constant(model.type, [model.type.element(value)] * model.type.count)
 
 
-def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
+def _polynomial(builder: ir.IRBuilder, x: ir.Value, coefficients: Sequence[float]) -> ir.Value:
     result = constant(x, coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         result = llvm(builder, "fmuladd", result, x, constant(x, coefficient))
     return result
 
 
-def _clamp(builder: Any, x: Any, comparison: str, limit: float) -> Any:
+def _clamp(builder: ir.IRBuilder, x: ir.Value, comparison: str, limit: float) -> ir.Value:
     bound = constant(x, limit)
     return builder.select(builder.fcmp_ordered(comparison, x, bound), bound, x)  # NaN compares false and stays
 
 
-def _single(builder: Any, x: Any) -> Any:
+def _single(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     x = _clamp(builder, _clamp(builder, x, ">", _LIMIT), "<", -_LIMIT)
     square = builder.fmul(x, x)
     return builder.fdiv(builder.fmul(x, _polynomial(builder, square, _P)), _polynomial(builder, square, _Q))
 
 
-def _double(builder: Any, x: Any) -> Any:
+def _double(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     """t / (t + 2) with t = exp(2|x|) - 1, which loses no digits near zero."""
     size = _clamp(builder, llvm(builder, "fabs", x), ">", 20.0)
     y = builder.fadd(size, size)
@@ -69,7 +68,7 @@ def _double(builder: Any, x: Any) -> Any:
     return llvm(builder, "copysign", builder.fdiv(t, builder.fadd(t, constant(x, 2.0))), x)
 
 
-def tanh(builder: Any, x: Any) -> Any:
+def tanh(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     """Emit tanh of the vector x."""
     signature = ir.FunctionType(x.type, [x.type])
     function = cgutils.get_or_insert_function(builder.module, signature, f"{LEAF}tanh.{_suffix(x.type)}")

@@ -1,10 +1,8 @@
-"""The building blocks of a tile's arithmetic. `cuda/blocks.py` has a twin of each public one.
+"""The building blocks of a tile's arithmetic. `kernels/blocks.py` lists those that every backend has.
 
 A panel is (features, rows), so inner loops run along the rows and vectorise whatever the state size
 is. Remainders are scalar: no padded lane is computed.
 """
-
-from typing import Any
 
 from gnn_numba.kernels.cpu.memory import at, get, put, stride_of
 from gnn_numba.kernels.cpu.simd import (
@@ -24,7 +22,7 @@ from gnn_numba.kernels.cpu.simd import (
     transpose,
 )
 from gnn_numba.kernels.jit import Function, inline, named, routine
-from gnn_numba.kernels.layout import ADD, BIAS, Block, Lanes, Tile
+from gnn_numba.kernels.layout import ADD, BIAS, Block, Kernel, Lanes, Tile
 
 _IN_CACHE = 32  # rows of a panel that are reused while they stay in the first-level cache
 
@@ -40,7 +38,7 @@ def _whole(size: int, block: Block) -> int:
     return size - size % lane_count(LINE, block)
 
 
-def elementwise(function: Function) -> Any:
+def elementwise(function: Function) -> Kernel:
     """Make `apply(tile, out, a, b, features)`, which sets out = function(out, a, b) everywhere."""
     rule = inline(function)
 
@@ -66,7 +64,7 @@ def _initial(width: Width, start: Block, mode: int, i: int, r: int, model: Lanes
 
 
 @inline
-def _four_outputs(width: Width, job: Any, i: int, r: int) -> None:
+def _four_outputs(width: Width, job: tuple, i: int, r: int) -> None:
     """Four accumulators share each load of the inputs, which keeps the multipliers busy."""
     out, w, down, across, x, inputs, start, mode = job
     v = load(width, x, 0, r)
@@ -85,7 +83,7 @@ def _four_outputs(width: Width, job: Any, i: int, r: int) -> None:
 
 
 @inline
-def _one_output(width: Width, job: Any, i: int, r: int) -> None:
+def _one_output(width: Width, job: tuple, i: int, r: int) -> None:
     out, w, down, across, x, inputs, start, mode = job
     c = _initial(width, start, mode, i, r, load(width, x, 0, r))
     for p in range(inputs):
@@ -94,7 +92,9 @@ def _one_output(width: Width, job: Any, i: int, r: int) -> None:
 
 
 @routine
-def matmul(tile: Tile, out: Block, w: Block, flip: bool, x: Block, shape: Any, start: Block, mode: int) -> None:
+def matmul(
+    tile: Tile, out: Block, w: Block, flip: bool, x: Block, shape: tuple[int, int], start: Block, mode: int
+) -> None:
     """out = W x plus nothing (ZERO), the vector `start` (BIAS) or the panel `start` (ADD).
 
     W is w, or its transpose under `flip`, and has `shape` (outputs, inputs).
@@ -122,7 +122,7 @@ def _add(sums: Block, i: int, j: int, value: float) -> None:
 
 
 @routine
-def add_outer(tile: Tile, sums: Block, a: Block, b: Block, shape: Any) -> None:
+def add_outer(tile: Tile, sums: Block, a: Block, b: Block, shape: tuple[int, int]) -> None:
     """sums[i, j] += Σ_r a[i, r] b[j, r]. The sums are float64."""
     for i in range(0, shape[0], _IN_CACHE):
         _add_outer(tile, at(sums, i, 0), at(a, i, 0), b, min(_IN_CACHE, shape[0] - i), shape[1])

@@ -1,55 +1,34 @@
-"""Memory and kernel launches on the CPU. `cuda/device.py` offers the same methods."""
+"""Memory and kernel launches on the CPU: a `Device` of `engine/protocols.py`."""
 
 import math
-import os
-import threading
-import time
 from collections.abc import Callable
-from typing import Any
 
 import numba
 import numpy as np
+from numpy.typing import DTypeLike
 
-from gnn_numba.kernels.cpu import reductions
+from gnn_numba.errors import BackendError
+from gnn_numba.kernels import jit
+from gnn_numba.kernels.cpu import reductions, threads
 from gnn_numba.kernels.cpu.simd import LINE
 from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS, TILE
-from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Segments, Work
-
-Plan = Any
-"""How a kernel's rows are shared out."""
+from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Kernel, Plan, Residual, Segments, Work
 
 _ALIGNMENT = 64
 _STRIDE = TILE + LINE.single  # a power of two would map a panel's rows to a few cache sets
-# Numba's fallback threading layer aborts the process if two threads launch at once.
-_LAUNCH = threading.RLock()
-
-
-def start_threads() -> int:
-    """Start Numba's threading layer, which cached kernels expect, and return the number of threads.
-
-    GNU OpenMP's threads spin for milliseconds between launches. When other processes share the cores, that
-    makes short kernels tens of times slower, so unless the user has chosen otherwise they soon sleep.
-    """
-    with _LAUNCH:
-        ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
-        if ours:
-            os.environ["GOMP_SPINCOUNT"] = "3000"
-        try:
-            return numba.get_num_threads()
-        finally:
-            if ours:
-                del os.environ["GOMP_SPINCOUNT"]
 
 
 class CpuDevice:
     tile = TILE
 
     def __init__(self, dtype: str) -> None:
-        start_threads()
+        if numba.config.DISABLE_JIT:
+            raise BackendError("the kernels cannot run as plain Python: unset NUMBA_DISABLE_JIT")
+        threads.start_threads()
         self.dtype = np.dtype(dtype)
-        self._peaks, self._peak = self.zeros((MAX_CHUNKS, 2, LINE.single)), self.zeros((2,))
+        self._peaks, self._peak = self.zeros((MAX_CHUNKS, 3, LINE.single)), self.zeros((3,))
 
-    def zeros(self, shape: tuple[int, ...], dtype: Any = None) -> Array:
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> Array:
         kind = np.dtype(dtype or self.dtype)
         size = math.prod(shape) * kind.itemsize
         raw = np.zeros(size + _ALIGNMENT, np.uint8)
@@ -67,6 +46,9 @@ class CpuDevice:
     def host(self, array: Array) -> np.ndarray:
         return array.copy()
 
+    def release(self, array: Array) -> np.ndarray:
+        return array
+
     def upload(self, array: Array, values: np.ndarray) -> None:
         array[...] = values
 
@@ -81,9 +63,11 @@ class CpuDevice:
         return min(MAX_CHUNKS, -(-rows // TILE))
 
     def work(self, weights: Array, panel_rows: int, rows: int) -> Work:
-        """Scratch for each thread, and a gradient for each chunk of at most `rows` rows."""
         partial = self.zeros((max(1, self.chunks(rows)), len(weights) + TOTALS), np.float64)
         return Work(weights, partial, self.zeros((numba.config.NUMBA_NUM_THREADS, PANELS * panel_rows, _STRIDE)))
+
+    def free_bytes(self) -> None:
+        return None
 
     @classmethod
     def work_bytes(cls, weights: int, panel_rows: int, rows: int, itemsize: int) -> int:
@@ -103,34 +87,36 @@ class CpuDevice:
         cost = first[edges] + 4 * edges
         return edges[np.searchsorted(cost, np.linspace(0, cost[-1], self.chunks(rows) + 1).round())]
 
-    def compiled(self, kernel: Any) -> Any:
-        """What runs in the place of `kernel`. The flop counter overrides this."""
-        return kernel
+    def call(self, kernel: Kernel, *args: object) -> int:
+        """Launch any kernel. The flop counter overrides this."""
+        with threads.lock:
+            return kernel(*args)
 
-    def run(self, kernel: Any, *args: Any) -> Any:
-        with _LAUNCH:
-            return self.compiled(kernel)(*args)
+    def run(self, kernel: Kernel, plan: Plan, work: Work, *args: object) -> None:
+        self.call(kernel, threads.usable, plan, work, *args)
 
     def segment_sum(self, plan: Plan, work: Work, segments: Segments, table: Array, start: Array, out: Array) -> None:
         self.run(reductions.segment_sum, plan, work, segments, table, start, out)
 
-    def residual(self, plan: Plan, work: Work, old: Array, new: Array) -> tuple[float, float]:
-        """max|new − old| and max|new|. NaN is kept."""
-        self.run(reductions.residual, plan, work, old, new, self._peaks)
-        self.run(reductions.take_peaks, self._peaks, len(plan) - 1, self._peak)
-        change, size = self._peak.tolist()
-        return change, size
+    def residual(self, plan: Plan, work: Work, old: Array, new: Array, gain: float, floor: float) -> Residual:
+        self.run(reductions.residual, plan, work, old, new, self.dtype.type(gain), self.dtype.type(floor), self._peaks)
+        self.call(reductions.take_peaks, self._peaks, len(plan) - 1, self._peak)
+        return Residual(*self._peak.tolist())
+
+    def extremes(self, values: Array) -> tuple[float, float]:
+        self.call(reductions.extremes, values, self._peak)
+        least, most, _ = self._peak.tolist()
+        return least, most
 
     def list_arcs(self, work: Work, flags: Array, leaving: Segments, listed: Array) -> tuple[Plan, int]:
-        """Fill `listed` with the arcs that leave flagged nodes. Returns a plan for them, and their number."""
         plan = np.zeros(len(work.partial) + 1, np.int64)
-        chunks = self.run(reductions.list_arcs, flags, leaving, listed, plan)
+        chunks = self.call(reductions.list_arcs, flags, leaving, listed, plan)
         return plan[: chunks + 1], int(plan[chunks])
 
-    def timed(self, call: Callable[[], Any]) -> tuple[Any, float]:
-        """The result of `call`, and the seconds that it took."""
-        start = time.perf_counter()
-        return call(), time.perf_counter() - start
+    def timed(self, call: Callable[[], object]) -> float:
+        start = jit.clock()
+        call()
+        return jit.clock() - start
 
 
 class _Unlocked:

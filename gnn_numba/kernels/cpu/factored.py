@@ -10,16 +10,16 @@ So an arc costs hi, and the matrices are applied once a node. Nothing of size E 
 reading it from memory would. Rows of P, Q, R and V are padded with zeros to whole vectors.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gnn_numba.kernels.cpu.blocks import add_outer, add_sums, load_rows, matmul, store_rows
 from gnn_numba.kernels.cpu.memory import at, get, prefetch, put, strided, view
 from gnn_numba.kernels.cpu.simd import HALF, LINE, Width, fma, lane_count, like, load, store, tanh
 from gnn_numba.kernels.cpu.tiling import TILE, tiled
 from gnn_numba.kernels.inputs import node_inputs, scale_of, transition_inputs
-from gnn_numba.kernels.jit import Function, inline, kernel, named, routine
-from gnn_numba.kernels.layout import ADD, BIAS, ZERO, Arcs, Array, Block, Lanes, Net, Tile
-from gnn_numba.kernels.network import bias, forward_pass, matrix, units
+from gnn_numba.kernels.jit import Function, inline, named, routine
+from gnn_numba.kernels.layout import ADD, BIAS, ZERO, Arcs, Array, Block, Kernel, Lanes, Net, Tile
+from gnn_numba.kernels.network import bias, forward_pass, keep_deltas, matrix, units
 from gnn_numba.kernels.panels import add_magnitude, fill, panel, product, through_tanh
 
 RUN = 256  # arcs are summed in runs of this length, so that a hub keeps its precision
@@ -38,7 +38,7 @@ class Side(NamedTuple):
     R: Array  # empty without arc labels
 
 
-def _summed(term: Function) -> Any:
+def _summed(term: Function) -> Kernel:
     """Make `add_up(tile, out, side, extra)`: out[:, r] = Σ term(T_a, extra, neighbour) over each node's arcs."""
     rule = inline(term)
 
@@ -180,7 +180,9 @@ def adjoint(tile: Tile, net: Net, outgoing: Side, V: Array, b: Array, z: Array) 
 
 
 @tiled(panels=5)
-def target_gradient(tile: Tile, g: Arcs, net: Net, incoming: Side, degree: Array, z: Array, V: Array) -> None:
+def target_gradient(
+    tile: Tile, g: Arcs, net: Net, incoming: Side, degree: Array, z: Array, V: Array, deltas: Array
+) -> None:
     """The parts of d that sum by target: W1, b1, W_n and b0."""
     hidden, other, hi, s, width = panel(tile, 0), panel(tile, 1), units(net, 1), z.shape[1], g.node_labels.shape[1]
     _sum_activations(tile, hidden, incoming, hidden, hi)
@@ -193,20 +195,22 @@ def target_gradient(tile: Tile, g: Arcs, net: Net, incoming: Side, degree: Array
     load_rows(tile, other, view(g.node_labels), width)
     add_outer(tile, at(matrix(tile.gradient, net, 1), 0, s), hidden, other, (hi, width))
     add_sums(tile, bias(tile.gradient, net, 1), hidden, hi)
+    keep_deltas(tile, deltas, hidden)
 
 
 @tiled(panels=5)
-def source_gradient(tile: Tile, g: Arcs, net: Net, outgoing: Side, x: Array, V: Array) -> None:
+def source_gradient(tile: Tile, g: Arcs, net: Net, outgoing: Side, x: Array, V: Array, deltas: Array) -> None:
     """The parts of d that sum by source: W_x and W_u."""
     hidden, inputs, hi, s, width = panel(tile, 0), panel(tile, 1), units(net, 1), x.shape[1], g.node_labels.shape[1]
     _sum_deltas(tile, hidden, outgoing, view(V), hi)
     node_inputs(tile, inputs, g, x)
     add_outer(tile, matrix(tile.gradient, net, 1), hidden, inputs, (hi, s))
     add_outer(tile, at(matrix(tile.gradient, net, 1), 0, s + width), hidden, at(inputs, s, 0), (hi, width))
+    keep_deltas(tile, deltas, hidden)
 
 
 @tiled(panels=5)
-def arc_gradient(tile: Tile, g: Arcs, net: Net, incoming: Side, V: Array) -> None:
+def arc_gradient(tile: Tile, g: Arcs, net: Net, incoming: Side, V: Array, deltas: Array) -> None:
     """The part of d that stays with each arc: W_a."""
     hidden, labels, hi, width = panel(tile, 0), panel(tile, 1), units(net, 1), g.arc_labels.shape[1]
     P, Q, R, rows = view(incoming.other), view(incoming.own), view(incoming.R), strided(panel(tile, 4), V.shape[1])
@@ -218,20 +222,21 @@ def arc_gradient(tile: Tile, g: Arcs, net: Net, incoming: Side, V: Array) -> Non
     load_rows(tile, hidden, at(rows, -tile.start, 0), hi)
     load_rows(tile, labels, view(g.arc_labels), width)
     add_outer(tile, at(matrix(tile.gradient, net, 1), 0, units(net, 0) - width), hidden, labels, (hi, width))
+    keep_deltas(tile, deltas, hidden)
 
 
-@kernel
-def bound_setup(weights: Array, net: Net, paths: Array, factors: Array) -> None:
+@tiled(panels=0)
+def bound_setup(tile: Tile, net: Net, paths: Array, factors: Array) -> None:
     """paths[i s + j, k] = W1[i, k] W_x[k, j], so that A_a = paths (1 − T_a²); and the factors of `column_bounds`.
 
     factors[j] = [Σ_i |paths[i s + j, k]| for each k, Σ_i |W1 W_x|[i, j]]
     """
-    w0, w1, hi, s = matrix(view(weights), net, 1), matrix(view(weights), net, 2), units(net, 1), units(net, 2)
-    for j in range(s):
+    w0, w1, hi, s = matrix(tile.weights, net, 1), matrix(tile.weights, net, 2), units(net, 1), units(net, 2)
+    for j in range(tile.start, tile.start + tile.size):
         for k in range(hi + 1):
             factors[j, k] = 0
         for i in range(s):
-            entry = like(weights[0], 0)
+            entry = like(get(w0, 0, 0), 0)
             for k in range(hi):
                 path = paths[i * s + j, k] = get(w1, i, k) * get(w0, k, j)
                 factors[j, k] += abs(path)
@@ -241,7 +246,7 @@ def bound_setup(weights: Array, net: Net, paths: Array, factors: Array) -> None:
 
 @tiled(panels=5)
 def column_bounds(
-    tile: Tile, outgoing: Side, scales: Any, factors: Array, mu: float, norms: Array, doubtful: Array
+    tile: Tile, outgoing: Side, scales: tuple[Array, Array], factors: Array, mu: float, norms: Array, doubtful: Array
 ) -> None:
     """Bound c_uj through |A_a| ≤ |W1 W_x| + |W1| T_a² |W_x|. Nodes that may exceed μ are flagged and zeroed.
 

@@ -1,145 +1,176 @@
-"""Blocks: matrices as a bare address and a row stride, which cost nothing to slice or pass on."""
+"""Blocks: matrices as a bare address and a row stride, which cost nothing to slice or pass on.
 
-from typing import Any
+Under NUMBA_BOUNDSCHECK=1 a block also carries the ends of its array, and an access outside them raises IndexError.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, register_model
+
+from gnn_numba.kernels.linking import CHECKED
+
+Definition: TypeAlias = tuple[Signature, Callable[..., ir.Value | None]] | None
+"""What an intrinsic returns: its signature and the function that emits it, or None for other argument types."""
 
 
 class BlockType(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: types.Type) -> None:
         self.dtype = dtype
         super().__init__(f"Block({dtype})")
 
 
 @register_model(BlockType)
 class _BlockModel(models.StructModel):
-    def __init__(self, manager: Any, block: BlockType) -> None:
-        super().__init__(manager, block, [("data", types.CPointer(block.dtype)), ("stride", types.intp)])
+    def __init__(self, manager: object, block: BlockType) -> None:
+        pointer = types.CPointer(block.dtype)
+        ends = [("first", pointer), ("end", pointer)] if CHECKED else []
+        super().__init__(manager, block, [("data", pointer), ("stride", types.intp), *ends])
 
 
 class FrameType(types.Type):
     """The address of a value on the stack."""
 
-    def __init__(self, content: Any) -> None:
+    def __init__(self, content: types.Type) -> None:
         self.content = content
         super().__init__(f"Frame({content})")
 
     @property
-    def mangling_args(self) -> Any:
+    def mangling_args(self) -> tuple[str, tuple[types.Type]]:
         return "Frame", (self.content,)
 
 
 register_model(FrameType)(models.OpaqueModel)
 
 
-def _block(context: Any, builder: Any, kind: BlockType, data: Any, stride: Any) -> Any:
-    return cgutils.make_anonymous_struct(builder, (data, stride), context.get_value_type(kind))
+def _block(
+    context: BaseContext, builder: ir.IRBuilder, kind: BlockType, data: ir.Value, stride: ir.Value, size: ir.Value
+) -> ir.Value:
+    ends = (data, builder.gep(data, [size])) if CHECKED else ()
+    return cgutils.make_anonymous_struct(builder, (data, stride, *ends), context.get_value_type(kind))
 
 
-def address(builder: Any, block: Any, i: Any, j: Any) -> Any:
-    """Emit the address of block[i, j]."""
-    data, stride = cgutils.unpack_tuple(builder, block, 2)
-    return builder.gep(data, [builder.add(builder.mul(i, stride), j)], inbounds=True)
+def _address(builder: ir.IRBuilder, block: ir.Value, i: ir.Value, j: ir.Value) -> ir.Value:
+    data, stride = builder.extract_value(block, 0), builder.extract_value(block, 1)
+    return builder.gep(data, [builder.add(builder.mul(i, stride), j)], inbounds=not CHECKED)
+
+
+def address(context: BaseContext, builder: ir.IRBuilder, place: Sequence[ir.Value], lanes: int = 1) -> ir.Value:
+    """Emit the address of block[i, j : j + lanes], where `place` is (block, i, j), to read or write it."""
+    pointer = _address(builder, *place)
+    if CHECKED:
+        before = builder.icmp_unsigned("<", pointer, builder.extract_value(place[0], 2))
+        beyond = builder.icmp_unsigned(
+            ">", builder.gep(pointer, [cgutils.intp_t(lanes)]), builder.extract_value(place[0], 3)
+        )
+        with cgutils.if_unlikely(builder, builder.or_(before, beyond)):
+            context.call_conv.return_user_exc(builder, IndexError, ("a kernel reached outside an array",))
+    return pointer
 
 
 @intrinsic
-def view(_: Any, array: Any) -> Any:
+def view(_: object, array: types.Type) -> Definition:
     """An array as a block. Leading axes are merged, and a vector is a row that repeats."""
     kind = BlockType(array.dtype)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
         fields = context.make_array(array)(context, builder, args[0])
         stride = cgutils.intp_t(0) if array.ndim == 1 else builder.extract_value(fields.shape, array.ndim - 1)
-        return _block(context, builder, kind, fields.data, stride)
+        return _block(context, builder, kind, fields.data, stride, fields.nitems)
 
     return (kind(array), emit) if array.layout == "C" else None
 
 
 @intrinsic
-def at(_: Any, block: Any, i: Any, j: Any) -> Any:
+def at(_: object, block: types.Type, i: types.Type, j: types.Type) -> Definition:
     """block[i:, j:]"""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _block(context, builder, block, address(builder, *args), builder.extract_value(args[0], 1))
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
+        return builder.insert_value(args[0], _address(builder, *args), 0)
 
     return block(block, types.intp, types.intp), emit
 
 
 @intrinsic
-def strided(_: Any, block: Any, stride: Any) -> Any:
+def strided(_: object, block: types.Type, stride: types.Type) -> Definition:
     """The same corner with another row stride. Stride 0 repeats the first row."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
         return builder.insert_value(args[0], args[1], 1)
 
     return block(block, types.intp), emit
 
 
 @intrinsic
-def stride_of(_: Any, block: Any) -> Any:
+def stride_of(_: object, block: types.Type) -> Definition:
     return types.intp(block), lambda context, builder, signature, args: builder.extract_value(args[0], 1)
 
 
 @intrinsic
-def get(_: Any, block: Any, i: Any, j: Any) -> Any:
+def get(_: object, block: types.Type, i: types.Type, j: types.Type) -> Definition:
     """block[i, j]"""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(address(builder, *args))
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
+        return builder.load(address(context, builder, args))
 
     return block.dtype(block, types.intp, types.intp), emit
 
 
 @intrinsic
-def put(_: Any, block: Any, i: Any, j: Any, value: Any) -> Any:
+def put(_: object, block: types.Type, i: types.Type, j: types.Type, value: types.Type) -> Definition:
     """block[i, j] = value"""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[3], address(builder, *args[:3]))
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> None:
+        builder.store(args[3], address(context, builder, args[:3]))
 
     return types.void(block, types.intp, types.intp, block.dtype), emit
 
 
 @intrinsic
-def prefetch(_: Any, block: Any, i: Any, j: Any) -> Any:
+def prefetch(_: object, block: types.Type, i: types.Type, j: types.Type) -> Definition:
     """Start loading block[i, j] into the cache."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> None:
         flag = cgutils.int32_t
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.bitcast(address(builder, *args), cgutils.voidptr_t), flag(0), flag(3), flag(1)])
+        builder.call(
+            function, [builder.bitcast(_address(builder, *args), cgutils.voidptr_t), flag(0), flag(3), flag(1)]
+        )
 
     return types.void(block, types.intp, types.intp), emit
 
 
 @intrinsic(prefer_literal=True)
-def stack_indices(_: Any, rows: Any, columns: Any) -> Any:
+def stack_indices(_: object, rows: types.Type, columns: types.Type) -> Definition:
     """An int32 block of constant shape on the caller's stack."""
     kind = BlockType(types.int32)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = cgutils.alloca_once(builder, cgutils.int32_t, size=rows.literal_value * columns.literal_value)
-        return _block(context, builder, kind, data, cgutils.intp_t(columns.literal_value))
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
+        size = rows.literal_value * columns.literal_value
+        data = cgutils.alloca_once(builder, cgutils.int32_t, size=size)
+        return _block(context, builder, kind, data, cgutils.intp_t(columns.literal_value), cgutils.intp_t(size))
 
     return kind(rows, columns), emit
 
 
 @intrinsic
-def pack(_: Any, value: Any) -> Any:
+def pack(_: object, value: types.Type) -> Definition:
     """Put a value on the stack. A parallel loop cannot capture nested tuples, but it can capture this."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
         return builder.bitcast(cgutils.alloca_once_value(builder, args[0]), cgutils.voidptr_t)
 
     return FrameType(value)(value), emit
 
 
 @intrinsic
-def unpack(_: Any, frame: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def unpack(_: object, frame: types.Type) -> Definition:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
         return builder.load(builder.bitcast(args[0], context.get_value_type(frame.content).as_pointer()))
 
     return frame.content(frame), emit

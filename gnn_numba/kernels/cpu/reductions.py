@@ -1,9 +1,20 @@
 """Sums, maxima and lists across rows. These are shaped differently on each backend."""
 
-from typing import Any
-
 from gnn_numba.kernels.cpu.memory import at, get, prefetch, view
-from gnn_numba.kernels.cpu.simd import FOUR, HALF, LINE, ONE, Width, convert, lane_count, larger, like, load, store
+from gnn_numba.kernels.cpu.simd import (
+    FOUR,
+    HALF,
+    LINE,
+    ONE,
+    Width,
+    convert,
+    lane_count,
+    larger,
+    largest,
+    like,
+    load,
+    store,
+)
 from gnn_numba.kernels.cpu.tiling import TILE, tiled
 from gnn_numba.kernels.jit import inline, kernel
 from gnn_numba.kernels.layout import Array, Block, Segments, Tile
@@ -12,7 +23,7 @@ _AHEAD = 24  # how many members ahead a row is prefetched
 
 
 @inline
-def _sum_lanes(width: Width, job: Any, n: int, j: int) -> None:
+def _sum_lanes(width: Width, job: tuple, n: int, j: int) -> None:
     segments, table, start, out = job
     members, rows, last = view(segments.member), view(table), len(segments.member) - 1
     old = load(width, view(out), n, j)
@@ -41,35 +52,66 @@ def segment_sum(tile: Tile, segments: Segments, table: Array, start: Array, out:
 
 
 @inline
-def _track(width: Width, old: Block, new: Block, first: int, last: int, peaks: Block) -> None:
+def _track(width: Width, old: Block, new: Block, span: range, gain: float, peaks: Block, scaled: Block) -> float:
+    """Raise the peaks over a span of entries, and keep each change times `gain`. Returns the largest of those."""
     change, size = load(width, peaks, 0, 0), load(width, peaks, 1, 0)
-    for k in range(first, last, lane_count(width, new)):
+    most = like(change, 0)
+    for k in span:
         value = load(width, new, 0, k)
-        change, size = larger(change, abs(value - load(width, old, 0, k))), larger(size, abs(value))
+        step = abs(value - load(width, old, 0, k))
+        change, size = larger(change, step), larger(size, abs(value))
+        if gain:
+            store(scaled, 0, k, step * like(step, gain))
+            most = larger(most, load(width, scaled, 0, k))
     store(peaks, 0, 0, change)
     store(peaks, 1, 0, size)
+    return largest(most)
 
 
-@tiled(panels=0)
-def residual(tile: Tile, old: Array, new: Array, peaks: Array) -> None:
-    """Raise this chunk's lanes of `peaks` (chunks, 2, lanes) to max|new − old| and max|new|."""
-    a, b, count = at(view(old), tile.start, 0), at(view(new), tile.start, 0), tile.size * new.shape[1]
-    whole, mine = count - count % lane_count(LINE, b), at(view(peaks), 2 * tile.chunk, 0)
-    _track(LINE, a, b, 0, whole, mine)
-    _track(ONE, a, b, whole, count, mine)
+@tiled(panels=1)
+def residual(tile: Tile, old: Array, new: Array, gain: float, floor: float, peaks: Array) -> None:
+    """Raise this chunk's lanes of `peaks` (chunks, 3, lanes) to the three figures of a `Residual`."""
+    a, b, s = at(view(old), tile.start, 0), at(view(new), tile.start, 0), new.shape[1]
+    count, step, mine = tile.size * s, lane_count(LINE, b), at(view(peaks), 3 * tile.chunk, 0)
+    most = max(
+        _track(LINE, a, b, range(0, count - count % step, step), gain, mine, tile.scratch),
+        _track(ONE, a, b, range(count - count % step, count, 1), gain, mine, tile.scratch),
+    )
+    bar = max(floor, get(mine, 2, 0))
+    for n in range(tile.size if most > bar else 0):  # few tiles can raise the chunk's peak
+        change = size = like(most, 0)
+        for k in range(n * s, n * s + s):
+            change, size = max(change, get(tile.scratch, 0, k)), max(size, abs(get(b, 0, k)))
+        if change > max(bar, size):
+            bar = peaks[tile.chunk, 2, 0] = change
 
 
 @kernel
 def take_peaks(peaks: Array, chunks: int, result: Array) -> None:
-    """The largest lane of each of the two rows, over all chunks. The lanes are cleared."""
+    """The largest lane of each of the three rows, over all chunks. The lanes are cleared."""
     rows = view(peaks)
-    for which in range(2):
+    for which in range(3):
         peak = like(load(ONE, rows, 0, 0), 0)
-        for row in range(which, 2 * chunks, 2):
+        for row in range(which, 3 * chunks, 3):
             for lane in range(peaks.shape[2]):
                 peak = larger(peak, load(ONE, rows, row, lane))
                 store(rows, row, lane, like(peak, 0))
         store(view(result), 0, which, peak)
+
+
+@kernel
+def extremes(values: Array, result: Array) -> None:
+    """The size of the smallest row that is not zero (0 if all are), and that of the largest."""
+    rows, width = view(values), values.shape[1]
+    zero = least = most = like(result[0], 0)
+    for n in range(len(values)):
+        size = zero
+        for j in range(width):
+            size = max(size, abs(get(rows, n, j)))
+        most = max(most, size)
+        if size > zero and (size < least or least == zero):
+            least = size
+    result[0], result[1] = least, most
 
 
 @kernel

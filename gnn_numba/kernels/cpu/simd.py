@@ -5,16 +5,19 @@ vector loop and its scalar remainder.
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
 from numba.core.imputils import lower_constant
+from numba.core.typing import Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable, typeof_impl
 
 from gnn_numba.kernels.cpu import activation
-from gnn_numba.kernels.cpu.memory import address
+from gnn_numba.kernels.cpu.memory import Definition, address
 
 
 class Width(NamedTuple):
@@ -34,12 +37,12 @@ class WidthType(types.Dummy):
         self.width = width
         super().__init__(f"Width{width.single}x{width.double}")
 
-    def lanes(self, dtype: Any) -> int:
+    def lanes(self, dtype: types.Type) -> int:
         return self.width.single if dtype.bitwidth == 32 else self.width.double
 
 
 class VectorType(types.Type):
-    def __init__(self, dtype: Any, lanes: int) -> None:
+    def __init__(self, dtype: types.Type, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
         super().__init__(f"Vector({dtype}x{lanes})")
 
@@ -51,12 +54,12 @@ lower_constant(WidthType)(lambda context, builder, kind, value: context.get_dumm
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: VectorType) -> None:
+    def __init__(self, manager: DataModelManager, vector: VectorType) -> None:
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
 
 
-def _define(symbol: Any, emit: Callable[..., Any], operands: int = 2) -> None:
-    def same(*kinds: Any) -> Any:
+def _define(symbol: object, emit: Callable[..., ir.Value], operands: int = 2) -> None:
+    def same(*kinds: types.Type) -> VectorType | None:
         return kinds[0] if isinstance(kinds[0], VectorType) and len(set(kinds)) == 1 else None
 
     type_callable(symbol)(lambda _: (lambda a, b: same(a, b)) if operands == 2 else (lambda a: same(a)))
@@ -72,46 +75,48 @@ _define(operator.neg, ir.IRBuilder.fneg, 1)
 _define(abs, lambda builder, a: activation.llvm(builder, "fabs", a), 1)
 
 
-def _shuffle(builder: Any, a: Any, b: Any, order: Any) -> Any:
+def _shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, order: Sequence[int]) -> ir.Value:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), list(order)))
 
 
-def _splat(context: Any, builder: Any, vector: VectorType, scalar: Any) -> Any:
+def _splat(context: BaseContext, builder: ir.IRBuilder, vector: VectorType, scalar: ir.Value) -> ir.Value:
     empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
     return _shuffle(builder, builder.insert_element(empty, scalar, cgutils.int32_t(0)), empty, [0] * vector.lanes)
 
 
 @intrinsic
-def lane_count(_: Any, width: Any, block: Any) -> Any:
+def lane_count(_: object, width: types.Type, block: types.Type) -> Definition:
     """How many of the block's elements a vector of this width holds."""
     return types.intp(width, block), lambda *_: cgutils.intp_t(width.lanes(block.dtype))
 
 
 @intrinsic
-def load(_: Any, width: Any, block: Any, i: Any, j: Any) -> Any:
+def load(_: object, width: types.Type, block: types.Type, i: types.Type, j: types.Type) -> Definition:
     """block[i, j : j + lanes]"""
     vector = VectorType(block.dtype, width.lanes(block.dtype))
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = builder.bitcast(address(builder, *args[1:]), context.get_value_type(vector).as_pointer())
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
+        pointer = builder.bitcast(
+            address(context, builder, args[1:], vector.lanes), context.get_value_type(vector).as_pointer()
+        )
         return builder.load(pointer, align=block.dtype.bitwidth // 8)
 
     return vector(width, block, types.intp, types.intp), emit
 
 
 @intrinsic
-def store(_: Any, block: Any, i: Any, j: Any, vector: Any) -> Any:
+def store(_: object, block: types.Type, i: types.Type, j: types.Type, vector: types.Type) -> Definition:
     """block[i, j : j + lanes] = vector"""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = builder.bitcast(address(builder, *args[:3]), args[3].type.as_pointer())
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> None:
+        pointer = builder.bitcast(address(context, builder, args[:3], vector.lanes), args[3].type.as_pointer())
         builder.store(args[3], pointer, align=block.dtype.bitwidth // 8)
 
     return (types.void(block, types.intp, types.intp, vector), emit) if vector.dtype == block.dtype else None
 
 
 @intrinsic
-def like(_: Any, model: Any, value: Any) -> Any:
+def like(_: object, model: types.Type, value: types.Type) -> Definition:
     """`value` in the precision of `model`, and in every lane of it. A bare literal would make float64."""
     if isinstance(model, VectorType):
         return model(model, model.dtype), lambda context, builder, _, args: _splat(context, builder, model, args[1])
@@ -119,11 +124,11 @@ def like(_: Any, model: Any, value: Any) -> Any:
 
 
 @intrinsic
-def convert(_: Any, vector: Any, model: Any) -> Any:
+def convert(_: object, vector: types.Type, model: types.Type) -> Definition:
     """The vector in the precision of the scalar `model`."""
     result = VectorType(types.unliteral(model), vector.lanes)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
         cast = builder.fpext if result.dtype.bitwidth > vector.dtype.bitwidth else builder.fptrunc
         return cast(args[0], context.get_value_type(result))
 
@@ -131,21 +136,21 @@ def convert(_: Any, vector: Any, model: Any) -> Any:
 
 
 @intrinsic
-def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+def fma(_: object, a: types.Type, b: types.Type, c: types.Type) -> Definition:
     """a * b + c, fused where the CPU can."""
     return a(a, a, a), lambda context, builder, signature, args: activation.llvm(builder, "fmuladd", *args)
 
 
 @intrinsic
-def tanh(_: Any, vector: Any) -> Any:
+def tanh(_: object, vector: types.Type) -> Definition:
     return vector(vector), lambda context, builder, signature, args: activation.tanh(builder, args[0])
 
 
 @intrinsic
-def sign(_: Any, vector: Any) -> Any:
+def sign(_: object, vector: types.Type) -> Definition:
     """-1, 0 or 1. NaN stays NaN."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
         (x,) = args
         zero, one, minus_one = (activation.constant(x, value) for value in (0.0, 1.0, -1.0))
         negative = builder.select(builder.fcmp_ordered("<", x, zero), minus_one, x)
@@ -154,22 +159,35 @@ def sign(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
+def _larger(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    bits = ir.VectorType(ir.IntType(32 if isinstance(a.type.element, ir.FloatType) else 64), a.type.count)
+    return builder.select(builder.icmp_signed(">", builder.bitcast(a, bits), builder.bitcast(b, bits)), a, b)
+
+
 @intrinsic
-def larger(_: Any, a: Any, b: Any) -> Any:
+def larger(_: object, a: types.Type, b: types.Type) -> Definition:
     """The maximum of magnitudes. It compares bit patterns, so NaN wins where `max` would drop it."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = ir.VectorType(ir.IntType(a.dtype.bitwidth), a.lanes)
-        return builder.select(builder.icmp_signed(">", *(builder.bitcast(x, bits) for x in args)), *args)
-
-    return a(a, a), emit
+    return a(a, a), lambda context, builder, signature, args: _larger(builder, *args)
 
 
 @intrinsic
-def total(_: Any, vector: Any) -> Any:
+def largest(_: object, vector: types.Type) -> Definition:
+    """The largest of the lanes, which hold magnitudes. NaN wins."""
+
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
+        (x,) = args
+        while (half := x.type.count // 2) > 0:
+            x = _larger(builder, _shuffle(builder, x, x, range(half)), _shuffle(builder, x, x, range(half, 2 * half)))
+        return builder.extract_element(x, cgutils.int32_t(0))
+
+    return vector.dtype(vector), emit
+
+
+@intrinsic
+def total(_: object, vector: types.Type) -> Definition:
     """The sum of the lanes, by halving."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
         (x,) = args
         while (half := x.type.count // 2) > 0:
             x = builder.fadd(_shuffle(builder, x, x, range(half)), _shuffle(builder, x, x, range(half, 2 * half)))
@@ -179,7 +197,7 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def join(_: Any, a: Any, b: Any) -> Any:
+def join(_: object, a: types.Type, b: types.Type) -> Definition:
     """The lanes of a, then those of b."""
     result = VectorType(a.dtype, 2 * a.lanes)
     return result(a, a), lambda context, builder, signature, args: _shuffle(
@@ -188,11 +206,11 @@ def join(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def halves(_: Any, vector: Any) -> Any:
+def halves(_: object, vector: types.Type) -> Definition:
     half = vector.lanes // 2
     result = types.UniTuple(VectorType(vector.dtype, half), 2)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
         return context.make_tuple(
             builder, result, [_shuffle(builder, args[0], args[0], range(k, k + half)) for k in (0, half)]
         )
@@ -201,14 +219,14 @@ def halves(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def transpose(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+def transpose(_: object, a: types.Type, b: types.Type, c: types.Type, d: types.Type) -> Definition:
     """Transpose the two squares that four vectors of width EIGHT hold side by side."""
     result = types.UniTuple(a, 4)
 
-    def mix(builder: Any, x: Any, y: Any, order: tuple[int, ...]) -> Any:
+    def mix(builder: ir.IRBuilder, x: ir.Value, y: ir.Value, order: tuple[int, ...]) -> ir.Value:
         return _shuffle(builder, x, y, [k + square for square in (0, 4) for k in order])
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
         columns = []
         for pairs in ((0, 8, 1, 9), (2, 10, 3, 11)):
             upper, lower = mix(builder, args[0], args[1], pairs), mix(builder, args[2], args[3], pairs)

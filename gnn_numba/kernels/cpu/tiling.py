@@ -5,13 +5,12 @@ not depend on the number of threads.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from numba import get_thread_id, prange
 
 from gnn_numba.kernels.cpu.memory import at, pack, stack_indices, unpack, view
 from gnn_numba.kernels.jit import Function, inline, kernel, named, routine
-from gnn_numba.kernels.layout import INDEX_ROWS, PANELS, TOTALS, Array, Block, Tile, Work
+from gnn_numba.kernels.layout import INDEX_ROWS, PANELS, TOTALS, Array, Block, Kernel, Tile, Work
 
 TILE = 128
 MAX_CHUNKS = 64
@@ -27,28 +26,28 @@ def _tile(work: Work, chunk: int, start: int, size: int, indices: Block) -> Tile
     return Tile(chunk, start, size, view(work.weights), gradient, totals, scratch, rows // PANELS, indices)
 
 
-def tiled(panels: int) -> Callable[[Function], Any]:
+def tiled(panels: int) -> Callable[[Function], Kernel]:
     """Make an `@njit(parallel=True)` kernel of a function `body(tile, *args)` that uses `panels` panels.
 
-    Call it as `kernel(plan, work, *args)`. Chunk c covers the rows plan[c] .. plan[c + 1] - 1.
+    Call it as `kernel(threads, plan, work, *args)`. Chunk c covers the rows plan[c] .. plan[c + 1] - 1.
     """
 
-    def decorate(function: Function) -> Any:
+    def decorate(function: Function) -> Kernel:
         name = function.__name__
         body = inline(function)
 
         @routine
         @named(f"{name}_chunk")
-        def run_chunk(chunk: int, frame: Any) -> None:
+        def run_chunk(chunk: int, frame: object) -> None:
             plan, work, args = unpack(frame)
             indices = stack_indices(INDEX_ROWS, TILE)
             for start in range(plan[chunk], plan[chunk + 1], TILE):
                 body(_tile(work, chunk, start, min(TILE, plan[chunk + 1] - start), indices), *args)
 
         @named(f"{function.__module__.rpartition('.')[2]}_{name}")
-        def run(plan: Array, work: Work, *args: Any) -> None:
+        def run(threads: bool, plan: Array, work: Work, *args: object) -> None:
             frame = pack((plan, work, args))
-            if len(plan) == 2 or plan[-1] * len(work.weights) < _SERIAL_BELOW:
+            if not threads or len(plan) == 2 or plan[-1] * len(work.weights) < _SERIAL_BELOW:
                 for only in range(len(plan) - 1):
                     run_chunk(only, frame)
             else:

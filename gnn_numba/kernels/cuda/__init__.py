@@ -1,16 +1,19 @@
 """The CUDA backend. Importing this package does not import CUDA; `open_cuda` does."""
 
 import importlib.util
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gnn_numba.errors import BackendError
 
+if TYPE_CHECKING:
+    from gnn_numba.kernels.cuda.device import CudaDevice
+
 _INSTALL = "in the project's folder, run pip install '.[cuda]'"
 
 
-def open_cuda(dtype: str) -> Any:
+def open_cuda(dtype: str) -> "CudaDevice":
     """The GPU (or the simulator, under NUMBA_ENABLE_CUDASIM=1), or one message that says what is missing."""
     if importlib.util.find_spec("numba_cuda") is None:
         raise BackendError(f"backend='cuda' needs the cuda extra: {_INSTALL}, or use backend='cpu'")

@@ -1,4 +1,4 @@
-"""CUDA twins of the building blocks in `cpu/blocks.py`, and the grid-stride loop around every kernel.
+"""CUDA's version of each building block in `kernels/blocks.py`, and the grid-stride loop around every kernel.
 
 A thread block works on one tile, and thread r owns column r of each panel. So most operations need no
 barrier, and neighbouring threads touch neighbouring addresses. A block here is (array, offset, row stride).
@@ -8,13 +8,12 @@ reaches `cuda` through live in this file.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numba import config, cuda
 
 from gnn_numba.kernels.jit import Function
-from gnn_numba.kernels.layout import ADD, BIAS, INDEX_ROWS, TOTALS, Array, Block, Tile, Work
+from gnn_numba.kernels.layout import ADD, BIAS, INDEX_ROWS, TOTALS, Array, Block, Kernel, Lanes, Tile, Work
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
 THREADS = 8 if SIMULATED else 64  # a simulated thread is a Python thread
@@ -23,7 +22,7 @@ INDICES = INDEX_ROWS * THREADS
 _INDEX = np.dtype(np.int32)
 
 
-def device(function: Function) -> Any:
+def device(function: Function) -> Kernel:
     """A device function. The simulator runs it as plain Python."""
     return function if SIMULATED else cuda.jit(device=True, forceinline=True)(function)
 
@@ -44,17 +43,17 @@ def strided(block: Block, stride: int) -> Block:
 
 
 @device
-def get(block: Block, i: int, j: int) -> Any:
+def get(block: Block, i: int, j: int) -> Lanes:
     return block[0].flat[block[1] + i * block[2] + j]
 
 
 @device
-def put(block: Block, i: int, j: int, value: Any) -> None:
+def put(block: Block, i: int, j: int, value: Lanes) -> None:
     block[0].flat[block[1] + i * block[2] + j] = value
 
 
 @device
-def like(model: Any, value: Any) -> Any:
+def like(model: Lanes, value: Lanes) -> Lanes:
     return type(model)(value)
 
 
@@ -78,7 +77,7 @@ def lanes(tile: Tile) -> range:
     return range(cuda.threadIdx.x + 0, min(cuda.threadIdx.x + 1, tile.size))
 
 
-def elementwise(rule: Any) -> Any:
+def elementwise(rule: Kernel) -> Kernel:
     @device
     def apply(tile: Tile, out: Block, a: Block, b: Block, features: int) -> None:
         for r in lanes(tile):
@@ -96,7 +95,9 @@ def _initial(start: Block, mode: int, i: int, r: int) -> float:
 
 
 @device
-def matmul(tile: Tile, out: Block, w: Block, flip: bool, x: Block, shape: Any, start: Block, mode: int) -> None:
+def matmul(
+    tile: Tile, out: Block, w: Block, flip: bool, x: Block, shape: tuple[int, int], start: Block, mode: int
+) -> None:
     """Four outputs share each load of an input. All threads read the same weight, which is a broadcast."""
     outputs, inputs = shape
     down, across = (1, w[2]) if flip else (w[2], 1)
@@ -127,7 +128,7 @@ def _shared_out(count: int) -> range:
 
 
 @device
-def add_outer(tile: Tile, sums: Block, a: Block, b: Block, shape: Any) -> None:
+def add_outer(tile: Tile, sums: Block, a: Block, b: Block, shape: tuple[int, int]) -> None:
     """Each weight has one thread, which sums over the tile in order: no atomics."""
     height, width = shape
     cuda.syncthreads()
@@ -185,7 +186,7 @@ def store_rows(tile: Tile, table: Block, a: Block, width: int) -> None:
     cuda.syncthreads()
 
 
-def tiled(body: Any) -> Any:
+def tiled(body: Kernel) -> Kernel:
     """The `@cuda.jit` kernel that runs `body(tile, *args)` over all tiles.
 
     Shared memory holds the indices, `shared_weights` weights, then the panels if `shared_panels`. What does
@@ -193,7 +194,7 @@ def tiled(body: Any) -> Any:
     without a lock, so that a thread can end up with a copy of its own.
     """
 
-    def run(rows: int, work: Work, shared_weights: int, shared_panels: bool, panel_rows: int, args: Any) -> None:
+    def run(rows: int, work: Work, shared_weights: int, shared_panels: bool, panel_rows: int, args: tuple) -> None:
         fast = cuda.shared.array(0, work.weights.dtype)
         indices = cuda.shared.array(0, _INDEX)
         for k in _shared_out(shared_weights):

@@ -1,19 +1,23 @@
-"""Memory and kernel launches on the GPU, with the methods of `cpu/device.py`."""
+"""Memory and kernel launches on the GPU: a `Device` of `engine/protocols.py`."""
 
 import math
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextlib import nullcontext
+from typing import NamedTuple
 
 import numpy as np
 from numba import cuda
+from numpy.typing import DTypeLike
 
 from gnn_numba.errors import MemoryLimitError
+from gnn_numba.kernels import jit
+from gnn_numba.kernels.cache import announce_compilation
 from gnn_numba.kernels.cuda import reductions
 from gnn_numba.kernels.cuda.blocks import INDICES, SIMULATED, STRIDE, THREADS
-from gnn_numba.kernels.cuda.instructions import KERNELS
-from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Segments, Work
+from gnn_numba.kernels.cuda.instructions import twin
+from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Kernel, Residual, Segments, Work
 
 MAX_BLOCKS = 3 if SIMULATED else 1024  # the same on every GPU, and so is the order of the sums
 SHARED_BYTES = 46 * 1024  # every GPU gives a block 48 KiB; the rest holds the indices
@@ -42,23 +46,26 @@ class CudaDevice:
 
     def __init__(self, dtype: str) -> None:
         self.dtype = np.dtype(dtype)
-        self._peaks, self._peak = self.zeros((MAX_BLOCKS, 2)), self.zeros((1, 2))
+        self._peaks, self._peak = self.zeros((MAX_BLOCKS, 3)), self.zeros((1, 3))
         self._counts, self._total = self.zeros((MAX_BLOCKS,), np.int64), self.zeros((1,), np.int64)
 
-    def launch(self, kernel: Any, blocks: int, shared: int, *args: Any) -> None:
+    def launch(self, kernel: Kernel, blocks: int, shared: int, *args: object) -> None:
         if not blocks:
             return
         interval = sys.getswitchinterval()
         try:
             if SIMULATED:  # it polls its barriers, and would hold the interpreter for 5 ms at each
                 sys.setswitchinterval(1e-5)
-            with warnings.catch_warnings():
+            compiling = not SIMULATED and not kernel.overloads
+            if compiling:
+                announce_compilation()
+            with warnings.catch_warnings(), jit.clock_stopped() if compiling else nullcontext():
                 warnings.filterwarnings("ignore", "(?s).*Grid size")  # a small graph cannot fill the GPU
                 kernel[blocks, THREADS, 0, shared](*args)
         finally:
             sys.setswitchinterval(interval)
 
-    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         try:
             return cuda.device_array(shape, dtype)
         except Exception as error:
@@ -68,7 +75,7 @@ class CudaDevice:
                 f"the GPU has no room for an array of shape {shape}: lower state_dim or use backend='cpu'"
             ) from None
 
-    def zeros(self, shape: tuple[int, ...], dtype: Any = None) -> Array:
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> Array:
         array = self.empty(shape, np.dtype(dtype or self.dtype))
         self.clear(array)
         return array
@@ -80,6 +87,8 @@ class CudaDevice:
 
     def host(self, array: Array) -> np.ndarray:
         return array.copy_to_host()
+
+    release = host
 
     def upload(self, array: Array, values: np.ndarray) -> None:
         if values.size:
@@ -114,7 +123,7 @@ class CudaDevice:
     def balanced_plan(self, first: np.ndarray) -> SegmentPlan:
         return SegmentPlan(self.array(np.flatnonzero(np.diff(first) > reductions.HUB)))
 
-    def run(self, kernel: Any, rows: int, work: Work, *args: Any) -> None:
+    def run(self, kernel: Kernel, rows: int, work: Work, *args: object) -> None:
         room, chunks = self.shared_bytes // self.dtype.itemsize, len(work.partial)
         panel_rows = len(work.scratch) // (chunks * PANELS * STRIDE)
         weights = len(work.weights) if kernel.panels and len(work.weights) <= room else 0
@@ -122,7 +131,7 @@ class CudaDevice:
         fit = weights + panels <= room
         blocks = min(_blocks(rows), chunks) if kernel.panels else _blocks(rows)
         self.launch(
-            KERNELS[kernel],
+            twin(kernel),
             blocks,
             (INDICES + weights + fit * panels) * self.dtype.itemsize,
             rows,
@@ -148,11 +157,18 @@ class CudaDevice:
             out,
         )
 
-    def residual(self, plan: int, work: Work, old: Array, new: Array) -> tuple[float, float]:
-        self.launch(reductions.residual, _blocks(new.size), reductions.CELL_BYTES, old, new, self._peaks)
-        self.launch(reductions.take_peaks, 1, reductions.CELL_BYTES, self._peaks, _blocks(new.size), self._peak)
-        change, size = self.host(self._peak)[0].tolist()
-        return change, size
+    def _peaks_of(self, kernel: Kernel, rows: int, *args: object) -> list[float]:
+        self.launch(kernel, _blocks(rows), reductions.CELL_BYTES, *args, self._peaks)
+        self.launch(reductions.take_peaks, 1, reductions.CELL_BYTES, self._peaks, _blocks(rows), self._peak)
+        return self.host(self._peak)[0].tolist()
+
+    def residual(self, plan: int, work: Work, old: Array, new: Array, gain: float, floor: float) -> Residual:
+        real = self.dtype.type
+        return Residual(*self._peaks_of(reductions.residual, len(new), old, new, real(gain), real(floor)))
+
+    def extremes(self, values: Array) -> tuple[float, float]:
+        most, inverse, _ = self._peaks_of(reductions.extremes, len(values), values)
+        return 1 / inverse if inverse else 0.0, most
 
     def list_arcs(self, work: Work, flags: Array, leaving: Segments, listed: Array) -> tuple[int, int]:
         blocks = max(1, _blocks(len(flags)))
@@ -163,13 +179,14 @@ class CudaDevice:
         count = int(self.host(self._total)[0])
         return count, count
 
-    def timed(self, call: Callable[[], Any]) -> tuple[Any, float]:
+    def timed(self, call: Callable[[], object]) -> float:
         """Time by CUDA events. The simulator's time says nothing about a GPU, so it gives NaN."""
         if SIMULATED:
-            return call(), math.nan
+            call()
+            return math.nan
         start, end = cuda.event(), cuda.event()
         start.record()
-        result = call()
+        call()
         end.record()
         end.synchronize()
-        return result, start.elapsed_time(end) / 1000
+        return start.elapsed_time(end) / 1000

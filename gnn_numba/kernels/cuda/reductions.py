@@ -1,12 +1,10 @@
 """Sums, maxima and lists across rows. Blocks reduce in a fixed order, and nothing is atomic."""
 
-from typing import Any
-
 import numpy as np
 from numba import cuda
 
 from gnn_numba.kernels.cuda.blocks import THREADS, device, like
-from gnn_numba.kernels.layout import Array, Segments
+from gnn_numba.kernels.layout import Array, Kernel, Segments
 
 HUB = THREADS
 """A segment with more members than this is summed by a whole block."""
@@ -16,7 +14,7 @@ _SUM, _COUNT = np.dtype(np.float64), np.dtype(np.int64)
 
 
 @device
-def _plus(a: Any, b: Any) -> Any:
+def _plus(a: float, b: float) -> float:
     return a + b
 
 
@@ -25,9 +23,9 @@ def _larger(a: float, b: float) -> float:
     return a if a > b or a != a else b  # NaN wins
 
 
-def _tree(combine: Any) -> Any:
+def _tree(combine: Kernel) -> Kernel:
     @device
-    def reduce(cells: Array, value: Any) -> Any:
+    def reduce(cells: Array, value: float) -> float:
         """Combine the values of all threads of the block, and give each the result."""
         me, half = cuda.threadIdx.x, THREADS // 2
         cells[me] = value
@@ -83,30 +81,52 @@ def hub_sum(hubs: Array, segments: Segments, table: Array, start: Array, out: Ar
 
 
 @device
-def _publish(cells: Array, change: float, size: float, peaks: Array) -> None:
-    change, size = _block_max(cells, change), _block_max(cells, size)
+def _publish(cells: Array, change: float, size: float, pending: float, peaks: Array) -> None:
+    change, size, pending = _block_max(cells, change), _block_max(cells, size), _block_max(cells, pending)
     if cuda.threadIdx.x == 0:
-        peaks[cuda.blockIdx.x, 0], peaks[cuda.blockIdx.x, 1] = change, size
+        block = cuda.blockIdx.x
+        peaks[block, 0], peaks[block, 1], peaks[block, 2] = change, size, pending
 
 
 @cuda.jit
-def residual(old: Array, new: Array, peaks: Array) -> None:
-    """Each block's max|new − old| and max|new|."""
+def residual(old: Array, new: Array, gain: float, floor: float, peaks: Array) -> None:
+    """Each block's three figures of a `Residual`."""
     cells = cuda.shared.array(0, peaks.dtype)
-    change = size = like(new.flat[0], 0)
-    for k in range(cuda.grid(1), new.size, cuda.gridsize(1)):
-        change, size = _larger(change, abs(new.flat[k] - old.flat[k])), _larger(size, abs(new.flat[k]))
-    _publish(cells, change, size, peaks)
+    change = size = pending = like(gain, 0)
+    for n in range(cuda.grid(1), len(new), cuda.gridsize(1)):
+        own_change = own_size = like(gain, 0)
+        for j in range(new.shape[1]):
+            own_change, own_size = _larger(own_change, abs(new[n, j] - old[n, j])), _larger(own_size, abs(new[n, j]))
+        change, size = _larger(change, own_change), _larger(size, own_size)
+        if gain * own_change > _larger(floor, own_size):
+            pending = _larger(pending, gain * own_change)
+    _publish(cells, change, size, pending, peaks)
 
 
 @cuda.jit
 def take_peaks(peaks: Array, blocks: int, result: Array) -> None:
     """One block reduces what `residual` left."""
     cells = cuda.shared.array(0, peaks.dtype)
-    change = size = like(peaks[0, 0], 0)
+    change = size = pending = like(peaks[0, 0], 0)
     for k in range(cuda.threadIdx.x, blocks, THREADS):
         change, size = _larger(change, peaks[k, 0]), _larger(size, peaks[k, 1])
-    _publish(cells, change, size, result)
+        pending = _larger(pending, peaks[k, 2])
+    _publish(cells, change, size, pending, result)
+
+
+@cuda.jit
+def extremes(values: Array, peaks: Array) -> None:
+    """Each block's largest row of `values`, and the reciprocal of its smallest that is not zero."""
+    cells = cuda.shared.array(0, peaks.dtype)
+    zero = most = inverse = like(values[0, 0], 0)
+    for n in range(cuda.grid(1), len(values), cuda.gridsize(1)):
+        size = zero
+        for j in range(values.shape[1]):
+            size = _larger(size, abs(values[n, j]))
+        most = _larger(most, size)
+        if size > zero:
+            inverse = _larger(inverse, like(zero, 1) / size)
+    _publish(cells, most, inverse, zero, peaks)
 
 
 @device

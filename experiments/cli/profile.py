@@ -1,0 +1,75 @@
+"""`gnn-numba profile`"""
+
+from argparse import Namespace
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from experiments.cli import common
+from gnn_numba import GNN
+from gnn_numba.engine.instructions import INSTRUCTIONS
+from gnn_numba.training.evaluation import options_for
+from instrumentation import profile
+
+
+def filled_table(table: pd.DataFrame, kind: str) -> pd.DataFrame:
+    """Table 5.2 with the means over the epochs, as text."""
+    means = table.groupby("instruction", sort=False)[["executions", "flops", "activations", "bound", "seconds"]].mean()
+
+    def shown(values: pd.Series, form: str) -> list[str]:
+        return [format(value, form) if np.isfinite(value) else "-" for value in values]
+
+    columns = {
+        "instruction": means.index,
+        "Table 5.2": [cell.text if (cell := INSTRUCTIONS[name].cells.get(kind)) else "-" for name in means.index],
+        "executions": shown(means["executions"], ".3g"),
+        **{name: shown(means[name], ",.0f") for name in ("flops", "activations", "bound")},
+        "flops/bound": shown(means["flops"] / means["bound"], ".2f"),
+        "ms": shown(1000 * means["seconds"], ".3f"),
+        "time": shown(means["seconds"] / means["seconds"].sum(), ".0%"),
+    }
+    return pd.DataFrame(columns)
+
+
+def run(args: Namespace) -> None:
+    options, dataset = common.options_of(args), common.dataset_of(args)
+    if args.out:
+        common.check_writable(args.out / "report.html")
+    options, graph, known = options_for(dataset, options), dataset.graph(), None
+    if dataset.target_columns:
+        y, known = dataset.targets(options.task)
+    else:
+        y = np.random.default_rng(options.seed).normal(size=graph.num_graphs if options.readout else graph.num_nodes)
+        y = y > 0 if options.task == "classification" else y
+        dataset.notes.append("the data has no targets, so random ones are made up")
+    common.show_notes(args, dataset)
+    model = GNN(**asdict(options))
+    table = profile(model, graph, y, args.epochs, train=known)
+    source = (
+        "Flops were counted from the kernels as they ran"
+        if options.backend == "cpu"
+        else "Flops come from the closed form, and were not counted on the GPU"
+    )
+    if options.backend == "cpu":
+        source += (
+            f", and {'equal' if table['flops'].equals(table['predicted_flops']) else 'DIFFER FROM'} the closed form"
+        )
+    clock = (
+        " The CUDA simulator gives no times." if table["seconds"].isna().any() else " Compilation is not in the times."
+    )
+    summary = (
+        f"The {options.kind} model on {graph.num_nodes:,} nodes and {graph.num_arcs:,} arcs: s = {options.state_dim}, "
+        f"hidden = {list(options.hidden)}, {options.dtype}, {table['schedule'][0]} schedule, "
+        f"{options.backend}.\nMeans over {table['epoch'].max()} epochs, with t_R = {table['t_r'].mean():.3g}. "
+        f"{source}.{clock}"
+    )
+    filled = filled_table(table, options.kind)
+    common.emit(
+        args, {"summary": summary, "rows": table.to_dict("records")}, f"{summary}\n\n{filled.to_string(index=False)}"
+    )
+    if args.out:
+        from experiments.report.profile_page import write_profile_page
+
+        write_profile_page(args.out, args.data.resolve().name, summary, table, filled, dataset, model.diagnose(graph))
+        common.note(args, f"wrote {args.out / 'report.html'}")

@@ -1,0 +1,49 @@
+"""`gnn-numba reproduce`"""
+
+from argparse import Namespace
+
+from experiments import mutagenesis, peers
+from experiments.cli.common import check_writable, note
+from experiments.report.build import build
+from experiments.runner import NAMES, Run, Runner
+from gnn_numba import InputError
+from gnn_numba.engine.parameters import open_device
+from gnn_numba.options import Options
+
+_ONLY_IN_FULL = ("estimates", "peers")  # unless asked for by name
+
+
+def _check(args: Namespace, names: list[str]) -> None:
+    check_writable(args.out / "report.md")
+    if args.rebuild and not (args.out / "environment.csv").exists():
+        raise InputError(f"{args.out} has no environment.csv, so there is no run to rebuild the report from")
+    if args.backend == "cuda":
+        open_device(Options(backend="cuda"))
+    if args.data:
+        mutagenesis.folders(args.data)
+    if args.only and "peers" in names and not peers.installed():
+        raise InputError(
+            "the peers experiment needs JAX and PyTorch: in the project's folder, run pip install '.[peers]'"
+        )
+    if args.only and "mutagenesis" in names and not args.data:
+        note(args, "mutagenesis is not run: it needs --data DIR (see docs/experiments.md)")
+
+
+def run(args: Namespace) -> None:
+    names = (
+        [name for name in NAMES if name in args.only]
+        if args.only
+        else [name for name in NAMES if args.full or name not in _ONLY_IN_FULL]
+    )
+    names = [] if args.rebuild else names
+    with args.team.together():
+        _check(args, names)
+    runner = Runner(Run("full" if args.full else "reduced", args.backend, args.data), args.out, args.team)
+    for name in names:
+        runner.experiment(name)
+    if args.team.rank == 0:
+        claims = build(args.out)
+        runner.finish(names)
+        for row in claims.itertuples():
+            print(f"{row.verdict:<24}{row.claim}")
+        note(args, f"wrote {args.out / 'report.html'}")

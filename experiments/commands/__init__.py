@@ -1,1 +1,0 @@
-"""The commands of `gnn-numba`. Each module has `run(args)`."""

@@ -1,0 +1,260 @@
+"""What a reader found: the graph, the columns that are labels, the targets and the split."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+
+from gnn_numba._display import Shown
+from gnn_numba.data.columns import MISSING, Column, Notes, Table, among, key
+from gnn_numba.data.encoding import Encoding
+from gnn_numba.data.tables import Raw
+from gnn_numba.errors import InputError
+from gnn_numba.graph import Graph
+
+PARTS = ("train", "validation", "test")
+_PART_NAMES = {
+    "": -1,
+    "train": 0,
+    "training": 0,
+    "validation": 1,
+    "valid": 1,
+    "val": 1,
+    "dev": 1,
+    "test": 2,
+    "testing": 2,
+}
+
+
+def _pair_keys(edge_index: np.ndarray, nodes: int) -> np.ndarray:
+    keys = edge_index[0].astype(np.int64)
+    keys *= nodes
+    keys += edge_index[1]
+    return keys
+
+
+def missing_reverses(edge_index: np.ndarray, nodes: int) -> np.ndarray:
+    """The arcs to mirror so that u→v occurs as often as v→u."""
+    keys = _pair_keys(edge_index, nodes)
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    mirrored = _pair_keys(edge_index[::-1], nodes)
+    mirrored.sort()
+    # The k-th copy of an arc has a partner if its reverse occurs more than k times.
+    place = np.searchsorted(mirrored, keys)
+    place += np.arange(len(keys))
+    place -= np.searchsorted(keys, keys)
+    partnered = (place < len(keys)) & (mirrored.take(place, mode="clip") == keys)
+    return np.sort(order[~partnered])
+
+
+class Dataset(Shown):
+    """A graph with labels that are not yet numbers. Make one with `gnn_numba.read`.
+
+    Attributes:
+        node_ids, graph_ids: the user's ids.
+        per_graph: whether the targets belong to graphs.
+        notes: every decision taken so far.
+    """
+
+    def __init__(
+        self,
+        raw: Raw,
+        notes: Notes,
+        undirected: bool,
+        decimal: str | None,
+        target: list[str],
+        ignore: list[str],
+        categorical: list[str],
+    ) -> None:
+        self.notes, self.node_ids, self.graph_ids, self.undirected = notes, raw.node_ids, raw.graph_ids, undirected
+        self.decimal = decimal
+        self.tables = {"nodes": raw.nodes, "graphs": raw.graphs, "arcs": raw.arcs}
+        if not len(raw.node_ids):
+            raise InputError(f"{raw.nodes.source.name} has no nodes")
+        source, sink = raw.edge_index
+        if len(raw.graph_ids) > 1 and len(crossing := np.flatnonzero(raw.graph_index[source] != raw.graph_index[sink])):
+            ends = " and ".join(
+                f"{raw.node_ids[n]!s} (graph {raw.graph_ids[raw.graph_index[n]]!s})"
+                for n in raw.edge_index[:, crossing[0]]
+            )
+            raise InputError(
+                f"{raw.arcs.source.where(int(crossing[0]))}: the arc joins {ends}, but must stay within one graph"
+            )
+        kind = raw.arcs.find("type")
+        if (
+            kind is not None
+            and raw.both_ways is None
+            and {"directed", "undirected"} >= set(map(key, kind.texts[:3].tolist()))
+        ):
+            raw.both_ways = (np.strings.lower(kind.texts) == "undirected")[kind.codes]  # a table from Gephi
+            raw.arcs.columns = [column for column in raw.arcs.columns if key(column.name) not in ("type", "id")]
+            notes.append("the arcs' column 'Type' gives their direction; it and 'Id' are not labels")
+        self._add_reverses(raw)
+        self.graph_index = raw.graph_index
+        for name in categorical:
+            for _, column in self._named(name):
+                column.categorical = True
+        for name in ignore:
+            for table, column in self._named(name):
+                table.columns.remove(column)
+        self._choose_targets(raw, target)
+        self._split = raw.nodes.pop("split"), raw.graphs.pop("split")
+
+    def _named(self, name: str) -> list[tuple[Table, Column]]:
+        found = [(table, column) for table in self.tables.values() if (column := table.find(name)) is not None]
+        if not found:
+            known = [column.name for table in self.tables.values() for column in table.columns]
+            raise InputError(
+                f"there is no column {name!r}; the data has {', '.join(map(repr, known[:30])) or 'no columns but ids'}"
+            )
+        return found
+
+    def _add_reverses(self, raw: Raw) -> None:
+        edge_index, rows = raw.edge_index, np.arange(raw.arcs.rows, dtype=np.int32)
+
+        def mirror(arcs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return np.hstack([edge_index, edge_index[::-1, arcs]]), np.concatenate([rows, rows[arcs]])
+
+        declared = raw.symmetric or (raw.both_ways is not None and raw.both_ways.any())
+        if raw.both_ways is not None:
+            edge_index, rows = mirror(np.flatnonzero(raw.both_ways & (edge_index[0] != edge_index[1])))
+        if raw.symmetric or self.undirected:
+            edge_index, rows = mirror(missing_reverses(edge_index, len(raw.node_ids)))
+        self.edge_index, self.arc_rows = edge_index, rows
+        if declared or self.undirected:
+            why = "as the data declares" if declared else "as asked"
+            self.notes.append(f"direction: undirected, {why}; {len(rows) - raw.arcs.rows:,} reverse arcs were added")
+        else:
+            self.notes.append(
+                "direction: each row is one arc, from source to target (--undirected adds the missing reverses)"
+            )
+
+    def _choose_targets(self, raw: Raw, chosen: list[str]) -> None:
+        for name in chosen:
+            if all(table is raw.arcs for table, _ in self._named(name)):
+                raise InputError(f"{name!r} is a column of the arcs, but targets belong to nodes or graphs")
+        names = chosen or raw.targets
+        self.per_graph = any(raw.graphs.find(name) is not None for name in names)
+        found = [(raw.graphs if self.per_graph else raw.nodes).pop(name) for name in names]
+        self.target_columns = [column for column in found if column is not None]
+        if chosen and len(self.target_columns) < len(chosen):
+            raise InputError("the target columns must be different ones, and all of the nodes or all of the graphs")
+        self._continuous = len(names) > 1 or any(column.name in raw.continuous for column in self.target_columns)
+        for name in (*raw.targets, *raw.spare_targets):
+            for table in (raw.nodes, raw.graphs):
+                if table.pop(name) is not None:
+                    self.notes.append(f"column {name!r} is left out: it is a target, but not the chosen one")
+
+    @property
+    def split(self) -> np.ndarray | None:
+        """For each row of the targets, its place in PARTS, or -1. None if the data has no split."""
+        column = next((column for column in self._split[:: -1 if self.per_graph else 1] if column is not None), None)
+        if column is None:
+            return None
+        parts = np.array([-1 if text in MISSING else _PART_NAMES.get(key(text), -2) for text in column.texts.tolist()])
+        if (parts == -2).any():
+            row = column.first_row(parts == -2)
+            raise column.error(row, f"{column.text(row)!r} is none of {', '.join(PARTS)}")
+        parts = parts[column.codes]
+        if (column is self._split[1]) == self.per_graph:
+            return parts
+        if not self.per_graph:
+            return parts[self.graph_index]
+        by_graph = np.zeros(len(self.graph_ids), int)
+        by_graph[self.graph_index] = parts
+        if len(odd := np.flatnonzero(by_graph[self.graph_index] != parts)):
+            raise column.error(int(odd[0]), "the targets belong to graphs, so all nodes of a graph must be in one part")
+        return by_graph
+
+    def targets(self, task: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """`y` for `GNN.fit` (floats for regression, else classes), and a mask of the rows that have one."""
+        if not self.target_columns:
+            raise InputError(
+                "the data has no targets: add a column y to the nodes or the graphs, or name one with --target"
+            )
+        columns, column = self.target_columns, self.target_columns[0]
+        if task == "classification" and len(columns) > 1:
+            raise InputError("classification takes one target column; choose it with --target")
+        numeric = task == "regression" or self._continuous or column.is_numeric
+        if numeric and not (task == "classification" and column.is_text):
+            numbers = column.numbers[~np.isnan(column.numbers)]
+            whole = (numbers % 1 == 0).all() and (np.abs(numbers) < 2**53).all()
+            if task == "regression" or (task is None and (self._continuous or not whole)):
+                y = np.stack([each.numbers[each.codes] for each in columns], axis=1)
+                return (y if len(columns) > 1 else y[:, 0]), ~np.isnan(y).any(1)
+            spelt = column.is_text and any(
+                text.startswith(tuple("+TtFf")) or (text[:1] == "0" and text[1:2].isdigit())
+                for text in column.values.tolist()
+            )
+            if whole and not spelt and column.values.dtype != bool:
+                return np.nan_to_num(column.numbers).astype(np.int64)[column.codes], ~np.isnan(column.numbers)[
+                    column.codes
+                ]
+        known = ~among(column.texts, MISSING)
+        if (marked := ~known & (column.texts != "")).any():
+            row = column.first_row(marked)
+            self.notes.warn(
+                f"{column.source.where(row)}: the target {column.text(row)!r} is read as empty, not as a class"
+            )
+        column.check_spelling(self.notes)
+        names = column.values if column.values.dtype == bool else np.array(column.texts.tolist())
+        return names[column.codes], known[column.codes]
+
+    @property
+    def structure(self) -> Graph:
+        """The graph without labels."""
+        return Graph(self.edge_index, np.zeros((len(self.node_ids), 0)), None, self.graph_index, self.node_ids)
+
+    def fit_encoding(self, nodes: np.ndarray | None = None) -> Encoding:
+        """Fit the encoding on a boolean mask of nodes (by default all), their graphs and the arcs into them."""
+        return Encoding.fit(self, np.ones(len(self.node_ids), bool) if nodes is None else np.asarray(nodes, bool))
+
+    def graph(self, encoding: Encoding | None = None) -> Graph:
+        """The graph with numeric labels. Pass a saved model's `encoding` to predict with that model."""
+        encoding = encoding or self.fit_encoding()
+        graph = Graph(self.edge_index, *encoding.apply(self), self.graph_index, self.node_ids)
+        one_way = encoding.undirected and not self.undirected and len(self._missing_reverses()) > 0
+        graph.encoding = replace(encoding, undirected=False) if one_way else encoding
+        return graph
+
+    def _missing_reverses(self) -> np.ndarray:
+        return missing_reverses(self.edge_index, len(self.node_ids))
+
+    def graph_as_trained(self, encoding: Encoding) -> Graph:
+        """The graph as `gnn-numba predict` reads it: with the reverse arcs, if the training data got them."""
+        if encoding.decimal not in (None, self.decimal):
+            self.notes.warn(f"the model's data was read with decimal={encoding.decimal!r}, and this was not")
+        if not encoding.undirected or self.undirected:
+            return self.graph(encoding)
+        mirrored, arcs = copy.copy(self), self._missing_reverses()
+        mirrored.edge_index = np.hstack([self.edge_index, self.edge_index[::-1, arcs]])
+        mirrored.arc_rows, mirrored.undirected = np.concatenate([self.arc_rows, self.arc_rows[arcs]]), True
+        return mirrored.graph(encoding)
+
+    def _facts(self) -> dict[str, str]:
+        def listed(columns: list[Column]) -> str:
+            more = f" and {len(columns) - 8:,} more" if len(columns) > 8 else ""
+            return ", ".join(repr(column.name) for column in columns[:8]) + more
+
+        sizes = {"nodes": len(self.node_ids), "arcs": len(self.arc_rows), "graphs": len(self.graph_ids)}
+        labels = {name: f", with {listed(table.columns)}" * bool(table.columns) for name, table in self.tables.items()}
+        owners = "graphs" if self.per_graph else "nodes"
+        return {name: f"{size:,}{labels[name]}" for name, size in sizes.items()} | {
+            "targets": f"{listed(self.target_columns)} of the {owners}" if self.target_columns else "none",
+            "split": "none" if self._split == (None, None) else "the data's own",
+        }
+
+    def counts(self) -> dict[str, int]:
+        """The sizes that `gnn-numba info` reports. A parallel arc is one that repeats an earlier one."""
+        graph, keys = self.structure, _pair_keys(self.edge_index, len(self.node_ids))
+        keys.sort()
+        return {
+            "nodes": graph.num_nodes,
+            "arcs": graph.num_arcs,
+            "graphs": graph.num_graphs,
+            "isolated_nodes": int(((graph.in_degree == 0) & (graph.out_degree == 0)).sum()),
+            "self_loops": int((self.edge_index[0] == self.edge_index[1]).sum()),
+            "parallel_arcs": int((keys[1:] == keys[:-1]).sum()),
+            "max_in_degree": int(graph.in_degree.max()),
+        }

@@ -1,0 +1,117 @@
+"""A GraphML file. NetworkX decodes its keys and values.
+
+The elements are walked here because `networkx.read_graphml` reorders arcs (which moves positional slots),
+merges repeated ids, invents undeclared nodes, drops all graphs but the first, and rejects mixed directions.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+import numpy as np
+
+from gnn_numba.data.columns import Notes, Places, Source, Table, key
+from gnn_numba.data.readers.formats import Format, Input
+from gnn_numba.data.readers.objects import table_of_records
+from gnn_numba.data.readers.text import to_utf8
+from gnn_numba.data.tables import Raw, join
+from gnn_numba.errors import InputError
+
+_NS = "{http://graphml.graphdrawing.org/xmlns}"
+
+
+def _parse(path: Path, data: bytes, notes: Notes) -> tuple[Element, dict[Element, int]]:
+    """The document, and the line of each element."""
+    declared = re.match(rb"<\?xml[^>]*encoding=[\"'](?!utf)", data, re.IGNORECASE)
+    parser, builder, lines = expat.ParserCreate(None if declared else "utf-8", "}"), TreeBuilder(), {}
+    text = data if declared else to_utf8(path, data, notes)
+    skipped = text[: len(text) - len(text.lstrip())].count(b"\n")
+
+    def tag(name: str) -> str:
+        return "{" + name if "}" in name and "graphdrawing" not in name else _NS + name.rpartition("}")[2]
+
+    def start(name: str, attributes: dict[str, str]) -> None:
+        lines[builder.start(tag(name), attributes)] = parser.CurrentLineNumber + skipped
+
+    parser.StartElementHandler, parser.CharacterDataHandler = start, builder.data
+    parser.EndElementHandler = lambda name: builder.end(tag(name))
+    try:
+        parser.Parse(text.lstrip(), True)
+    except (expat.ExpatError, ValueError, LookupError) as error:
+        raise InputError(f"{path} is not well-formed XML: {error}") from None
+    return builder.close(), lines
+
+
+def _is_graphml(file: Input) -> bool:
+    start = file.data[:2000].replace(b"\0", b"")
+    return file.name.endswith((".graphml", ".xml")) or b"<?xml" in start or b"<graphml" in start
+
+
+def _read(file: Input) -> Raw:
+    from networkx import NetworkXError
+    from networkx.readwrite.graphml import GraphMLReader
+
+    path, notes = file.path, file.notes
+    (root, lines), reader = _parse(path, file.data, notes), GraphMLReader()
+    graphs = root.findall(f"{_NS}graph")
+    if root.tag != f"{_NS}graphml" or not graphs:
+        raise InputError(f"{path} is XML, but not GraphML with a <graph>")
+    for hyperedge in root.iter(f"{_NS}hyperedge"):
+        raise InputError(f"{path}, line {lines[hyperedge]}: a hyperedge, which this model has no meaning for")
+    for element in root.iter():
+        element.text = (element.text or "").strip() or None
+        if element.tag == f"{_NS}key":  # both are optional in GraphML
+            element.attrib = {"attr.name": element.get("id", ""), "attr.type": "string"} | element.attrib
+    try:
+        keys, defaults = reader.find_graphml_keys(root)
+    except (NetworkXError, KeyError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"{path}: a <key> has an unknown type or a bad default ({error})") from None
+
+    def table(kind: str, elements: list[Element], fixed: Mapping[str, Sequence[object]]) -> Table:
+        usual = {
+            keys[name]["name"]: value for name, value in defaults.items() if keys[name]["for"] in (kind, "all", None)
+        }
+        records = []
+        for element in elements:
+            try:
+                values = usual | reader.decode_data_elements(keys, element)
+            except (NetworkXError, KeyError, ValueError) as error:
+                raise InputError(
+                    f"{path}, line {lines[element]}: this {kind} has a value that does not fit its <key> ({error})"
+                ) from None
+            if any(len(cell) for cell in element.findall(f"{_NS}data")):  # yEd's drawing, whose y is a coordinate
+                values = {name: value for name, value in values.items() if name not in ("x", "y", "shape_type")}
+            records.append({name: None if value == "" else value for name, value in values.items()})
+        return table_of_records(
+            records, fixed, Source(str(path), Places("line {}", ([lines[element] for element in elements],)))
+        )
+
+    nodes = [(node, k) for k, graph in enumerate(graphs) for node in graph.iter(f"{_NS}node")]
+    edges = [(edge, graph) for graph in root.iter(f"{_NS}graph") for edge in graph.findall(f"{_NS}edge")]
+    names = [graph.get("id", str(k)) for k, graph in enumerate(graphs)]
+    raw = join(
+        table(
+            "edge",
+            [edge for edge, _ in edges],
+            {end: [edge.get(end) for edge, _ in edges] for end in ("source", "target")},
+        ),
+        table(
+            "node",
+            [node for node, _ in nodes],
+            {"id": [node.get("id") for node, _ in nodes], "graph": [names[k] for _, k in nodes]},
+        ),
+        table("graph", graphs, {"graph": names}),
+        notes,
+    )
+    undirected = [
+        key(edge.get("directed", graph.get("edgedefault", "directed"))) in ("false", "0", "undirected")
+        for edge, graph in edges
+    ]
+    raw.both_ways = np.array(undirected, bool)
+    notes.append(f"{path.name}: GraphML")
+    return raw
+
+
+FORMAT = Format(_is_graphml, _read)

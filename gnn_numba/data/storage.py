@@ -1,0 +1,87 @@
+"""Model and checkpoint files: a NumPy .npz archive with a JSON header, and no pickle. See docs/files.md."""
+
+import glob
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from gnn_numba.errors import InputError
+
+FORMAT_VERSION = 2
+PathLike = str | os.PathLike[str]
+Json = dict[str, Any]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole and on disk."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
+            with open(path, "wb") as file:
+                yield file
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with open(draft, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def drafts(path: Path) -> list[Path]:
+    """What a process that was killed while it wrote `path` left behind."""
+    return list(path.parent.glob(f".{glob.escape(path.name)}.*.tmp"))
+
+
+def write(path: PathLike, kind: str, header: Json, arrays: dict[str, np.ndarray]) -> None:
+    text = json.dumps({"format": f"gnn-numba {kind}", "version": FORMAT_VERSION, **header})
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+@contextmanager
+def reading(path: PathLike, kind: str) -> Iterator[tuple[Json, dict[str, np.ndarray]]]:
+    """The header and arrays of a file. Anything found missing in them is reported as damage."""
+    try:
+        with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            header = json.loads(archive["header"].tobytes())
+            if header["format"] != f"gnn-numba {kind}":
+                raise InputError(f"{path} is a {header['format']} file, not a gnn-numba {kind}")
+            if header["version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has the newer format version {header['version']}, and this release reads up to "
+                    f"version {FORMAT_VERSION}: upgrade gnn-numba"
+                )
+            arrays = {name: archive[name] for name in archive.files if name != "header"}
+        yield header, arrays
+    except InputError:
+        raise
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        KeyError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+    ) as error:
+        raise InputError(f"{path} is truncated, damaged or not a gnn-numba {kind} file ({error})") from None

@@ -1,0 +1,1 @@
+"""One epoch: FORWARD and BACKWARD over the seams of `protocols.py`."""

@@ -1,0 +1,120 @@
+"""One record for each instruction. Profiles, estimates, reports and figures all read this table.
+
+A method becomes an instruction through `@instruction`, which refuses a name that has no record. Its exact
+cost depends on the schedule, and stands in `instrumentation/formulas.py`, apart from the code that it checks.
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Concatenate, Literal, NamedTuple, ParamSpec, Protocol, TypeVar
+
+from gnn_numba.engine.kinds import KINDS
+
+
+class Sizes(NamedTuple):
+    """The symbols of Table 5.2. A network's cost C is its number of weights."""
+
+    N: int
+    E: int
+    s: int
+    hi: int
+    t_R: int
+    C: int  # of h, f or φ
+    C_rho: int
+    C_g: int
+
+
+class Cell(NamedTuple):
+    """A bound of Table 5.2, as printed and as a number."""
+
+    text: str
+    value: Callable[[Sizes], int]
+
+
+@dataclass(frozen=True)
+class Instruction:
+    name: str
+    equation: str
+    phase: Literal["FORWARD", "BACKWARD", "both", "MAIN"]
+    colour: str
+    cells: Mapping[str, Cell] = field(default_factory=dict)
+    """The paper's bound for each kind of model. Work that the table leaves out has none."""
+    executions: str = "1"
+    part_of: str | None = None
+    """The instruction under which profiles report this one."""
+
+
+def _for_all(text: str, value: Callable[[Sizes], int]) -> dict[str, Cell]:
+    return dict.fromkeys(KINDS, Cell(text, value))
+
+
+_BLOCKS = Cell("s²E", lambda v: v.s**2 * v.E)
+_THROUGH_G = _for_all("N·C_g", lambda v: v.N * v.C_g)
+_THROUGH_F = {
+    "positional": Cell("N·C_f", lambda v: v.N * v.C),
+    "nonlinear": Cell("E·C_h", lambda v: v.E * v.C),
+    "linear": Cell("N·C_ρ + E·C_φ", lambda v: v.N * v.C_rho + v.E * v.C),
+}
+_JACOBIAN = {
+    "positional": Cell("s·N·C_f", lambda v: v.s * v.N * v.C),
+    "nonlinear": Cell("s·E·C_h", lambda v: v.s * v.E * v.C),
+}
+_PENALTY = {
+    kind: Cell(f"t_R·max(s²hi, C_{net})", lambda v: v.t_R * max(v.s**2 * v.hi, v.C))
+    for kind, net in (("positional", "f"), ("nonlinear", "h"))
+}
+
+# The colours are Okabe and Ito's, and Tol's.
+_RECORDS = (
+    Instruction("adjoint", "z(t+1) = z(t)·A + b", "BACKWARD", "#E69F00", _for_all(*_BLOCKS), "it_b"),
+    Instruction("output", "o = G(x, l)", "FORWARD", "#56B4E9", _THROUGH_G),
+    Instruction("transition", "x(t+1) = F(x(t), l)", "FORWARD", "#0072B2", _THROUGH_F | {"linear": _BLOCKS}, "it_f"),
+    Instruction("linear_setup", "build A and b", "FORWARD", "#332288", {"linear": _THROUGH_F["linear"]}),
+    Instruction("jacobian", "A = ∂F/∂x", "BACKWARD", "#009E73", _JACOBIAN),
+    Instruction("loss_gradient", "∂e/∂o", "BACKWARD", "#DDCC77", _for_all("N", lambda v: v.N)),
+    Instruction("penalty_gradient", "∂p/∂w", "BACKWARD", "#D55E00", _PENALTY),
+    Instruction("output_state_gradient", "b = ∂e/∂o·∂G/∂x", "BACKWARD", "#999933", _THROUGH_G),
+    Instruction("output_weight_gradient", "c = ∂e/∂o·∂G/∂w", "BACKWARD", "#117733", _THROUGH_G),
+    Instruction("transition_weight_gradient", "d = z·∂F/∂w", "BACKWARD", "#882255", _THROUGH_F),
+    Instruction("label_setup", "the first layer's label terms", "FORWARD", "#6699CC"),
+    Instruction("column_norms", "c_uj, p and t_R", "BACKWARD", "#CC79A7"),
+    Instruction("label_gradient", "∂e/∂l, for vjp", "BACKWARD", "#AA4499"),
+    Instruction("residual", "the stopping tests", "both", "#777777", executions="it_f + it_b"),
+    Instruction("update", "w ← w − step", "MAIN", "#000000"),
+    Instruction("collect", "the sum of the chunks' gradients", "MAIN", "#000000", part_of="update"),
+)
+INSTRUCTIONS = {record.name: record for record in _RECORDS}
+TABLE = {name: record for name, record in INSTRUCTIONS.items() if record.cells}
+"""The rows of Table 5.2."""
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+
+class Meter(Protocol):
+    def __call__(self, record: Instruction, call: Callable[[], T]) -> T:
+        """Make the call, and note what it cost."""
+
+
+class Metered(Protocol):
+    @property
+    def meter(self) -> Meter | None: ...
+
+
+Owner = TypeVar("Owner", bound=Metered)
+
+
+def instruction(method: Callable[Concatenate[Owner, P], T]) -> Callable[Concatenate[Owner, P], T]:
+    """Mark a method as the instruction of its name, which its owner's meter then sees."""
+    if method.__name__ not in INSTRUCTIONS:
+        raise LookupError(f"{method.__qualname__} is not a registered instruction: add its record to {__name__}")
+    record = INSTRUCTIONS[method.__name__]
+
+    @functools.wraps(method)
+    def run(owner: Owner, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if (meter := owner.meter) is None:
+            return method(owner, *args, **kwargs)
+        return meter(record, lambda: method(owner, *args, **kwargs))
+
+    return run

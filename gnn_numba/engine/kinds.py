@@ -1,0 +1,113 @@
+"""What sets the three kinds of model apart. The kernels that run each are chosen in `schedules/`."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from gnn_numba.errors import InputError
+from gnn_numba.options import Options
+
+
+class Widths(NamedTuple):
+    """The sizes that a network's inputs are made of."""
+
+    state: int
+    node_labels: int
+    arc_labels: int
+    slots: int
+
+
+class Kind(ABC):
+    name: str
+    penalised = True
+    """Whether only the penalty keeps F a contraction."""
+    aggregations: tuple[str, ...] = ("sum",)
+    sums_messages = False
+    """Whether a state is a sum of network outputs, and so grows with the in-degree."""
+    state_network = "transition"
+    """The network whose outputs are in the units of the states."""
+
+    @abstractmethod
+    def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
+        """The inputs and outputs of each network of F."""
+
+    def ends_in_tanh(self, options: Options) -> bool:
+        """Whether the last layer of the transition network does."""
+        return options.state_activation == "tanh"
+
+    def slots(self, options: Options, largest_in_degree: int) -> int:
+        """M, for a new model. 0 where any number of neighbours will do."""
+        return 0
+
+    def slots_of(self, inputs: int, widths: Widths) -> int:
+        """M, for a transition network with this many inputs."""
+        return 0
+
+    def state_inputs(self, widths: Widths) -> np.ndarray:
+        """The inputs of the transition network that are states."""
+        return np.arange(widths.state)
+
+    def check(self, options: Options) -> None:
+        if options.aggregation not in self.aggregations:
+            able = " or ".join(repr(kind.name) for kind in KINDS.values() if options.aggregation in kind.aggregations)
+            raise InputError(
+                f"aggregation={options.aggregation!r} needs kind={able}; the {self.name} model takes only "
+                f"{', '.join(map(repr, self.aggregations))}"
+            )
+
+
+class Nonlinear(Kind):
+    """x_n = Σ h([x_u, l_n, l_u, l_a])"""
+
+    name = "nonlinear"
+    aggregations = ("sum", "mean")
+    sums_messages = True
+
+    def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
+        return {"transition": (widths.state + 2 * widths.node_labels + widths.arc_labels, widths.state)}
+
+
+class Linear(Kind):
+    """x_n = Σ A_a x_u + ρ(l_n), with A_a = μ / (s outdegree(u)) φ([l_n, l_u, l_a])"""
+
+    name = "linear"
+    penalised = False  # it contracts by construction
+    state_network = "forcing"
+
+    def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
+        s, labels = widths.state, widths.node_labels
+        return {"transition": (2 * labels + widths.arc_labels, s * s), "forcing": (labels, s)}
+
+    def ends_in_tanh(self, options: Options) -> bool:
+        return True
+
+    def state_inputs(self, widths: Widths) -> np.ndarray:
+        return np.arange(0)
+
+
+class Positional(Kind):
+    """x_n = f([l_n, slot_1 … slot_M]), with slot = [x_u, l_u, l_a]"""
+
+    name = "positional"
+
+    @staticmethod
+    def _slot_size(widths: Widths) -> int:
+        return widths.state + widths.node_labels + widths.arc_labels
+
+    def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
+        return {"transition": (widths.node_labels + widths.slots * self._slot_size(widths), widths.state)}
+
+    def slots(self, options: Options, largest_in_degree: int) -> int:
+        return options.max_neighbours or max(largest_in_degree, 1)
+
+    def slots_of(self, inputs: int, widths: Widths) -> int:
+        return max(1, (inputs - widths.node_labels) // self._slot_size(widths))
+
+    def state_inputs(self, widths: Widths) -> np.ndarray:
+        starts = widths.node_labels + np.arange(widths.slots) * self._slot_size(widths)
+        return (starts[:, None] + np.arange(widths.state)).ravel()
+
+
+NONLINEAR, LINEAR, POSITIONAL = Nonlinear(), Linear(), Positional()
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (NONLINEAR, LINEAR, POSITIONAL)}

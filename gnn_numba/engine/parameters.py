@@ -1,0 +1,74 @@
+"""A model's weights on a device, and the gradient that is being added up for them. No graph is bound here."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gnn_numba.engine.architecture import Architecture, Weights
+from gnn_numba.engine.instructions import Meter, instruction
+from gnn_numba.engine.protocols import Device
+from gnn_numba.engine.team import ALONE, Team
+from gnn_numba.kernels import update
+from gnn_numba.kernels.cpu.device import CpuDevice
+from gnn_numba.kernels.cuda import open_cuda
+from gnn_numba.kernels.layout import LOSS, OFFENDERS, PENALTY, SCORE, TOTALS, Net
+from gnn_numba.options import Options
+
+
+def open_device(options: Options) -> Device:
+    return open_cuda(options.dtype) if options.backend == "cuda" else CpuDevice(options.dtype)
+
+
+class Totals(NamedTuple):
+    """What the kernels have added up since the last `collect`, over all graphs and ranks."""
+
+    gradient: np.ndarray
+    loss: float
+    score: float  # the rows whose class is right, or in a regression the squared errors
+    penalty: float
+    t_r: int
+    finite: bool
+
+
+class Parameters:
+    """Any number of bound graphs read these weights, and add to the one gradient."""
+
+    def __init__(self, architecture: Architecture, weights: Weights, device: Device, team: Team = ALONE) -> None:
+        self.architecture, self.device, self.team = architecture, device, team
+        self.meter: Meter | None = None
+        self.weights = device.array(architecture.flatten(weights))
+        self.nets = {
+            net: Net(device.array(architecture.layers(net)), architecture.tanh_last(net)) for net in architecture.sizes
+        }
+        self.sums = device.zeros((len(self.weights) + TOTALS,), np.float64)
+        """The latest collected gradient, followed by the totals of `kernels.layout`."""
+        self._every_sum = device.plan(len(self.sums))
+        self._rows, self.work = 1, device.work(self.weights, architecture.panel_rows, 1)
+
+    def reserve(self, rows: int) -> None:
+        """Make room for kernels over this many rows. The gradient so far is kept."""
+        if rows > self._rows:
+            device, pending = self.device, self.device.release(self.work.partial)
+            del self.work  # before its successor takes memory
+            self._rows, self.work = rows, device.work(self.weights, self.architecture.panel_rows, rows)
+            if pending.any():
+                device.upload(self.work.partial[: len(pending)], pending)
+
+    def state_unit(self) -> float:
+        """The size of a state as the weights alone suggest it: the largest entry of the layer that gives states."""
+        architecture = self.architecture
+        net = architecture.kind.state_network
+        unit = float(np.abs(self.device.release(self.weights)[architecture.last_layer(net)]).max())
+        return min(unit, 1.0) if architecture.tanh_last(net) else unit
+
+    @instruction
+    def collect(self) -> Totals:
+        """Add up the gradient over chunks and ranks, into `sums`, and start the next from zero."""
+        self.device.run(update.collect, self._every_sum, self.work, self.work.partial, self.sums)
+        sums = self.team.sum(self.device.host(self.sums))
+        if self.team.size > 1:
+            self.device.upload(self.sums, sums)
+        totals = sums[-TOTALS:].tolist()
+        finite = bool(np.isfinite(sums).all())
+        t_r = int(totals[OFFENDERS])
+        return Totals(sums[:-TOTALS], totals[LOSS], totals[SCORE], totals[PENALTY], t_r, finite)

@@ -1,0 +1,33 @@
+"""A schedule is a set of kernels for the instructions of one kind of model, bound to a graph and its buffers."""
+
+from gnn_numba.engine.kinds import KINDS
+from gnn_numba.engine.parameters import Parameters
+from gnn_numba.engine.schedules.base import BoundGraph, Job
+from gnn_numba.engine.schedules.factored import FactoredSchedule
+from gnn_numba.engine.schedules.table import LinearSchedule, NonlinearSchedule, PositionalSchedule
+from gnn_numba.errors import InputError
+from gnn_numba.graph import Graph
+from gnn_numba.options import Options
+
+SCHEDULES: tuple[type[BoundGraph], ...] = (FactoredSchedule, NonlinearSchedule, PositionalSchedule, LinearSchedule)
+"""In the order in which `schedule="auto"` tries them."""
+
+
+def candidates(options: Options) -> list[type[BoundGraph]]:
+    """The schedules that can run these options. Having none is an error."""
+    named = [each for each in SCHEDULES if each.kind is KINDS[options.kind] and options.schedule in ("auto", each.name)]
+    if able := [each for each in named if not each.obstacle(options)]:
+        return able
+    obstacle = named[0].obstacle(options) if named else f"kind={options.kind!r}"
+    raise InputError(f"schedule={options.schedule!r} does not apply to {obstacle}; use schedule='auto' or 'table'")
+
+
+def schedule_for(job: Job) -> type[BoundGraph]:
+    able = candidates(job.architecture.options)
+    return next((each for each in able if each.pays(job)), able[-1])
+
+
+def bind(parameters: Parameters, graph: Graph, training: bool = True) -> BoundGraph:
+    """The instructions on one graph. Without `training`, only FORWARD has its buffers."""
+    job = Job.of(parameters.architecture, graph, training)
+    return schedule_for(job)(job, graph, parameters)

@@ -1,0 +1,294 @@
+"""What all schedules share: the graph on the device, the two equations, the output network and the penalty."""
+
+import math
+import weakref
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gnn_numba.engine.architecture import Architecture
+from gnn_numba.engine.instructions import Meter, instruction
+from gnn_numba.engine.kinds import Kind
+from gnn_numba.engine.ordering import grouped, ordering
+from gnn_numba.engine.parameters import Parameters
+from gnn_numba.engine.protocols import Equation, Loss, Solver
+from gnn_numba.engine.solvers import solver_named
+from gnn_numba.engine.stopping import Stopping
+from gnn_numba.graph import Graph, offsets
+from gnn_numba.kernels import labels, objective, penalty
+from gnn_numba.kernels.layout import Arcs, Array, Kernel, Plan, Residual, Segments
+from gnn_numba.options import Options
+
+Buffers = dict[str, tuple[int, ...]]
+_NO_INDICES = np.zeros(0, np.int32)
+_FLOOR = 1 / 8  # of a unit; smaller nodes are held to the precision of one of this size
+
+
+@dataclass(frozen=True)
+class Job:
+    """The sizes that decide what a run costs."""
+
+    architecture: Architecture
+    nodes: int
+    arcs: int
+    graphs: int
+    training: bool = True  # else FORWARD only
+
+    @classmethod
+    def of(cls, architecture: Architecture, graph: Graph, training: bool = True) -> "Job":
+        return cls(architecture, graph.num_nodes, graph.num_arcs, graph.num_graphs, training)
+
+
+class Sum(NamedTuple):
+    """A segment sum that is ready to run."""
+
+    plan: Plan
+    segments: Segments
+
+
+class _Iteration:
+    """An `Equation` whose step is one of a schedule's instructions."""
+
+    def __init__(self, ops: "BoundGraph", step: str, name: str) -> None:
+        self.ops, self.step = weakref.proxy(ops), step  # a cycle would keep the buffers until the next collection
+        self.value, self.spare = ops.buffer[name], ops.buffer[f"{name}_next"]
+
+    def apply(self) -> None:
+        getattr(self.ops, self.step)(self.value, self.spare)
+
+    def residual(self, stopping: Stopping) -> Residual:
+        return self.ops.residual(self.value, self.spare, stopping)
+
+    def advance(self) -> None:
+        self.value, self.spare = self.spare, self.value
+
+    def restart(self) -> None:
+        self.ops.device.clear(self.value)
+
+
+class BoundGraph(ABC):
+    """A `Schedule`. Each instruction is named as in `engine/instructions.py`."""
+
+    name: ClassVar[str] = "table"
+    kind: ClassVar[Kind]
+
+    @classmethod
+    def obstacle(cls, options: Options) -> str | None:
+        """Why this schedule cannot run these options, if it cannot."""
+        return None
+
+    @classmethod
+    def pays(cls, job: Job) -> bool:
+        """Whether `schedule="auto"` should take this one."""
+        return True
+
+    @classmethod
+    def buffers(cls, job: Job, tile: int) -> Buffers:
+        """The shape of every buffer of floats. The memory estimate reads this too."""
+        options, outputs = job.architecture.options, job.architecture.outputs
+        states, pooled = (job.nodes, options.state_dim), (job.graphs if options.readout else 0, outputs)
+        shapes: Buffers = {"x": states, "x_next": states, "o": (job.nodes, outputs), "de_do": (job.nodes, outputs)}
+        shapes |= {"pooled": pooled, "de_dpooled": pooled}
+        return shapes | (dict.fromkeys(("z", "z_next", "b", "norms"), states) if job.training else {})
+
+    @classmethod
+    def indices(cls, job: Job) -> int:
+        """The number of 32-bit integers: sources, targets, the order by source, and the offenders' list."""
+        return job.arcs * (3 + job.training) + 5 * job.nodes
+
+    @classmethod
+    def delta_rows(cls, job: Job) -> dict[str, tuple[str, int]]:
+        """The first-layer gradients that `label_gradient` needs, each with its network and its number of rows."""
+        return {"output": ("output", job.nodes)}
+
+    def __init__(self, job: Job, graph: Graph, parameters: Parameters) -> None:
+        device, architecture, put = parameters.device, job.architecture, parameters.device.array
+        self.job, self.graph, self.parameters, self.device = job, graph, parameters, device
+        self.options, self.nets, self.real = architecture.options, parameters.nets, device.dtype.type
+        parameters.reserve(max(job.nodes, job.arcs))
+        self.order = order = ordering(graph)
+        self.g = Arcs(
+            put(order.source),
+            put(order.target),
+            put(order.first_in),
+            put(graph.node_labels.astype(self.real, copy=False)),
+            put(order.arc_labels.astype(self.real, copy=False)),
+            put(self._scale(graph).astype(self.real)),
+            architecture.slots,
+        )
+        self.nodes, self.arcs = device.plan(job.nodes), device.plan(job.arcs)
+        self.buffer = {name: device.zeros(shape) for name, shape in self.buffers(job, device.tile).items()}
+        self.nothing = device.zeros((0, 1))
+        self.deltas: dict[str, Array] = dict.fromkeys(self.delta_rows(job), self.nothing)
+        self.by_target = self._sum(order.first_in)
+        if self.options.readout:
+            self._pool, self._spread = self._readout(graph)
+        self.x: Equation = _Iteration(self, "transition", "x")
+        if job.training:
+            self.z: Equation = _Iteration(self, "adjoint", "z")
+            self.by_source = self._sum(order.first_out, order.leaving)
+            self.flags, self.listed = device.zeros((job.nodes,), np.bool_), device.zeros((job.arcs,), np.int32)
+        self._solvers: dict[Equation, Solver] = {}
+        self.offending_arcs = self.doubtful_arcs = 0  # of the latest epoch, for the closed forms
+
+    def _scale(self, graph: Graph) -> np.ndarray:
+        return 1 / np.maximum(graph.in_degree, 1) if self.options.aggregation == "mean" else np.zeros(0)
+
+    def _sum(self, first: np.ndarray, member: np.ndarray = _NO_INDICES, scale: ArrayLike = ()) -> Sum:
+        arrays = (first, member, np.asarray(scale, self.real))
+        return Sum(self.device.balanced_plan(first), Segments(*map(self.device.array, arrays)))
+
+    def _readout(self, graph: Graph) -> tuple[Sum, Sum]:
+        """The sum from nodes to graphs, and its transpose."""
+        index, sizes = graph.graph_index, np.bincount(graph.graph_index)
+        members, counted = grouped(index, offsets(sizes)), np.ones(len(index), bool)
+        if self.options.readout == "first":
+            members, sizes = members[offsets(sizes)[:-1]], np.ones_like(sizes)
+            counted = np.isin(np.arange(len(index)), members)
+        mean = self.options.readout == "mean"
+        pool = self._sum(offsets(sizes), members, 1 / sizes if mean else ())
+        return pool, self._sum(offsets(counted), index[counted], 1 / sizes[index] if mean else ())
+
+    @property
+    def meter(self) -> Meter | None:
+        return self.parameters.meter
+
+    @property
+    def penalised(self) -> bool:
+        return self.kind.penalised
+
+    @property
+    def outputs(self) -> Array:
+        return self.buffer["pooled" if self.options.readout else "o"]
+
+    def run(self, kernel: Kernel, plan: Plan, *args: object) -> None:
+        self.device.run(kernel, plan, self.parameters.work, *args)
+
+    def add_up(self, which: Sum, table: Array, out: Array, start: Array = None) -> None:
+        start = self.nothing if start is None else start
+        self.device.segment_sum(which.plan, self.parameters.work, which.segments, table, start, out)
+
+    def list_flagged_arcs(self) -> tuple[Plan, int]:
+        return self.device.list_arcs(self.parameters.work, self.flags, self.by_source.segments, self.listed)
+
+    # The two loops
+
+    def solver(self, equation: Equation) -> Solver:
+        if equation not in self._solvers:
+            name = "plain" if self.options.solver == "auto" else self.options.solver
+            self._solvers[equation] = solver_named(name)(equation, self.device)
+        return self._solvers[equation]
+
+    def stopping_for_x(self) -> Stopping:
+        """The floor comes from the weights, so the data has no say in it."""
+        floor = _FLOOR * self.parameters.state_unit() if self.options.tol else 0.0
+        return Stopping(self.options, floor, self.parameters.team)
+
+    def stopping_for_z(self, loss: Loss) -> Stopping:
+        """The floor is the smallest row of b, which more data can only lower. Where the loss bounds b, degrees and
+        targets cannot inflate its largest row, and the floor comes from that."""
+        floor, team = 0.0, self.parameters.team
+        if self.options.tol:
+            least, most = self.device.extremes(self.buffer["b"])
+            negated, most = team.max(-least if least else -math.inf, most)
+            floor = _FLOOR * most if loss.bounded else min(-negated, most)
+        return Stopping(self.options, floor, team)
+
+    @instruction
+    def residual(self, old: Array, new: Array, stopping: Stopping) -> Residual:
+        return self.device.residual(self.nodes, self.parameters.work, old, new, stopping.gain, stopping.floor)
+
+    # What each schedule defines
+
+    def setup(self) -> None:  # noqa: B027
+        """The parts of F that do not depend on x."""
+
+    @abstractmethod
+    def transition(self, x: Array, x_next: Array, /) -> None:
+        """x(t+1) = F(x(t), l)"""
+
+    @abstractmethod
+    def jacobian(self, /) -> None:
+        """A = ∂F/∂x"""
+
+    @abstractmethod
+    def adjoint(self, z: Array, z_next: Array, /) -> None:
+        """z(t+1) = z(t) A + b"""
+
+    @abstractmethod
+    def transition_weight_gradient(self, /) -> None:
+        """d = z ∂F/∂w"""
+
+    @abstractmethod
+    def measure_norms(self, above: float) -> None:
+        """Put c_uj in `norms`. Where a node's are all at most `above`, upper bounds will do."""
+
+    @abstractmethod
+    def add_label_terms(self, of_nodes: Array, of_arcs: Array) -> None:
+        """Add z ∂F/∂l to the gradients at the labels."""
+
+    # The output network and the penalty
+
+    @instruction
+    def output(self) -> None:
+        """o = G(x, l)"""
+        self.run(objective.output, self.nodes, self.g, self.nets["output"], self.x.value, self.buffer["o"])
+        if self.options.readout:
+            self.add_up(self._pool, self.buffer["o"], self.outputs)
+
+    @instruction
+    def loss_gradient(self, loss: Loss) -> None:
+        """∂e/∂o, and e itself"""
+        slope = self.buffer["de_dpooled" if self.options.readout else "de_do"]
+        loss.differentiate(self.outputs, slope)
+        if self.options.readout:
+            self.add_up(self._spread, slope, self.buffer["de_do"])
+
+    @instruction
+    def output_state_gradient(self) -> None:
+        """b = ∂e/∂o ∂G/∂x"""
+        args = self.g, self.nets["output"], self.x.value, self.buffer["de_do"], self.buffer["b"]
+        self.run(objective.output_state_gradient, self.nodes, *args)
+
+    @instruction
+    def output_weight_gradient(self) -> None:
+        """c = ∂e/∂o ∂G/∂w"""
+        args = self.g, self.nets["output"], self.x.value, self.buffer["de_do"], self.deltas["output"]
+        self.run(objective.output_weight_gradient, self.nodes, *args)
+
+    @instruction
+    def column_norms(self) -> None:
+        """c_uj, and from it p and t_R"""
+        self.measure_norms(self.options.mu)
+        self.run(penalty.penalty, self.nodes, self.buffer["norms"], self.real(self.options.mu), self.flags)
+
+    @instruction
+    def penalty_gradient(self) -> None:
+        """β ∂p/∂w"""
+        plan, self.offending_arcs = self.list_flagged_arcs()
+        args = self.g, self.nets["transition"], self.x.value, self.buffer["norms"], self.listed
+        mu, slope = self.real(self.options.mu), self.real(2 * self.options.penalty_weight)
+        self.run(penalty.penalty_gradient, plan, *args, mu, slope)
+
+    # The gradient at the labels
+
+    def keep_deltas(self) -> None:
+        """From now on, let BACKWARD keep what `label_gradient` needs."""
+        sizes = self.job.architecture.sizes
+        rows = self.delta_rows(self.job)
+        self.deltas = {name: self.device.zeros((count, sizes[net][1])) for name, (net, count) in rows.items()}
+
+    def add_input_gradient(self, net: str, column: int, deltas: Array, out: Array) -> None:
+        if out.size:
+            self.run(labels.add_input_gradient, self.device.plan(len(out)), self.nets[net], column, deltas, out)
+
+    @instruction
+    def label_gradient(self) -> tuple[np.ndarray, np.ndarray]:
+        """∂e/∂l after BACKWARD: for the nodes, and for the arcs in the order in which they were given."""
+        of_nodes, of_arcs = self.device.zeros(self.g.node_labels.shape), self.device.zeros(self.g.arc_labels.shape)
+        self.add_input_gradient("output", self.options.state_dim, self.deltas["output"], of_nodes)
+        self.add_label_terms(of_nodes, of_arcs)
+        return self.device.release(of_nodes), self.order.as_given(self.device.release(of_arcs))

@@ -1,0 +1,40 @@
+"""When the CPU's kernels may use threads, and how those wait."""
+
+import os
+import threading
+
+import numba
+from numba.np.ufunc import parallel
+
+from gnn_numba.kernels.linking import CHECKED
+
+lock = threading.RLock()
+"""Held during a launch: Numba's fallback threading layer aborts the process if two threads launch at once."""
+usable = not CHECKED  # an exception cannot leave a parallel loop
+
+
+def _after_fork() -> None:
+    """GNU OpenMP's threads do not survive a fork. The child runs the same chunks on one thread."""
+    global lock, usable
+    lock, usable = threading.RLock(), usable and not parallel._is_initialized
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def start_threads() -> int:
+    """Start Numba's threading layer, which cached kernels expect, and return the number of threads.
+
+    GNU OpenMP's threads spin for milliseconds between launches. When other processes share the cores, that
+    makes short kernels tens of times slower, so unless the user has chosen otherwise they soon sleep.
+    """
+    with lock:
+        ours = not parallel._is_initialized and not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
+        if ours:
+            os.environ["GOMP_SPINCOUNT"] = "3000"
+        try:
+            return numba.get_num_threads()
+        finally:
+            if ours:
+                del os.environ["GOMP_SPINCOUNT"]

@@ -1,0 +1,1 @@
+"""MAIN: losses, optimisers, the loop over epochs, and the files that keep its results."""

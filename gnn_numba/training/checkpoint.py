@@ -1,0 +1,88 @@
+"""Everything that a run needs to go on exactly as if it had never stopped."""
+
+import json
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from gnn_numba.data import storage
+from gnn_numba.errors import InputError
+from gnn_numba.kernels.layout import Array
+from gnn_numba.training import history
+from gnn_numba.training.snapshot import Snapshot
+from gnn_numba.training.trainer import Progress, Trainer
+
+_INTERVAL = 1.0  # seconds
+_OVERHEAD = 0.02  # the largest share of the time that writing may take
+
+
+def version_of(path: storage.PathLike) -> int:
+    """The format version of the checkpoint, or the current one if there is none yet."""
+    if not Path(path).exists():
+        return storage.FORMAT_VERSION
+    with storage.reading(path, "checkpoint") as (header, _):
+        return header["version"]
+
+
+def as_it_ran(model: Snapshot, path: storage.PathLike) -> Snapshot:
+    """`solver="auto"` goes on with the solver of the checkpoint. Version 1 had only the plain one."""
+    if model.options.solver != "auto" or not Path(path).exists():
+        return model
+    with storage.reading(path, "checkpoint") as (header, _):
+        return model.with_options({"solver": header["run"].get("solver", "plain")})
+
+
+class Checkpoint:
+    def __init__(self, path: storage.PathLike, trainer: Trainer, data: dict[int, str], positions: np.ndarray) -> None:
+        """`data` is the inputs' hash by format version, and `positions` are this rank's nodes within the whole set."""
+        self.path, self.trainer, self.positions, self.due = Path(path), trainer, positions, 0.0
+        run = asdict(trainer.options) | asdict(trainer.settings) | {"data": data[storage.FORMAT_VERSION]}
+        del run["epochs"]  # a run may be resumed for longer
+        self.run, self.data = json.loads(json.dumps(run)), data
+
+    def _arrays(self) -> dict[str, Array]:
+        trainer = self.trainer
+        return {"weights": trainer.parameters.weights, "best": trainer.best, "optimizer": trainer.optimizer.state}
+
+    def save_if_due(self) -> None:
+        trainer, start = self.trainer, time.monotonic()
+        team, device = trainer.team, trainer.device
+        if not (team.max(start >= self.due)[0] or trainer.done):
+            return
+        shares = team.gather((self.positions, device.host(trainer.training.ops.x.value)))
+        with team.together():
+            if team.rank == 0:
+                positions, states = (np.concatenate(parts) for parts in zip(*shares, strict=True))
+                arrays = {name: device.host(array) for name, array in self._arrays().items()}
+                arrays |= {
+                    "states": states[np.argsort(positions)],
+                    "history": history.as_matrix(trainer.history, trainer.columns),
+                }
+                header = {"run": self.run, "progress": asdict(trainer.progress), "columns": trainer.columns}
+                storage.write(self.path, "checkpoint", header, arrays)
+        self.due = start + max(_INTERVAL, (time.monotonic() - start) / _OVERHEAD)
+
+    def restore(self) -> None:
+        """Go on from the file, if there is one."""
+        if not self.path.exists():
+            return
+        trainer, device = self.trainer, self.trainer.device
+        with storage.reading(self.path, "checkpoint") as (header, arrays):
+            run = self.run | {"data": self.data[header["version"]]}
+            for name, before in header["run"].items():
+                if run[name] != before:
+                    what = "other data" if name == "data" else f"{name}={before!r}, not {run[name]!r}"
+                    raise InputError(
+                        f"{self.path} is from a run with {what}. Repeat that run, or delete the file to start again"
+                    )
+            if len(arrays["history"]) > trainer.settings.epochs:
+                raise InputError(
+                    f"{self.path} is already at epoch {len(arrays['history'])}: ask for at least as many epochs"
+                )
+            for name, array in self._arrays().items():
+                device.upload(array, arrays[name].reshape(array.shape))
+            device.upload(trainer.training.ops.x.value, arrays["states"][self.positions])
+            trainer.history = history.from_matrix(arrays["history"], header.get("columns", trainer.columns))
+            trainer.progress = Progress(**header["progress"])

@@ -1,0 +1,147 @@
+"""One pass from a cold start, without an update: states, outputs, gradients and pullbacks."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gnn_numba._arrays import as_numbers, finite
+from gnn_numba.data.dataset import Dataset
+from gnn_numba.engine import diagnosis, epoch
+from gnn_numba.engine.architecture import Weights
+from gnn_numba.engine.schedules import BoundGraph, schedule_for
+from gnn_numba.engine.stopping import Loop, Status
+from gnn_numba.errors import ConvergenceError, ConvergenceWarning, InputError, MemoryLimitError, warn
+from gnn_numba.graph import Graph
+from gnn_numba.training.objectives import Cotangent
+from gnn_numba.training.problem import Problem
+from gnn_numba.training.snapshot import Snapshot
+from gnn_numba.training.targets import Head
+
+
+@dataclass(frozen=True)
+class GradientResult:
+    """One epoch from a cold start. `gradient` is that of loss + penalty_weight × penalty."""
+
+    states: np.ndarray
+    outputs: np.ndarray
+    loss: float
+    penalty: float
+    t_r: int
+    itf: int
+    itb: int
+    gradient: Weights
+    forward_status: Status
+    backward_status: Status
+
+    @property
+    def converged(self) -> bool:
+        return self.forward_status == self.backward_status == Status.CONVERGED
+
+
+def _all_finite(arrays: Mapping[str, np.ndarray]) -> bool:
+    return all(np.isfinite(array).all() for array in arrays.values())
+
+
+def _warn_unless_settled(ops: BoundGraph, loops: dict[str, Loop], all_finite: bool = True) -> None:
+    stalled = [name for name, loop in loops.items() if loop.status == Status.STEP_LIMIT and ops.options.tol > 0]
+    broken = [name for name, loop in loops.items() if loop.status == Status.NON_FINITE]
+    messages = [diagnosis.step_limit_message(name, ops) for name in stalled[:1]]
+    if broken or not all_finite:
+        what = broken[0] if broken else "The loss or its gradient"
+        messages.append(f"{what} reached a non-finite value. {diagnosis.NON_FINITE_ADVICE}")
+    if messages:
+        warn(". ".join(messages), ConvergenceWarning)
+
+
+def _settle(problem: Problem, ops: BoundGraph) -> None:
+    """FORWARD, for a result that the user will take as it is."""
+    loop, outputs = epoch.forward(ops), ops.device.release(ops.outputs)
+    if loop.status == Status.NON_FINITE or not np.isfinite([outputs.min(), outputs.max()]).all():
+        raise ConvergenceError(
+            f"FORWARD reached a non-finite value in step {loop.steps}. {diagnosis.NON_FINITE_ADVICE}"
+        )
+    if loop.status == Status.STEP_LIMIT and ops.options.tol > 0:
+        try:
+            if not ops.job.training:  # the explanation needs A, which prediction has no buffer for
+                (ops,) = Problem(problem.model, problem.parts).bind()
+                loop = epoch.forward(ops)
+            _warn_unless_settled(ops, {"FORWARD": loop})
+        except MemoryLimitError:
+            warn("FORWARD reached the step limit: raise max_iter", ConvergenceWarning)
+
+
+def _inferred(model: Snapshot, data: Graph | Dataset) -> tuple[Problem, BoundGraph]:
+    problem = Problem.unsupervised(model, data, training=False)
+    (ops,) = problem.bind()
+    _settle(problem, ops)
+    return problem, ops
+
+
+def states(model: Snapshot, data: Graph | Dataset) -> np.ndarray:
+    _, ops = _inferred(model, data)
+    return ops.device.release(ops.x.value)
+
+
+def outputs(model: Snapshot, data: Graph | Dataset) -> tuple[Head, np.ndarray]:
+    """The raw outputs, and what they mean."""
+    model.required_weights()
+    problem, ops = _inferred(model, data)
+    return problem.head, ops.device.release(ops.outputs)
+
+
+def gradient(problem: Problem) -> GradientResult:
+    ((ops, loss),) = problem.bind_supervised()
+    ahead, back, totals = epoch.forward(ops), epoch.backward(ops, loss), ops.parameters.collect()
+    slopes = problem.architecture.unflatten(totals.gradient)
+    _warn_unless_settled(ops, {"FORWARD": ahead, "BACKWARD": back}, totals.finite and _all_finite(slopes))
+    return GradientResult(
+        states=ops.device.release(ops.x.value),
+        outputs=ops.device.release(ops.outputs),
+        loss=totals.loss,
+        penalty=totals.penalty,
+        t_r=totals.t_r,
+        itf=ahead.steps,
+        itb=back.steps,
+        gradient=slopes,
+        forward_status=ahead.status,
+        backward_status=back.status,
+    )
+
+
+class Pullback:
+    """BACKWARD at the fixed point that `GNN.vjp` found. It has its own copy of the weights, and may be called often."""
+
+    def __init__(self, problem: Problem) -> None:
+        (job,), sizes = problem.jobs(), problem.architecture.sizes
+        floats = sum(rows * sizes[net][1] for net, rows in schedule_for(job).delta_rows(job).values())
+        (self._ops,) = problem.bind(more_bytes=floats * np.dtype(problem.options.dtype).itemsize)
+        self._ops.keep_deltas()
+        self._lock = threading.Lock()
+        _settle(problem, self._ops)
+
+    @property
+    def outputs(self) -> np.ndarray:
+        return self._ops.device.host(self._ops.outputs)
+
+    def __call__(self, cotangent: ArrayLike, penalty: bool = False) -> dict[str, np.ndarray]:
+        """The gradient of Σ cotangent × outputs: named like the weights, plus "node_labels" and "arc_labels".
+
+        With `penalty`, β ∂p/∂w is added to the weights' entries.
+        """
+        ops, given = self._ops, as_numbers("cotangent", cotangent)
+        shape = tuple(ops.outputs.shape)
+        if given.shape != shape and (*given.shape, 1) != shape:
+            raise InputError(f"cotangent must have the shape of the outputs, {shape}; got {given.shape}")
+        loss = Cotangent(finite("cotangent", given, ops.options.dtype).reshape(shape), ops.device)
+        with self._lock:
+            try:
+                back = epoch.backward(ops, loss, penalty=penalty)
+            finally:  # also after Ctrl-C, so that the next call starts from zero
+                totals = ops.parameters.collect()
+            slopes = ops.job.architecture.unflatten(totals.gradient)
+            slopes["node_labels"], slopes["arc_labels"] = ops.label_gradient()
+            _warn_unless_settled(ops, {"BACKWARD": back}, totals.finite and _all_finite(slopes))
+        return slopes

@@ -1,0 +1,68 @@
+"""All that a model is, as one immutable value. A `GNN` holds one, and training makes the next."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from numpy.typing import ArrayLike
+
+from gnn_numba.data.encoding import Encoding
+from gnn_numba.engine import schedules
+from gnn_numba.engine.architecture import Architecture, Weights, checked_weights
+from gnn_numba.engine.kinds import KINDS
+from gnn_numba.errors import InputError
+from gnn_numba.options import Options
+from gnn_numba.training.targets import Head, loss_for
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Each part but the options is None until data or `set_weights` decides it."""
+
+    options: Options
+    weights: Weights | None = None
+    architecture: Architecture | None = None
+    head: Head | None = None
+    encoding: Encoding | None = None
+
+    def __post_init__(self) -> None:
+        options = self.options
+        KINDS[options.kind].check(options)
+        schedules.candidates(options)
+        if self.head is not None:
+            if options.task not in (None, self.head.task):
+                raise InputError(
+                    f"these weights were trained for {self.head.task}: for task={options.task!r}, train a new model"
+                )
+            loss_for(options, self.head.task)
+        elif options.task is not None:
+            loss_for(options, options.task)
+        if self.weights is not None and options.outputs not in (None, self.outputs):
+            raise InputError(f"these weights give {self.outputs} outputs: for outputs={options.outputs}, train anew")
+
+    @property
+    def outputs(self) -> int | None:
+        """The number of outputs, if it is settled."""
+        if self.weights is None:
+            return self.options.outputs
+        return len(self.weights[f"output.b{len(self.options.output_hidden)}"])
+
+    def required_weights(self) -> Weights:
+        if self.weights is None:
+            raise InputError("the model has no weights yet: call fit, gradient, vjp or set_weights first")
+        return self.weights
+
+    def with_weights(self, given: Mapping[str, ArrayLike]) -> "Snapshot":
+        weights = checked_weights(self.options, given, self.weights)
+        if self.architecture is not None:
+            self.architecture.check(weights)
+        return replace(self, weights=weights)
+
+    def with_options(self, changes: Mapping[str, object]) -> "Snapshot":
+        """The same weights under other options. A change that they cannot serve is refused."""
+        options, before = self.options.changed(changes), self.architecture
+        if self.weights is not None and options.kind != self.options.kind:
+            raise InputError(f"these weights are for kind={self.options.kind!r}; train a new model for another kind")
+        if before and before.slots and options.max_neighbours not in (None, before.slots):
+            raise InputError(f"these weights are for max_neighbours={before.slots}; train a new model for more")
+        bare = replace(self, options=options, weights=None, architecture=before and replace(before, options=options))
+        return bare if self.weights is None else bare.with_weights(self.weights)

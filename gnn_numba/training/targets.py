@@ -1,0 +1,174 @@
+"""From the user's `y` to what the loss kernel reads, and from outputs back to predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gnn_numba._arrays import as_array, as_numbers, finite, row_numbers
+from gnn_numba._memory import check_room
+from gnn_numba.errors import DataWarning, InputError, warn
+from gnn_numba.graph import Graph
+from gnn_numba.options import Options
+from gnn_numba.training.losses import Criterion, criterion_named
+
+_USUAL_LOSS = {"regression": "squared", "classification": "cross_entropy"}
+_HARD, _HOPELESS = 1e6, 1e18  # ratios between the sizes of the targets and the outputs
+
+
+def loss_for(options: Options, task: str) -> str:
+    """The name of the loss that these options mean in a task."""
+    name = options.loss or _USUAL_LOSS[task]
+    criterion = criterion_named(name)
+    if task == "regression" and not criterion.takes_values:
+        raise InputError(
+            f"loss={name!r} needs classes, but this is a regression: for classes that are floats, give a new model "
+            "task='classification'"
+        )
+    if task == "classification" and criterion.probabilities is None:
+        raise InputError(f"loss={name!r} needs values, but y holds classes: pass floats or task='regression'")
+    return name
+
+
+def check_scale(size: float, unit: float) -> None:
+    """Speak up where regression targets reach `size`, and the output layer's weights only `unit`, or the reverse."""
+    ratio = max(size / max(unit, 1), min(unit, 1) / size) if size else 1
+    message = (
+        f"the targets in y are of size {size:.3g}, and the model's outputs of size {unit:.1g}: training cannot bridge "
+        "that. Standardise y, and scale the predictions back"
+    )
+    if ratio > _HOPELESS:
+        raise InputError(message)
+    if ratio > _HARD:
+        warn(message, DataWarning)
+
+
+@dataclass(frozen=True)
+class Supervision:
+    """The supervised rows (nodes, or graphs under a readout) and their part of `y`."""
+
+    rows: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, graph: Graph, y: ArrayLike, rows: ArrayLike | None, name: str, options: Options) -> "Supervision":
+        unit, count = ("graph", graph.num_graphs) if options.readout else ("node", graph.num_nodes)
+        values = as_array("y", y, may_be_masked=True)
+        hidden, values = np.ma.getmaskarray(values), np.ma.getdata(values)
+        if values.dtype.kind == "U" and isinstance(y, list | tuple):
+            values = np.array(y, object)  # NumPy would have made the text "nan" of a missing class
+        if getattr(getattr(y, "dtype", None), "kind", "f") in "iubO" and values.dtype.kind == "f":
+            values = np.asarray(pd.Series(y).astype(object))  # pandas' nullable integers and categories are classes
+        if values.ndim not in (1, 2) or len(values) != count or 0 in values.shape[1:]:
+            hint = (
+                " (for one target a graph, set readout=)"
+                if unit == "node" and values.shape[:1] == (graph.num_graphs,)
+                else ""
+            )
+            raise InputError(f"y must have one row for each of the {count} {unit}s; got shape {values.shape}{hint}")
+        indices = row_numbers(name, rows, count, unit)
+        values = values[indices]
+        if (masked := hidden[indices]).any():
+            raise InputError(f"y is masked at row {indices[np.argwhere(masked)[0, 0]]}, which {name} lists")
+        if values.dtype.kind == "O":
+            if (missing := pd.isna(values)).any():
+                raise InputError(f"y is missing (NaN) at row {indices[np.argwhere(missing)[0, 0]]}, which {name} lists")
+            values = np.array(values.tolist())
+        if values.dtype.kind == "f":
+            finite("y", values, np.float64, indices)
+        return cls(indices, values)
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The supervised rows as the loss kernel reads them."""
+
+    rows: np.ndarray
+    y: np.ndarray  # (rows, outputs) for regression, else (0, outputs)
+    codes: np.ndarray  # each row's class; empty for regression
+    criterion: Criterion
+
+    def as_matrix(self) -> np.ndarray:
+        """A target for each row and output."""
+        if not len(self.codes):
+            return self.y
+        wanted = self.codes[:, None] == (np.arange(self.y.shape[1]) if self.y.shape[1] > 1 else 1)
+        return np.where(wanted, 1, self.criterion.off).astype(self.y.dtype)
+
+
+@dataclass(frozen=True)
+class Head:
+    """What the outputs mean."""
+
+    outputs: int
+    classes: np.ndarray | None  # None for regression
+    flat: bool  # regression on a one-dimensional y
+    loss: str  # the one that the outputs were trained under
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.classes is None else "classification"
+
+    @classmethod
+    def infer(cls, options: Options, samples: list[np.ndarray], outputs: int | None) -> "Head":
+        """The head for these pieces of `y`. `outputs` is their number, if that is settled."""
+        first = samples[0]
+        if options.task == "regression" or (options.task is None and first.dtype.kind == "f"):
+            return cls(1 if first.ndim == 1 else first.shape[1], None, first.ndim == 1, loss_for(options, "regression"))
+        classes = np.unique(np.concatenate([_column(sample) for sample in samples]))
+        if outputs is not None and classes.dtype.kind in "iu" and set(classes) <= set(range(max(outputs, 2))):
+            classes = np.arange(max(outputs, 2))
+        if len(classes) < 2:
+            raise InputError(
+                f"y has only the class {classes.tolist()[0]!r} in its supervised rows; classification needs two. "
+                "For regression, pass floats or task='regression'"
+            )
+        width = 1 if len(classes) == 2 and outputs != 2 else len(classes)
+        return cls(width, classes, False, loss_for(options, "classification"))
+
+    @classmethod
+    def assume(cls, options: Options, outputs: int) -> "Head":
+        """The head of a model that was given weights and has seen no `y`."""
+        if options.task == "classification":
+            return cls(outputs, np.arange(max(outputs, 2)), False, loss_for(options, "classification"))
+        return cls(outputs, None, False, loss_for(options, "regression"))
+
+    def encode(self, supervision: Supervision, dtype: str) -> Targets:
+        rows, values = supervision.rows, supervision.values
+        no_values, no_codes, criterion = np.zeros((0, self.outputs), dtype), rows[:0], criterion_named(self.loss)
+        if not len(rows):
+            return Targets(rows, no_values, no_codes, criterion)
+        if self.classes is None:
+            y = finite("y", as_numbers("y", values), dtype, rows).reshape(len(rows), -1)
+            if y.shape[1] != self.outputs:
+                raise InputError(f"y has {y.shape[1]} columns, but the model has {self.outputs} outputs")
+            return Targets(rows, y, no_codes, criterion)
+        found, inverse = np.unique(_column(values), return_inverse=True)
+        known = {name: k for k, name in enumerate(self.classes.tolist())}
+        codes = np.array([known.get(name, -1) for name in found.tolist()])[inverse]
+        if codes.min() < 0:
+            k = int(codes.argmin())
+            raise InputError(
+                f"y is {found.tolist()[inverse[k]]!r} at row {rows[k]}, but the model's classes are "
+                f"{list(known)[:20]}{' and more' * (len(known) > 20)}"
+            )
+        return Targets(rows, no_values, codes.astype(np.int32), criterion)
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        if self.classes is None:
+            return outputs[:, 0] if self.flat else outputs
+        return self.classes[(outputs[:, 0] > 0).astype(int) if self.outputs == 1 else outputs.argmax(1)]
+
+    def probabilities(self, outputs: np.ndarray) -> np.ndarray:
+        convert = criterion_named(self.loss).probabilities
+        if self.classes is None or convert is None:
+            raise InputError("predict_proba needs a classification model; this one does regression")
+        check_room(3 * outputs.nbytes, f"the probabilities of {len(self.classes):,} classes", " Use predict")
+        return convert(outputs)
+
+
+def _column(values: np.ndarray) -> np.ndarray:
+    if values.ndim == 2 and values.shape[1] != 1:
+        raise InputError(f"classes must be one column of y; got {values.shape[1]}. For regression, pass floats")
+    return values.ravel()

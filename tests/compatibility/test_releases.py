@@ -1,0 +1,87 @@
+"""What earlier releases promised. `tests/fixtures/generate.py` wrote each release's folder."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import gnn_numba
+from experiments.runner import NAMES
+from gnn_numba import GNN, InputError
+from gnn_numba.data import storage
+from tests.fixtures.generate import EXACT, GRAPH, RUNS, TABLES, surface
+from tests.support import ROOT, assert_close, python
+
+RELEASES = sorted((ROOT / "tests" / "fixtures").glob("release-*"))
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+
+
+def stored(release, name):
+    return json.loads((release / f"{name}.json").read_text())
+
+
+def test_every_format_version_has_fixtures():
+    versions = {json.loads(np.load(release / "values.gnn")["header"].tobytes())["version"] for release in RELEASES}
+    assert versions == set(range(1, storage.FORMAT_VERSION + 1))
+
+
+@each_release
+@pytest.mark.parametrize("name", [*RUNS, "encoded"])
+def test_models_predict_as_they_did_and_can_be_saved_again(release, name, tmp_path):
+    gnn_numba.load(release / f"{name}.gnn").save(tmp_path / "again")
+    for model in map(gnn_numba.load, (release / f"{name}.gnn", tmp_path / "again")):
+        data = gnn_numba.read(TABLES) if name == "encoded" else GRAPH
+        found = model.predict(data) if model.classes is None else model.predict_proba(data)
+        assert_close(found, stored(release, "expected")[name]["predicted"], 1e-9)
+
+
+@each_release
+@pytest.mark.parametrize("name", RUNS)
+def test_checkpoints_resume(release, name, tmp_path):
+    (options, y, more), expected = RUNS[name], stored(release, "expected")[name]
+    run = more | {"checkpoint": shutil.copy(release / f"{name}.checkpoint", tmp_path), "resume": True}
+    with pytest.raises(InputError, match="other data"):
+        GNN(**EXACT, **options).fit(GRAPH, y[::-1], epochs=10, **run)
+    GNN(**EXACT, **options).fit(GRAPH, y, epochs=7, **run)  # which rewrites the file in the current format
+    history = GNN(**EXACT, **options).fit(GRAPH, y, epochs=10, **run)
+    assert history["seconds"][:5].tolist() == expected["seconds"]  # these epochs came from the fixture
+    assert_close(history["loss"].to_numpy(), expected["losses"], 1e-8)
+
+
+@each_release
+def test_names_arguments_and_flags_remain(release):
+    then, now = stored(release, "surface"), surface()
+    for name, parameters in then["names"].items():
+        current = now["names"][name]
+        positional = [each for each, (by_keyword, _) in parameters.items() if not by_keyword]
+        assert list(current)[: len(positional)] == positional, name
+        for each, (by_keyword, default) in parameters.items():
+            assert current[each][0] <= by_keyword and default in ("required", current[each][1]), (name, each)
+        assert all(current[each][1] != "required" for each in current.keys() - parameters.keys()), name
+    for command, flags in then["flags"].items():
+        assert set(flags) <= set(now["flags"][command]), command
+
+
+def test_every_experiment_is_a_program():
+    with ThreadPoolExecutor(2) as pool:
+        texts = pool.map(lambda name: python("-m", f"experiments.{name}", "--help"), NAMES)
+    assert all(text.startswith("usage: gnn-numba reproduce") for text in texts)
+
+
+def test_a_program_of_release_0_1_runs_on_the_wheel_outside_the_checkout(tmp_path):
+    python("-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path)
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "site")
+    assert "MIT License" in next((tmp_path / "site").glob("*.dist-info/licenses/LICENSE")).read_text()
+    program = shutil.copy(ROOT / "tests" / "compatibility" / "program_0_1.py", tmp_path)
+    code = f"exec(open({program!r}, encoding='utf-8').read()); print(gnn_numba.__file__, instrumentation.__file__)"
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.stdout.startswith("the program ran") and done.stdout.count(str(tmp_path / "site")) == 2, done.stderr

@@ -1,0 +1,114 @@
+"""Each seam takes a new part as its documentation says."""
+
+import inspect
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import gnn_numba
+from gnn_numba import GNN, options
+from gnn_numba.data import readers
+from gnn_numba.data.readers.formats import Format
+from gnn_numba.data.tables import no_table, one_graph
+from gnn_numba.engine import epoch, schedules
+from gnn_numba.engine.instructions import instruction
+from gnn_numba.engine.kinds import KINDS
+from gnn_numba.kernels.blocks import get, like, put
+from gnn_numba.kernels.objective import row_loss
+from gnn_numba.training.losses import Criterion
+from gnn_numba.training.objectives import Supervised
+from instrumentation import profile
+from instrumentation.profiling import problem_of
+from tests.support import assert_close, assert_same_weights, awkward_graph
+
+GRAPH, Y = awkward_graph(50, 120), np.linspace(-1, 1, 50)
+
+
+def test_a_new_solver(monkeypatch):
+    class TestsEveryOtherStep:
+        def __init__(self, equation, device):
+            self.equation = equation
+
+        def solve(self, stopping):
+            while not stopping.done:
+                self.equation.apply()
+                self.equation.advance()
+                self.equation.apply()
+                stopping.observe(self.equation.residual(stopping))
+                self.equation.advance()
+
+    monkeypatch.setitem(sys.modules, "gnn_numba.engine.solvers.double", SimpleNamespace(SOLVER=TestsEveryOtherStep))
+    monkeypatch.setitem(options.CHOICES, "solver", ("auto", "plain", "double"))
+    found, expected = (
+        GNN(solver=name, tol=0, max_iter=steps).gradient(GRAPH, Y) for name, steps in (("double", 3), ("plain", 6))
+    )
+    assert_same_weights(found.gradient, expected.gradient)
+
+
+def quartic(o, y, slope, width):
+    loss = like(get(o, 0, 0), 0)
+    for k in range(width):
+        error = get(o, k, 0) - get(y, k, 0)
+        cube = error * error * error
+        loss += cube * error
+        put(slope, k, 0, like(cube, 4) * cube)
+    return loss
+
+
+def test_a_new_loss(monkeypatch):
+    criterion = Criterion(row_loss(quartic), lambda width: (6 * width, 0))
+    monkeypatch.setitem(sys.modules, "gnn_numba.training.losses.quartic", SimpleNamespace(CRITERION=criterion))
+    monkeypatch.setitem(options.CHOICES, "loss", (None, "quartic"))
+    model = GNN(loss="quartic")
+    result, (outputs, pullback) = model.gradient(GRAPH, Y), model.vjp(GRAPH)
+    errors = outputs[:, 0] - Y
+    assert result.loss == pytest.approx((errors**4).sum(), rel=1e-5)
+    assert_close(result.gradient["transition.W0"], pullback(4 * errors**3)["transition.W0"], 1e-4)
+    table = profile(model, GRAPH, Y, 1)
+    assert table["flops"].equals(table["predicted_flops"])
+    first = model.fit(GRAPH, Y, validation=range(50), train=range(50), epochs=1).iloc[0]
+    assert first["validation_rmse"] == pytest.approx(np.sqrt((errors**2).mean()), rel=1e-5)
+    with pytest.raises(gnn_numba.InputError, match="needs values"):
+        GNN(loss="quartic").fit(GRAPH, Y > 0)
+
+
+def test_a_new_format(monkeypatch, tmp_path):
+    def read(file):
+        nodes = np.arange(int(file.text))
+        return one_graph(np.stack([nodes, np.roll(nodes, 1)]), nodes, no_table(file.name, len(nodes)))
+
+    module = SimpleNamespace(FORMAT=Format(lambda file: file.name.endswith(".ring"), read))
+    monkeypatch.setitem(sys.modules, "gnn_numba.data.readers.ring", module)
+    monkeypatch.setattr(readers, "FORMATS", ("ring", *readers.FORMATS))
+    (tmp_path / "seven.ring").write_text("7")
+    assert gnn_numba.read(tmp_path / "seven.ring").graph().num_arcs == 7
+
+
+def test_an_instruction_needs_a_record():
+    def smoothing(self):
+        pass
+
+    with pytest.raises(LookupError, match="smoothing is not a registered instruction"):
+        instruction(smoothing)
+
+
+def test_one_set_of_parameters_adds_up_the_gradients_of_many_graphs():
+    model, data = GNN(dtype="float64"), [(GRAPH, Y), (awkward_graph(900, 2000), np.ones(900))]
+    expected = [model.gradient(*pair) for pair in data]
+    parameters = problem_of(model, GRAPH, Y).bind()[0].parameters
+    for graph, y in data:
+        ops = schedules.bind(parameters, graph)
+        epoch.forward(ops)
+        epoch.backward(ops, Supervised(problem_of(model, graph, y).targets[0], parameters))
+    totals = parameters.collect()
+    assert totals.loss == pytest.approx(sum(result.loss for result in expected))
+    assert_close(totals.gradient, sum(parameters.architecture.flatten(each.gradient) for each in expected), 1e-12)
+
+
+def test_every_option_is_a_documented_argument_and_every_kind_an_object():
+    parameters = inspect.signature(GNN).parameters
+    assert {name: each.default for name, each in parameters.items()} == vars(options.Options())
+    assert all(f"\n    {name}: " in inspect.getdoc(GNN) for name in parameters)
+    assert tuple(KINDS) == options.KINDS

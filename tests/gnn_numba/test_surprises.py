@@ -1,0 +1,158 @@
+"""Uses that could go wrong in silence. Each takes effect, or is refused."""
+
+import copy
+import json
+import pickle
+import tracemalloc
+import warnings
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+
+import gnn_numba
+from gnn_numba import GNN, DataWarning, Graph, InputError, MemoryLimitError, _memory, read
+from instrumentation import Estimate
+from tests.support import SAMPLE, assert_close, awkward_graph, write_files
+
+GRAPH, VALUES, CLASSES = awkward_graph(30, 70), np.linspace(-1, 1, 30), np.arange(30) % 3
+EDGES, NODES = (pd.read_csv(SAMPLE / f"{name}.csv") for name in ("edges", "nodes"))
+
+
+def trained(y, **options):
+    model = GNN(**options)
+    model.fit(GRAPH, y, epochs=5)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("y", "change", "message"),
+    [
+        (VALUES, {"task": "classification"}, "trained for regression"),
+        (CLASSES, {"task": "regression"}, "trained for classification"),
+        (VALUES, {"loss": "cross_entropy"}, "needs classes"),
+        (VALUES, {"outputs": 2}, "give 1 outputs"),
+        (VALUES, {"kind": "positional"}, "train a new model"),
+    ],
+)
+def test_options_that_the_weights_cannot_serve(y, change, message):
+    with pytest.raises(InputError, match=message):
+        trained(y).with_options(**change)
+
+
+def test_another_loss_changes_nothing_until_it_is_trained(tmp_path):
+    model = trained(CLASSES)
+    before, squared = model.predict_proba(GRAPH), model.with_options(loss="squared")
+    result = squared.gradient(GRAPH, CLASSES)
+    assert result.loss == pytest.approx(((result.outputs - (2 * np.eye(3)[CLASSES] - 1)) ** 2).sum(), rel=1e-5)
+    squared.save(tmp_path / "model")
+    np.testing.assert_array_equal(gnn_numba.load(tmp_path / "model").predict_proba(GRAPH), before)
+    assert model.fit(GRAPH, CLASSES, epochs=1, learning_rate=0, loss="squared")["loss"][0] == result.loss
+    assert model.options.loss == "squared" and (model.predict_proba(GRAPH) != before).any()
+    with pytest.raises(InputError, match="needs classes"):
+        trained(VALUES).fit(GRAPH, VALUES, loss="cross_entropy")
+    with pytest.raises(AttributeError, match=r"with_options\(tol="):
+        model.tol = 0.1
+
+
+def test_assigning_a_graphs_arrays():
+    model, graph, arcs = trained(VALUES), copy.copy(GRAPH), [[0, 1], [1, 2]]
+    before = model.predict(graph)
+    with pytest.raises(InputError, match="arc 0 has target 30"):
+        graph.edge_index = [[0], [30]]
+    np.testing.assert_array_equal(model.predict(graph), before)
+    graph.edge_index = arcs
+    np.testing.assert_array_equal(model.predict(graph), model.predict(Graph(arcs, GRAPH.node_labels)))
+    assert (graph.num_arcs, graph.in_degree.sum(), GRAPH.num_arcs) == (2, 2, 70)
+    with pytest.raises(AttributeError, match="follows from"):
+        graph.num_nodes = 3
+    assert not pickle.loads(pickle.dumps(graph)).edge_index.flags.writeable
+
+
+def test_a_dataset_is_encoded_as_the_training_data_was():
+    one_way = EDGES[EDGES["source"] < EDGES["target"]]
+    dataset, model = read(one_way, nodes=NODES, undirected=True), GNN()
+    model.fit(dataset, dataset.targets()[0], epochs=5)
+    assert isinstance(model.encoding, gnn_numba.Encoding)
+    shifted = NODES.assign(weight=NODES["weight"] + 3)
+    other = read(one_way, nodes=shifted, undirected=True)
+    with warnings.catch_warnings(action="error"):
+        expected = model.predict_proba(other.graph(model.encoding))
+        assert_close(model.predict_proba(read(one_way, nodes=shifted)), expected, 1e-6)
+    with pytest.warns(DataWarning, match="not encoded as the model's.*'weight'") as caught:
+        assert (model.predict_proba(other.graph()) != expected).any()
+    assert caught[0].filename == __file__
+    with pytest.warns(DataWarning, match="read as undirected"):
+        model.predict(read(one_way, nodes=NODES).graph(model.encoding))
+    with pytest.raises(InputError, match="trained on arrays"):
+        trained(VALUES).predict(dataset)
+
+
+def test_masked_arrays():
+    masked = np.ma.masked_array(VALUES, np.arange(30) == 4)
+    for labels in (masked, list(masked[:, None])):
+        with pytest.raises(InputError, match="node_labels is masked at row 4"):
+            Graph(GRAPH.edge_index, labels)
+    with pytest.raises(InputError, match="y is masked at row 4"):
+        GNN().fit(GRAPH, masked)
+    assert GNN().gradient(GRAPH, masked, ~masked.mask).loss == GNN().gradient(GRAPH, VALUES, ~masked.mask).loss
+
+
+def test_very_many_classes_are_refused_before_any_large_array(monkeypatch):
+    monkeypatch.setattr(_memory, "available_bytes", lambda: 2 * 10**9)
+    graph = awkward_graph(30_000, 30_000)
+    tracemalloc.start()
+    with pytest.raises(MemoryLimitError, match="30,000 classes are amounts, task='regression' would need"):
+        GNN().fit(graph, np.arange(30_000))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3e7
+
+
+@pytest.mark.parametrize("size", [1e40, 1e-50])
+def test_targets_of_extreme_size(size, tmp_path, cli):
+    for dtype in ("float32", "float64"):
+        with pytest.raises(InputError, match=r"\by\b"):
+            GNN(dtype=dtype).fit(GRAPH, size * VALUES)
+    nodes = NODES.drop(columns="y").assign(mass=size * NODES["weight"])
+    folder = write_files(tmp_path, edges=EDGES.to_csv(index=False), nodes=nodes.to_csv(index=False))
+    words = ["train", folder, "--target", "mass", "--task", "regression", "--epochs", 100, "--json"]
+    status, _, error = cli(*words)
+    assert status == 2 and "the target 'mass' is of size" in error and "--dtype float64" in error
+    assert json.loads(cli(*words, "--dtype", "float64")[1])["test_rmse"] < 0.2 * nodes["mass"].std()
+
+
+def test_targets_that_are_hard_to_reach_warn():
+    with pytest.warns(DataWarning, match="Standardise y"):
+        GNN().fit(GRAPH, 1e8 * VALUES, epochs=1)
+
+
+@pytest.mark.parametrize("source", ["frame", "networkx", "scipy", "graphml", "folder"])
+def test_datasets_pickle(source, tmp_path):
+    karate = nx.karate_club_graph()
+    nx.write_graphml(karate, tmp_path / "g.graphml")
+    given = {"frame": EDGES, "networkx": karate, "scipy": scipy.sparse.eye(3) * 2, "graphml": tmp_path / "g.graphml"}
+    dataset = read(given.get(source, SAMPLE))
+    copied = pickle.loads(pickle.dumps(dataset))
+    np.testing.assert_array_equal(copied.graph().arc_labels, dataset.graph().arc_labels)
+    assert copied.tables["arcs"].source.where(1) == dataset.tables["arcs"].source.where(1)
+    assert copied.notes == dataset.notes and repr(copied) == repr(dataset)
+
+
+def test_another_librarys_graph_names_read():
+    with pytest.raises(InputError, match=r"got networkx.Graph.*gnn_numba.read"):
+        GNN().fit(nx.path_graph(3), [0.0, 1.0, 2.0])
+
+
+def test_results_show_themselves():
+    dataset = read(EDGES, nodes=NODES.rename(columns={"weight": "<b>"}))
+    diagnosis = GNN().diagnose(Graph([[0], [1]], [1, 2], node_ids=["<b>", "x"]))
+    for result, text in (
+        (dataset, "344, with"),
+        (diagnosis, "spectral radius"),
+        (Estimate(5, 2 * 10**9, 1, 3, 4, "<b>", None), "2.0 GB"),
+    ):
+        page = result._repr_html_()
+        assert text in repr(result) and "<b>" in repr(result) and text in page and "&lt;b&gt;" in page
