@@ -105,6 +105,8 @@ class Graph:
         given["arc_labels"] = self.arc_labels if self.arc_label_dim else None
         given["graph_index"] = self.graph_index if self.num_graphs > 1 else None
         given[name] = value
+        if name == "edge_index" and self.arc_label_dim and _arcs(given[name], self.num_nodes).shape[1] != self.num_arcs:
+            raise InputError("edge_index would no longer match arc_labels: set those to None first, or make a new Graph")
         changed = Graph(**given)
         if name.endswith("labels"):
             changed.encoding = None

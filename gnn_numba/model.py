@@ -15,7 +15,7 @@ from gnn_numba.data.storage import PathLike
 from gnn_numba.engine import diagnosis
 from gnn_numba.engine.architecture import Weights
 from gnn_numba.engine.team import ALONE
-from gnn_numba.errors import InputError
+from gnn_numba.errors import InputError, warn
 from gnn_numba.graph import Graph
 from gnn_numba.options import NAMES, Options, check_names
 from gnn_numba.parallel.mpi import MpiTeam
@@ -103,7 +103,7 @@ class GNN:
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in NAMES and type(self) is GNN:
-            raise AttributeError(f"assigning {name} would change nothing: use model.with_options({name}=...)")
+            warn(f"assigning {name} does not change the model: use model.with_options({name}=...)", UserWarning)
         super().__setattr__(name, value)
 
     def _keep(self, snapshot: Snapshot) -> None:

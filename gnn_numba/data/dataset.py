@@ -101,6 +101,11 @@ class Dataset(Shown):
         self._choose_targets(raw, target)
         self._split = raw.nodes.pop("split"), raw.graphs.pop("split")
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "edge_index" and "arc_rows" in vars(self) and np.shape(np.asarray(value)) != self.edge_index.shape:
+            raise InputError("a Dataset's arcs follow its table of arcs: to add or drop some, read a changed table")
+        super().__setattr__(name, value)
+
     def _named(self, name: str) -> list[tuple[Table, Column]]:
         found = [(table, column) for table in self.tables.values() if (column := table.find(name)) is not None]
         if not found:
@@ -228,7 +233,7 @@ class Dataset(Shown):
         if not encoding.undirected or self.undirected:
             return self.graph(encoding)
         mirrored, arcs = copy.copy(self), self._missing_reverses()
-        mirrored.edge_index = np.hstack([self.edge_index, self.edge_index[::-1, arcs]])
+        vars(mirrored)["edge_index"] = np.hstack([self.edge_index, self.edge_index[::-1, arcs]])
         mirrored.arc_rows, mirrored.undirected = np.concatenate([self.arc_rows, self.arc_rows[arcs]]), True
         return mirrored.graph(encoding)
 

@@ -46,7 +46,7 @@ def _alternatives(architecture: Architecture) -> dict[str, Architecture]:
         architecture, options=replace(options, kind="nonlinear", schedule="auto"), slots=0
     )
     if architecture.outputs >= _MANY_OUTPUTS and options.task != "regression":
-        label = f"if the {architecture.outputs:,} classes are amounts, task='regression'"
+        label = f"task='regression' (if the {architecture.outputs:,} classes are amounts)"
         found[label] = replace(architecture, outputs=1)
     return found
 

@@ -76,7 +76,8 @@ class Stopping:
         """Rounding in large neighbours can stir a small node for ever. That is as settled as it can be."""
         last = self._steps[-1]
         stalled = len(self._steps) > _STALLED and last.pending >= self._steps[-1 - _STALLED].pending
-        return not last.pending or (stalled and last.pending <= self.gain * _ROUNDING * self.eps * last.size)
+        noise = min(_ROUNDING * self.eps * last.size, self.floor / 10)  # a huge state must not pass for rounding
+        return not last.pending or (stalled and last.pending <= self.gain * noise)
 
     @property
     def loop(self) -> Loop:

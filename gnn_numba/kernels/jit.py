@@ -72,7 +72,7 @@ def named(name: str) -> Callable[[Function], Function]:
     return rename
 
 
-def _compile(function: Function, pipeline: type, **options: bool) -> Kernel:
+def _compile(function: Function, pipeline: type, **options: object) -> Kernel:
     function.__qualname__ = f"{function.__qualname__}_{SOURCES}"
     return numba.njit(pipeline_class=pipeline, **_FLAGS | options)(function)
 
@@ -82,7 +82,7 @@ def _plain(argument: types.Type) -> types.Type:
     return types.intp if isinstance(argument, types.Integer) else argument
 
 
-def routine(function: Function, pipeline: type = linking.RoutineCompiler, **options: bool) -> Kernel:
+def routine(function: Function, pipeline: type = linking.RoutineCompiler, **options: object) -> Kernel:
     """Compile a function that only kernels call."""
     compiled = _compile(function, pipeline, no_cpython_wrapper=True, **options)
     if is_compiled(compiled):  # which it is not under NUMBA_DISABLE_JIT
@@ -98,7 +98,7 @@ def inline(function: Function) -> Kernel:
 
 
 def kernel(
-    function: Function, pipeline: type = linking.KernelCompiler, *, cache: bool = True, **options: bool
+    function: Function, pipeline: type = linking.KernelCompiler, *, cache: bool = True, **options: object
 ) -> Kernel:
     """Compile a function that Python calls, and keep it on disk where a folder is writable."""
     compiled = _compile(function, pipeline, **options)

@@ -1,5 +1,6 @@
 """One call of `GNN.fit`: from its arguments to a `Trainer`, and that trainer's run."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -75,10 +76,14 @@ def _parts(model: Snapshot, data: Data, may_be_empty: bool) -> list[Part]:
 def _check_targets(problem: Problem) -> None:
     supervision = problem.parts[0].supervision
     if problem.head.classes is None and supervision is not None:
-        (size,) = problem.team.max(float(np.abs(supervision.values.astype(float)).max(initial=0)))
+        team, width = problem.team, problem.head.outputs
+        y = supervision.values.astype(float).reshape(-1, width)
+        ends = team.max(*(-y).max(0, initial=-sys.float_info.max), *y.max(0, initial=-sys.float_info.max))
         last = problem.architecture.flatten(problem.weights())[problem.architecture.last_layer("output")]
-        with problem.team.together():
-            check_scale(size, float(np.abs(last).max()))
+        with team.together():
+            for k in range(width):
+                name = "the targets in y" if width == 1 else f"the targets in column {k} of y"
+                check_scale(name, -float(ends[k]), float(ends[width + k]), float(np.abs(last).max()))
 
 
 def _prepare(
@@ -124,8 +129,11 @@ def fit(
                 raise InputError("resume=True needs checkpoint=, the file to go on from")
             if running.resume and running.checkpoint is not None:
                 model = checkpoint.as_it_ran(model, running.checkpoint)
-            model = model if data.local else with_encoding(model, data.graph)
-            parts = _parts(model, data, team.size > 1 and data.local)
+            local = team.size > 1 and data.local
+            if local and model.encoding is None and isinstance(data.graph, Dataset):
+                raise InputError("under local=True the ranks must share one encoding: set model.encoding on each")
+            model = model if local else with_encoding(model, data.graph)
+            parts = _parts(model, data, local)
             if settings.patience is not None and len(parts) == 1:
                 raise InputError("patience needs validation rows or validation_data to watch")
         problem = Problem(model, parts, team)
@@ -143,7 +151,8 @@ def fit(
                     bar.set_postfix_str(f"loss {record.loss:.4g}", refresh=False)
                     bar.update()
         finally:
-            keep(problem.result(problem.architecture.unflatten(trainer.weights()), bool(trainer.history)))
+            moved = problem.architecture.flatten(problem.weights()) != (weights := trainer.weights())
+            keep(problem.result(problem.architecture.unflatten(weights), trained=bool(moved.any())))
             bar.close()
     trainer.report()
     return trainer.table()

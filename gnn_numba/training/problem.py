@@ -26,9 +26,9 @@ from gnn_numba.training.targets import Head, Supervision, Targets, loss_for
 def graph_for(model: Snapshot, data: Graph | Dataset) -> Graph:
     """The graph that the model is to read. A `Dataset` is encoded as the model's training data was."""
     if isinstance(data, Dataset):
-        if model.encoding is None and model.head is not None:
+        if model.encoding is None and model.weights is not None:
             raise InputError(
-                "the model has no column encoding, because it was trained on arrays: pass a Graph, or set "
+                "the model has no column encoding, because it was trained on arrays or given its weights: pass a Graph, or set "
                 "model.encoding to the Encoding that made its labels"
             )
         data = data.graph() if model.encoding is None else data.graph_as_trained(model.encoding)

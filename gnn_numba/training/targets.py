@@ -14,7 +14,7 @@ from gnn_numba.options import Options
 from gnn_numba.training.losses import Criterion, criterion_named
 
 _USUAL_LOSS = {"regression": "squared", "classification": "cross_entropy"}
-_HARD, _HOPELESS = 1e6, 1e18  # ratios between the sizes of the targets and the outputs
+_HARD, _HOPELESS = 1e4, 1e18  # ratios between the sizes of the targets and the outputs
 
 
 def loss_for(options: Options, task: str) -> str:
@@ -31,17 +31,18 @@ def loss_for(options: Options, task: str) -> str:
     return name
 
 
-def check_scale(size: float, unit: float) -> None:
-    """Speak up where regression targets reach `size`, and the output layer's weights only `unit`, or the reverse."""
+def check_scale(name: str, lowest: float, highest: float, unit: float) -> None:
+    """Speak up where a column of regression targets is out of reach of an output layer with weights of size `unit`."""
+    size, spread = max(-lowest, highest), highest - lowest
     ratio = max(size / max(unit, 1), min(unit, 1) / size) if size else 1
-    message = (
-        f"the targets in y are of size {size:.3g}, and the model's outputs of size {unit:.1g}: training cannot bridge "
-        "that. Standardise y, and scale the predictions back"
-    )
+    advice = "Standardise y, and scale the predictions back"
+    message = f"{name} are of size {size:.3g}, and the model's outputs of size {unit:.1g}: training cannot bridge that"
     if ratio > _HOPELESS:
-        raise InputError(message)
+        raise InputError(f"{message}. {advice}")
     if ratio > _HARD:
-        warn(message, DataWarning)
+        warn(f"{message}. {advice}", DataWarning)
+    elif size > _HARD * spread and spread > 1e-12 * size:
+        warn(f"{name} are of size {size:.3g}, but differ by only {spread:.3g}. {advice}", DataWarning)
 
 
 @dataclass(frozen=True)

@@ -79,3 +79,18 @@ def test_the_residual_kernel_follows_its_definition(nodes, s, floor, seed):
     work = device.work(device.zeros((99,)), 2 * s, nodes)
     assert device.residual(device.plan(nodes), work, old, new, 512, floor) == (change.max(), size.max(), pending)
     assert device.extremes(np.vstack([new, 0 * new])) == (size.min(), size.max())
+
+
+def test_a_small_graph_does_not_hide_the_z_of_a_large_one_under_a_mean():
+    nodes = np.arange(2000)
+    graph = Graph([[*nodes, *(nodes + 1) % 2000], [*(nodes + 1) % 2000, *nodes]], np.full(2001, 0.01), None, np.arange(2001) // 2000)
+    model = slow_model(readout="mean", task="classification", penalty_weight=0)
+    found, exact = (each.gradient(graph, [0, 1]).gradient for each in (model, model.with_options(tol=0)))
+    assert_close(found["transition.b0"], exact["transition.b0"], 0.02)
+
+
+def test_a_huge_state_does_not_pass_a_moving_one_off_as_rounding():
+    model = slow_model()
+    model.set_weights({"transition.W0": [[1, 0, 1]]})
+    graph = Graph([[*range(29), 30], [*range(1, 30), 31]], [1] * 30 + [2e6] * 2)
+    assert model.states(graph)[29, 0] == 29

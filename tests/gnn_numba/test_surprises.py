@@ -49,11 +49,13 @@ def test_another_loss_changes_nothing_until_it_is_trained(tmp_path):
     assert result.loss == pytest.approx(((result.outputs - (2 * np.eye(3)[CLASSES] - 1)) ** 2).sum(), rel=1e-5)
     squared.save(tmp_path / "model")
     np.testing.assert_array_equal(gnn_numba.load(tmp_path / "model").predict_proba(GRAPH), before)
-    assert model.fit(GRAPH, CLASSES, epochs=1, learning_rate=0, loss="squared")["loss"][0] == result.loss
+    squared.fit(GRAPH, CLASSES, validation=[0], epochs=1)  # which keeps the weights that it began with
+    np.testing.assert_array_equal(squared.predict_proba(GRAPH), before)
+    assert model.fit(GRAPH, CLASSES, epochs=1, loss="squared")["loss"][0] == result.loss
     assert model.options.loss == "squared" and (model.predict_proba(GRAPH) != before).any()
     with pytest.raises(InputError, match="needs classes"):
         trained(VALUES).fit(GRAPH, VALUES, loss="cross_entropy")
-    with pytest.raises(AttributeError, match=r"with_options\(tol="):
+    with pytest.warns(UserWarning, match=r"with_options\(tol="):
         model.tol = 0.1
 
 
@@ -88,6 +90,8 @@ def test_a_dataset_is_encoded_as_the_training_data_was():
         model.predict(read(one_way, nodes=NODES).graph(model.encoding))
     with pytest.raises(InputError, match="trained on arrays"):
         trained(VALUES).predict(dataset)
+    with pytest.raises(InputError, match="follow its table"):
+        dataset.edge_index = dataset.edge_index[:, :5]
 
 
 def test_masked_arrays():
@@ -104,7 +108,7 @@ def test_very_many_classes_are_refused_before_any_large_array(monkeypatch):
     monkeypatch.setattr(_memory, "available_bytes", lambda: 2 * 10**9)
     graph = awkward_graph(30_000, 30_000)
     tracemalloc.start()
-    with pytest.raises(MemoryLimitError, match="30,000 classes are amounts, task='regression' would need"):
+    with pytest.raises(MemoryLimitError, match="task='regression' .if the 30,000 classes are amounts. would need"):
         GNN().fit(graph, np.arange(30_000))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -124,9 +128,10 @@ def test_targets_of_extreme_size(size, tmp_path, cli):
     assert json.loads(cli(*words, "--dtype", "float64")[1])["test_rmse"] < 0.2 * nodes["mass"].std()
 
 
-def test_targets_that_are_hard_to_reach_warn():
+@pytest.mark.parametrize("y", [1e8 * VALUES, 1e-5 * VALUES, 1e-2 * VALUES + 1e3, np.c_[VALUES, 1e-9 * VALUES]])
+def test_targets_that_are_hard_to_reach_warn(y):
     with pytest.warns(DataWarning, match="Standardise y"):
-        GNN().fit(GRAPH, 1e8 * VALUES, epochs=1)
+        GNN().fit(GRAPH, y, epochs=1)
 
 
 @pytest.mark.parametrize("source", ["frame", "networkx", "scipy", "graphml", "folder"])

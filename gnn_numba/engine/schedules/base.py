@@ -124,6 +124,9 @@ class BoundGraph(ABC):
         self.nothing = device.zeros((0, 1))
         self.deltas: dict[str, Array] = dict.fromkeys(self.delta_rows(job), self.nothing)
         self.by_target = self._sum(order.first_in)
+        # A mean divides b by a graph's size. These are 1 / the smallest size, and the largest.
+        sizes = np.bincount(graph.graph_index) if self.options.readout == "mean" else np.ones(1)
+        self._dilution = float((1 / sizes).max(initial=0)), float(sizes.max(initial=0))
         if self.options.readout:
             self._pool, self._spread = self._readout(graph)
         self.x: Equation = _Iteration(self, "transition", "x")
@@ -189,12 +192,12 @@ class BoundGraph(ABC):
 
     def stopping_for_z(self, loss: Loss) -> Stopping:
         """The floor is the smallest row of b, which more data can only lower. Where the loss bounds b, degrees and
-        targets cannot inflate its largest row, and the floor comes from that."""
+        targets cannot inflate its largest row, and the floor comes from that, as the largest graph would have it."""
         floor, team = 0.0, self.parameters.team
         if self.options.tol:
             least, most = self.device.extremes(self.buffer["b"])
-            negated, most = team.max(-least if least else -math.inf, most)
-            floor = _FLOOR * most if loss.bounded else min(-negated, most)
+            negated, most, small, large = team.max(-least if least else -math.inf, most, *self._dilution)
+            floor = _FLOOR * most / (small * large) if loss.bounded else min(-negated, most)
         return Stopping(self.options, floor, team)
 
     @instruction

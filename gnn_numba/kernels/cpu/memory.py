@@ -14,6 +14,8 @@ from numba.extending import intrinsic, models, register_model
 
 from gnn_numba.kernels.linking import CHECKED
 
+ELEMENT = "is_element"
+"""The attribute by which the counter knows a pointer to an array element."""
 Definition: TypeAlias = tuple[Signature, Callable[..., ir.Value | None]] | None
 """What an intrinsic returns: its signature and the function that emits it, or None for other argument types."""
 
@@ -69,6 +71,7 @@ def address(context: BaseContext, builder: ir.IRBuilder, place: Sequence[ir.Valu
         )
         with cgutils.if_unlikely(builder, builder.or_(before, beyond)):
             context.call_conv.return_user_exc(builder, IndexError, ("a kernel reached outside an array",))
+    vars(pointer)[ELEMENT] = True
     return pointer
 
 
