@@ -4,7 +4,9 @@ BIN := $(VENV)/bin
 # Byte-compiling every dependency would double the time of an install.
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 BENCH := $(BIN)/pytest tests/benchmarks --benchmark-enable --benchmark-only --benchmark-columns=min,median,rounds
-SLOWDOWN ?= 25%
+SLOWDOWN ?= 15%
+SAVED := .benchmarks/baseline
+REF ?= $(or $(wildcard $(SAVED)),HEAD)
 
 .PHONY: install report report-full test lint bench bench-save bench-check test-gpu
 
@@ -40,12 +42,11 @@ lint: $(VENV)/.test
 bench: $(VENV)/.test
 	$(BENCH) $(ARGS)
 
-bench-save: $(VENV)/.test
-	$(BENCH) --benchmark-save=baseline $(ARGS)
+bench-save:
+	rm -rf $(SAVED) && mkdir -p $(SAVED) && cp -Rp gnn_numba instrumentation experiments tests $(SAVED)
 
 bench-check: $(VENV)/.test
-	@ls .benchmarks/*/*_baseline.json >/dev/null 2>&1 || { echo "There is no baseline: run make bench-save first."; exit 2; }
-	$(BENCH) --benchmark-compare --benchmark-compare-fail=min:$(SLOWDOWN) $(ARGS)
+	$(BIN)/python -m tests.benchmarks.check $(REF) --slowdown $(SLOWDOWN)
 
 test-gpu: $(VENV)/.test
 	$(BIN)/pytest tests/cuda --gpu $(ARGS)

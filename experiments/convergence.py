@@ -3,10 +3,11 @@
 import numpy as np
 
 from experiments import generators
-from experiments.runner import Rows, Run, Step, main
+from experiments.runner import Run, Step, main
 from gnn_numba import GNN
 from gnn_numba.engine import epoch
 from instrumentation.profiling import problem_of
+from instrumentation.steps import Rows
 
 TIMED = False
 BASE = {"tol": 1e-3, "mu": 0.9, "graphs": 10}
@@ -58,7 +59,7 @@ def steps(run: Run) -> list[Step]:
         for sweep, values in sweeps.items()
         for value in values
         for kind in ("nonlinear", "linear")
-        for seed in range(run.pick(1, 1, 5))
+        for seed in range(run.pick(1, 3, 5))
     ]
 
 

@@ -1,8 +1,9 @@
 """The seconds of an epoch of the linear and the nonlinear model, over a grid of s and hi."""
 
 from experiments import generators
-from experiments.runner import Rows, Run, Step, main
+from experiments.runner import Run, Step, main
 from experiments.workloads import epoch_seconds, fixed_model
+from instrumentation.steps import Rows
 
 TIMED = True
 
@@ -18,8 +19,8 @@ def measure(s: int, hi: int, nodes: int, repeat: int) -> Rows:
 def steps(run: Run) -> list[Step]:
     sizes = run.pick([2, 4], [2, 4, 8, 16, 32], [1, 2, 4, 8, 16, 32])
     return [
-        Step(measure, (s, hi, run.pick(100, 3_000, 10_000), repeat))
-        for repeat in range(run.pick(1, 1, 3))
+        Step(measure, (s, hi, run.pick(100, 2_000, 5_000), repeat))
+        for repeat in range(run.pick(1, 3, 5))
         for s in sizes
         for hi in [*sizes, 2 * sizes[-1]]
     ]

@@ -1,31 +1,28 @@
 """The positional against the nonlinear model, on graphs whose in-degrees vary more and more."""
 
-from experiments import generators
-from experiments.runner import Rows, Run, Step, main
-from experiments.workloads import fixed_model, typical_epoch
+import pandas as pd
+
+from experiments.runner import Run, Step, main
+from experiments.workloads import fixed_model
+from gnn_numba.model import snapshot_of
+from instrumentation import points
+from instrumentation.points import Method, Point, Shape
+from instrumentation.steps import Rows
 
 TIMED = True
-DEGREES = ("regular", "random", "power-law")
+VARY = {"family": ("regular", "random", "power-law"), "kind": ("positional", "nonlinear")}
 
 
-def measure(degrees: str, nodes: int, seed: int) -> Rows:
-    task, rows = generators.regression(nodes, 8 * nodes, 2, degrees, seed), []
-    for variant in ("positional", "nonlinear"):
-        totals = typical_epoch(fixed_model(variant, 5, 10, seed=seed), task, 3)[["flops", "seconds"]].sum()
-        known = {"degrees": degrees, "model": variant, "nodes": nodes, "arcs": 8 * nodes, "seed": seed}
-        rows.append(
-            known
-            | {"max_in_degree": task.graph.in_degree.max(), "flops": int(totals["flops"]), "seconds": totals["seconds"]}
-        )
-    return rows
+def measure(point: Point) -> Rows:
+    table = pd.DataFrame(points.measure(point))
+    known = {"degrees": point.values["family"], "model": point.values["kind"], "seed": point.repeat}
+    sizes = {"nodes": table["N"][0], "arcs": table["E"][0], "slots": table["M"][0]}
+    return [known | sizes | {"flops": table["flops"].sum(), "seconds": table["seconds"].sum()}]
 
 
 def steps(run: Run) -> list[Step]:
-    return [
-        Step(measure, (degrees, run.pick(100, 3_000, 10_000), seed))
-        for seed in range(run.pick(1, 1, 3))
-        for degrees in DEGREES
-    ]
+    model, shape = snapshot_of(fixed_model("nonlinear", 5, 10)), Shape(nodes=run.pick(100, 3_000, 10_000), degree=8)
+    return [Step(measure, (point,)) for point in points.plan(VARY, model, shape, Method(), run.pick(1, 3, 7))]
 
 
 if __name__ == "__main__":

@@ -6,10 +6,11 @@ import numpy as np
 import psutil
 
 from experiments import generators
-from experiments.runner import Rows, Run, Step, in_new_process, main
+from experiments.runner import Run, Step, in_new_process, main
 from experiments.workloads import VARIANTS, epoch_seconds, fixed_model
 from gnn_numba import Graph
 from instrumentation import estimate
+from instrumentation.steps import Rows
 
 TIMED = True
 # nodes, arcs, s, hi, label size

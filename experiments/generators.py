@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gnn_numba import Graph
+from instrumentation.workloads import family_graph
 
 
 class Task(NamedTuple):
@@ -14,14 +15,10 @@ class Task(NamedTuple):
 
 
 def regression(nodes: int, arcs: int, label_dim: int = 2, degrees: str = "regular", seed: int = 0) -> Task:
-    """Random sources, labels and targets. In-degrees are "regular", "random" (Poisson) or "power-law"."""
-    rng = np.random.default_rng(seed)
-    if degrees == "regular":
-        targets = np.arange(arcs) * nodes // max(arcs, 1)
-    else:  # squaring gives the node of rank k an expected degree ∝ 1/√k, so P(degree) ∝ degree⁻³
-        targets = (nodes * rng.random(arcs) ** {"random": 1, "power-law": 2}[degrees]).astype(int)
-    labels = rng.normal(size=(nodes, label_dim)).astype(np.float32)
-    return Task(Graph([rng.integers(nodes, size=arcs), np.sort(targets)], labels), rng.normal(size=nodes))
+    """A graph of the family `degrees`, with random targets."""
+    return Task(
+        family_graph(degrees, nodes, arcs, label_dim, seed=seed), np.random.default_rng(seed + 1).normal(size=nodes)
+    )
 
 
 def _is_connected(adjacency: np.ndarray) -> bool:

@@ -3,12 +3,13 @@
 import tracemalloc
 
 from experiments import generators
-from experiments.runner import Rows, Run, Step, main
+from experiments.runner import Run, Step, main
 from experiments.workloads import VARIANTS, fixed_model
 from gnn_numba import Graph
 from gnn_numba.engine.schedules import Job
 from instrumentation.prediction import peak_bytes
 from instrumentation.profiling import problem_of
+from instrumentation.steps import Rows
 
 TIMED = False
 

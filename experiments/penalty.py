@@ -1,10 +1,11 @@
 """t_R, ‖A‖₁ and the iteration counts of each epoch in the paper's Fig. 5 setting, with and without the penalty."""
 
 from experiments import generators
-from experiments.runner import Rows, Run, Step, main
+from experiments.runner import Run, Step, main
 from gnn_numba import GNN
 from gnn_numba.training.trainer import Settings, Trainer
 from instrumentation.profiling import problem_of
+from instrumentation.steps import Rows
 
 TIMED = False
 TOOLBOX_WEIGHT = 1000.0
@@ -28,7 +29,7 @@ def steps(run: Run) -> list[Step]:
     return [
         Step(measure, (beta, seed, run.pick(20, 1000, 1000)))
         for beta in (0.0, 1.0, TOOLBOX_WEIGHT)
-        for seed in range(run.pick(1, 2, 5))
+        for seed in range(run.pick(1, 3, 8))
     ]
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from experiments import generators
-from experiments.runner import Rows, Run, Step, main
+from experiments.runner import Run, Step, main
 from gnn_numba import GNN, Graph
+from instrumentation.steps import Rows
 
 TIMED = False
 PATIENCE = 500

@@ -1,27 +1,24 @@
 """Each instruction against this machine's measured peak flops and bandwidth, on one thread and on all."""
 
-import time
-
 import numba
 import numpy as np
 
 from experiments import generators
-from experiments.runner import Rows, Run, Step, main
-from experiments.workloads import fixed_model, typical_epoch, with_offenders
-from gnn_numba.engine.schedules import Job
+from experiments.runner import Run, Step, main
+from experiments.workloads import fixed_model, with_offenders
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.cpu.memory import at, view
 from gnn_numba.kernels.cpu.simd import LINE, fma, like, load, store
 from gnn_numba.kernels.cpu.threads import start_threads
 from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.layout import Array, Kernel, Tile
-from instrumentation.profiling import problem_of
-from instrumentation.traffic import bytes_moved
+from instrumentation import profile
+from instrumentation.steps import Rows
 
 TIMED = True
 TANH_FLOPS = 19
 """What the float32 tanh executes: 8 fused multiply-adds, 2 multiplications and a division."""
-_CHAINS, _ROUNDS = 6, 100_000
+_CHAINS, _ROUNDS, _PASSES = 6, 100_000, 2000
 
 
 @tiled(panels=0)
@@ -37,23 +34,30 @@ def _multiply_add(tile: Tile, rows: Array) -> None:
 
 
 @tiled(panels=0)
-def _stream(tile: Tile, rows: Array) -> None:
-    """Read memory once, in order."""
+def _stream(tile: Tile, rows: Array, passes: int) -> None:
+    """Read a tile in order, several times over: from memory once, and then from the first-level cache."""
     block = at(view(rows), tile.start, 0)
-    acc = load(LINE, block, 0, 0)
-    for r in range(1, tile.size):
-        acc += load(LINE, block, r, 0)
-    store(tile.scratch, 0, 0, acc)
+    a, b, c, d = load(LINE, block, 0, 0), load(LINE, block, 1, 0), load(LINE, block, 2, 0), load(LINE, block, 3, 0)
+    for _ in range(passes):
+        for r in range(0, tile.size, 4):
+            a, b = a + load(LINE, block, r, 0), b + load(LINE, block, r + 1, 0)
+            c, d = c + load(LINE, block, r + 2, 0), d + load(LINE, block, r + 3, 0)
+    store(tile.scratch, 0, 0, a + b + c + d)
 
 
-def _best_seconds(kernel: Kernel, rows: int) -> float:
-    device, times = CpuDevice("float32"), []
+def _best_seconds(kernel: Kernel, rows: int, *args: int) -> float:
+    device = CpuDevice("float32")
     work, table = device.work(device.zeros((64,)), 1, rows), np.ones((rows, LINE.single), np.float32)
-    for _ in range(6):
-        start = time.perf_counter()
-        device.run(kernel, device.plan(rows), work, table)
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return min(device.timed(lambda: device.run(kernel, device.plan(rows), work, table, *args)) for _ in range(6))
+
+
+def _roofs(streamed: int) -> dict[str, float]:
+    few, row = 64 * CpuDevice.tile, 4 * LINE.single
+    return {
+        "peak_flops": 64 * 2 * _CHAINS * LINE.single * _ROUNDS / _best_seconds(_multiply_add, few),
+        "bandwidth": row * streamed / _best_seconds(_stream, streamed, 1),
+        "cache_bandwidth": row * few * _PASSES / _best_seconds(_stream, few, _PASSES),
+    }
 
 
 def measure(nodes: int, streamed: int, repeat: int) -> Rows:
@@ -61,25 +65,13 @@ def measure(nodes: int, streamed: int, repeat: int) -> Rows:
     try:
         for variant in ("factored", "nonlinear"):
             model = with_offenders(fixed_model(variant, 8, 16), task, 0.01)
-            moved = bytes_moved(Job.of(problem_of(model, *task).architecture, task.graph))
             for threads in sorted({1, min(2, most), most}):
                 numba.set_num_threads(threads)
-                peak = 64 * 2 * _CHAINS * LINE.single * _ROUNDS / _best_seconds(_multiply_add, 64 * CpuDevice.tile)
-                known: dict[str, object] = {
-                    "model": variant,
-                    "nodes": nodes,
-                    "threads": threads,
-                    "seed": 0,
-                    "repeat": repeat,
-                }
-                known |= {
-                    "peak_flops": peak,
-                    "bandwidth": 4 * LINE.single * streamed / _best_seconds(_stream, streamed),
-                }
-                for row in typical_epoch(model, task, 2)[
-                    ["instruction", "executions", "flops", "activations", "seconds"]
-                ].to_dict("records"):
-                    rows.append(known | row | {"bytes": row["executions"] * moved.get(row["instruction"], np.nan)})
+                known = {"model": variant, "nodes": nodes, "threads": threads, "seed": 0, "repeat": repeat}
+                table = profile(model, *task, 1).assign(**known, **(roofs := _roofs(streamed)))
+                table["bytes"] = table["bytes_read"] + table["bytes_written"]
+                figures = ["instruction", "executions", "flops", "activations", "seconds", "bytes"]
+                rows += table[[*known, *roofs, *figures]].to_dict("records")
     finally:
         numba.set_num_threads(most)
     return rows

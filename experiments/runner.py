@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from datetime import date
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numba
 import pandas as pd
@@ -26,16 +26,13 @@ import psutil
 from tqdm import tqdm
 
 import gnn_numba
-import instrumentation
-from gnn_numba.data import storage
 from gnn_numba.engine.team import ALONE, Team
-from gnn_numba.kernels import jit
 from gnn_numba.kernels.cpu.threads import start_threads
+from instrumentation.steps import Rows, StepStore, write_csv
 
 _TIMED_FIRST = ("scaling", "degrees", "crossover", "shares", "estimates", "roofline", "peers")
 NAMES = (*_TIMED_FIRST, "convergence", "penalty", "memory", "subgraph", "mutagenesis", "ranking")
 MODES = ("smoke", "reduced", "full")
-Rows = list[dict[str, Any]]
 T = TypeVar("T")
 
 
@@ -114,32 +111,18 @@ def machine() -> dict[str, object]:
     } | versions
 
 
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    with storage.replacing(path) as file:
-        file.write(frame.to_csv(index=False, float_format="%.6g", lineterminator="\n").encode())
-
-
-def code_digest() -> str:
-    """A hash of all the project's code, so that no step outlives the code that measured it."""
-    packages = (Path(file).parent for file in (gnn_numba.__file__, instrumentation.__file__, __file__))
-    return jit.digest(*(path for package in packages for path in sorted(package.rglob("*.py"))))
-
-
 class Runner:
     def __init__(self, run: Run, out: Path, team: Team = ALONE) -> None:
         self.run, self.out, self.team = run, out, team
-        self.folder = out / ".steps" / f"{run.mode}-{run.backend}-{code_digest()}"
-
-    def _path(self, name: str, k: int, step: Step) -> Path:
-        return self.folder / f"{name}-{k}-{jit.text_digest(repr(step.args))}.json"
+        self.store = StepStore(out, f"{run.mode}-{run.backend}", Path(__file__).parent)
 
     def experiment(self, name: str) -> None:
         """Run the steps that are not yet on disk, and write NAME.csv."""
         module, team, start = importlib.import_module(f"experiments.{name}"), self.team, time.perf_counter()
         with team.together():
             steps: list[Step] = module.steps(self.run)
-        paths = [self._path(name, k, step) for k, step in enumerate(steps)]
-        todo = {k: steps[k] for k in team.share([k for k, path in enumerate(paths) if not path.exists()])[0]}
+        kept_rows = [self.store.load(f"{name}-{k}", step.args) for k, step in enumerate(steps)]
+        todo = {k: steps[k] for k in team.share([k for k, rows in enumerate(kept_rows) if rows is None])[0]}
         if not module.TIMED and team.size > 1:
             results = _on_all_ranks(todo, team)
         elif team.rank > 0:
@@ -151,12 +134,10 @@ class Runner:
         for k, rows in tqdm(
             results, name, len(steps), False, initial=len(steps) - len(todo), disable=bool(team.rank) or None
         ):
-            with storage.replacing(paths[k]) as file:
-                file.write(json.dumps(rows).encode())
+            self.store.save(f"{name}-{k}", steps[k].args, rows)
+            kept_rows[k] = rows
         if team.rank == 0 and steps:
-            write_csv(
-                self.out / f"{name}.csv", pd.DataFrame([row for path in paths for row in json.loads(path.read_text())])
-            )
+            write_csv(self.out / f"{name}.csv", pd.DataFrame([row for rows in kept_rows for row in rows or ()]))
             self._record(name, time.perf_counter() - start if len(todo) == len(steps) else math.nan)
             kept = f" ({len(steps) - len(todo)} of {len(steps)} steps kept from an interrupted run)" * (
                 len(todo) < len(steps)
@@ -183,10 +164,10 @@ class Runner:
     def finish(self, names: list[str]) -> None:
         """Forget the steps of a completed run, so that the next one measures again."""
         for name in names if self.team.rank == 0 else ():
-            for path in self.folder.glob(f"{name}-*.json"):
+            for path in self.store.folder.glob(f"{name}-*.json"):
                 path.unlink()
-        if self.team.rank == 0 and not any(self.folder.parent.glob("*/*.json")):
-            shutil.rmtree(self.folder.parent, ignore_errors=True)
+        if self.team.rank == 0 and not any(self.store.folder.parent.glob("*/*.json")):
+            shutil.rmtree(self.store.folder.parent, ignore_errors=True)
 
 
 def main(name: str) -> None:

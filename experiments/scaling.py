@@ -1,52 +1,63 @@
-"""Sweep N, E, s and hi one at a time, and profile every instruction of every model."""
+"""Sweep N, E, both together, s and hi, and profile every instruction of every model."""
 
 import os
 
-from experiments import generators
-from experiments.runner import Rows, Run, Step, main
-from experiments.workloads import VARIANTS, fixed_model, typical_epoch, with_offenders
-from instrumentation.profiling import problem_of
+from experiments.runner import Run, Step, main
+from experiments.workloads import VARIANTS, fixed_model
+from gnn_numba.model import snapshot_of
+from instrumentation import points
+from instrumentation.points import Method, Point, Shape
+from instrumentation.steps import Rows
 
 TIMED = True
 SLOTS, STEPS, OFFENDING = 16, 3, 0.1
-SWEEPS = ("N", "E", "s", "hi")
+SWEEPS = {"N": "nodes", "E": "arcs", "NE": "nodes", "s": "state_dim", "hi": "hidden"}
 
 
 def _powers(first: int, last: int) -> list[int]:
     return [2**k for k in range(first, last + 1)]
 
 
-def _points(run: Run) -> dict[str, list[dict[str, int]]]:
+def _sizes(run: Run) -> dict[str, tuple[Shape, list[int]]]:
     """The in-degree never exceeds SLOTS, so the positional model keeps one M throughout."""
-    top, small = run.pick(8, 20, 20), {"N": run.pick(8, 256, 1024), "E": run.pick(24, 1024, 4096), "s": 4, "hi": 8}
+    top, small = run.pick(8, 20, 20), Shape("regular", nodes=run.pick(8, 256, 1024), degree=4)
     return {
-        "N": [small | {"N": N, "E": 2 ** (top - 4)} for N in _powers(top - 8, top - run.pick(5, 3, 1))],
-        "E": [small | {"N": 2 ** (top - 4), "E": E} for E in _powers(top - run.pick(2, 4, 4), top)],
-        "s": [small | {"s": s} for s in _powers(1, run.pick(3, 7, 7))],
-        "hi": [small | {"hi": hi} for hi in _powers(2, run.pick(4, 9, 10))],
+        "N": (Shape("regular", arcs=2 ** (top - 4)), _powers(top - 8, top - run.pick(5, 3, 1))),
+        "E": (Shape("regular", nodes=2 ** (top - 4)), _powers(top - run.pick(2, 4, 4), top)),
+        "NE": (small, _powers(run.pick(3, 10, 12), run.pick(5, 13, 16))),
+        "s": (small, _powers(1, run.pick(3, 7, 7))),
+        "hi": (small, _powers(2, run.pick(4, 9, 10))),
     }
 
 
-def measure(backend: str, variant: str, sweep: str, point: dict[str, int], repeat: int) -> Rows:
-    task = generators.regression(point["N"], point["E"])
-    model = fixed_model(variant, point["s"], point["hi"], STEPS, backend=backend, max_neighbours=SLOTS)
-    model = with_offenders(model, task, OFFENDING)
-    table = typical_epoch(model, task, 2 if point["E"] > 10_000 or point["s"] > 16 else 5)
-    weights = problem_of(model, *task).architecture.weight_count("transition")
-    known = {"model": variant, "sweep": sweep, "size": point[sweep], **point, "C": weights, "seed": 0, "repeat": repeat}
-    return [known | row for row in table.drop(columns=["schedule", "predicted_activations"]).to_dict("records")]
+def measure(variant: str, sweep: str, point: Point) -> Rows:
+    options, name = point.model.options, SWEEPS[sweep]
+    known = {
+        "model": variant,
+        "sweep": sweep,
+        "size": point.values[name],
+        "s": options.state_dim,
+        "hi": options.hidden[0],
+    }
+    left_out = (name, "output_hidden", "epoch", "schedule", "predicted_activations")
+    rows = points.measure(point)
+    return [known | {"seed": point.repeat} | {key: row[key] for key in row if key not in left_out} for row in rows]
 
 
 def steps(run: Run) -> list[Step]:
     simulated = run.backend == "cuda" and os.environ.get("NUMBA_ENABLE_CUDASIM", "0") != "0"
-    return [
-        Step(measure, (run.backend, variant, sweep, point, repeat))
-        for repeat in range(run.pick(1, 1, 3))
-        for sweep, points in _points(Run("smoke") if simulated else run).items()
-        for point in points
-        for variant in VARIANTS
-        if variant != "factored" or run.backend == "cpu"
-    ]
+    planned = []
+    for sweep, (shape, sizes) in _sizes(Run("smoke") if simulated else run).items():
+        for variant in (name for name in VARIANTS if name != "factored" or run.backend == "cpu"):
+            for size in sizes:  # hi is that of the output network too
+                model = fixed_model(
+                    variant, 4, size if sweep == "hi" else 8, STEPS, backend=run.backend, max_neighbours=SLOTS
+                )
+                plan = points.plan(
+                    {SWEEPS[sweep]: [size]}, snapshot_of(model), shape, Method(offending=OFFENDING), run.pick(1, 1, 3)
+                )
+                planned += [(variant, sweep, point) for point in plan]
+    return [Step(measure, args) for args in sorted(planned, key=lambda args: args[2].repeat)]
 
 
 if __name__ == "__main__":

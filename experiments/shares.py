@@ -1,32 +1,33 @@
 """Each instruction's share of real training epochs as s grows, in the paper's Fig. 5 setting and a larger copy."""
 
 from experiments import generators
-from experiments.runner import Rows, Run, Step, main
+from experiments.runner import Run, Step, main
 from gnn_numba import GNN
 from instrumentation import profile
+from instrumentation.steps import Rows
 
 TIMED = True
 
 
-def measure(graphs: int, sizes: tuple[int, ...], epochs: int) -> Rows:
-    task, rows = generators.figure_5(graphs), []
+def measure(graphs: int, sizes: tuple[int, ...], epochs: int, seed: int) -> Rows:
+    task, rows = generators.figure_5(graphs, seed), []
     for s in sizes:
-        model = GNN(state_dim=s, hidden=(5,), output_hidden=(5,), penalty_weight=1000.0, schedule="table")
+        model = GNN(state_dim=s, hidden=(5,), output_hidden=(5,), penalty_weight=1000.0, schedule="table", seed=seed)
         means = (
             profile(model, *task, epochs).groupby("instruction", sort=False)[["executions", "flops", "seconds"]].mean()
         )
         rows += [
-            {"graphs": graphs, "s": s, "epochs": epochs, "seed": 0} | row
+            {"graphs": graphs, "s": s, "epochs": epochs, "seed": seed} | row
             for row in means.reset_index().to_dict("records")
         ]
     return rows
 
 
 def steps(run: Run) -> list[Step]:
-    sizes = run.pick((2, 20), (2, 5, 10, 20), (2, 3, 5, 7, 10, 14, 20, 28))
-    return [
-        Step(measure, (10, sizes, run.pick(3, 200, 1000))),
-        Step(measure, (run.pick(12, 200, 500), sizes, run.pick(3, 60, 200))),
+    sizes = run.pick((2, 20), (2, 5, 10, 20), (2, 3, 5, 10, 20, 28))
+    large = run.pick(12, 100, 500), sizes, run.pick(3, 40, 100)
+    return [Step(measure, (10, sizes, run.pick(3, 100, 1000), 0))] + [
+        Step(measure, (*large, seed)) for seed in range(run.pick(1, 3, 5))
     ]
 
 

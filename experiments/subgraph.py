@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from experiments import generators
-from experiments.runner import Rows, Run, Step, main
+from experiments.runner import Run, Step, main
 from gnn_numba import GNN, Graph
+from instrumentation.steps import Rows
 
 TIMED = False
 # Test accuracy in percent of the nonlinear model, the linear model and the baseline, by (pattern size, graph size),

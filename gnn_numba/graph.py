@@ -106,7 +106,9 @@ class Graph:
         given["graph_index"] = self.graph_index if self.num_graphs > 1 else None
         given[name] = value
         if name == "edge_index" and self.arc_label_dim and _arcs(given[name], self.num_nodes).shape[1] != self.num_arcs:
-            raise InputError("edge_index would no longer match arc_labels: set those to None first, or make a new Graph")
+            raise InputError(
+                "edge_index would no longer match arc_labels: set those to None first, or make a new Graph"
+            )
         changed = Graph(**given)
         if name.endswith("labels"):
             changed.encoding = None

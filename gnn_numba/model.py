@@ -23,7 +23,7 @@ from gnn_numba.training import fitting, model_file, passes
 from gnn_numba.training.passes import GradientResult, Pullback
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.snapshot import Snapshot
-from gnn_numba.training.trainer import Settings
+from gnn_numba.training.trainer import Accountant, Settings
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Comm
@@ -172,6 +172,7 @@ class GNN:
         progress: bool | None = None,
         comm: "Comm | None" = None,
         local: bool = False,
+        costs: bool = False,
     ) -> pd.DataFrame:
         """Train from the current weights, and return the history with a row for each epoch.
 
@@ -188,13 +189,18 @@ class GNN:
             progress: show a bar on standard error. By default, only on a terminal.
             comm: an mpi4py communicator. Every rank passes the same data and keeps a share of its graphs,
                 or with `local` passes only its own graphs (None if it has none).
+            costs: count each epoch's `flops` and `bytes`, and its flops by instruction. The counted kernels give
+                the same weights, but are slower, and `seconds` shows that.
         """
         team = ALONE if comm is None else MpiTeam(comm)
         with team.or_abort(), team.together():
             settings = Settings(epochs, optimizer, learning_rate, weight_decay, patience, validate_every)
             model = self._snapshot if loss is None else self._snapshot.with_options({"loss": loss})
+            running = fitting.Running(
+                checkpoint, resume, progress, team, accountant_for(model.options) if costs else None
+            )
         data = fitting.Data(graph, y, train, validation, validation_data, local)
-        return fitting.fit(model, data, settings, fitting.Running(checkpoint, resume, progress, team), self._keep)
+        return fitting.fit(model, data, settings, running, self._keep)
 
     def gradient(self, graph: Graph | Dataset, y: ArrayLike, train: ArrayLike | None = None) -> GradientResult:
         """One epoch from a cold start, without an update. A new model gets its initial weights."""
@@ -237,6 +243,15 @@ class GNN:
     def save(self, path: PathLike) -> None:
         """Write the options, weights, classes and column encoding to one file, atomically."""
         model_file.save(self._snapshot, path)
+
+
+def accountant_for(options: Options) -> Accountant:
+    """The one place where this package reaches up to the instrumentation, and only when asked to count."""
+    if options.backend != "cpu":
+        raise InputError("costs are counted on the CPU only: use backend='cpu', which executes the same arithmetic")
+    from instrumentation import metering
+
+    return metering.Accountant(options.dtype)
 
 
 def snapshot_of(model: GNN) -> Snapshot:

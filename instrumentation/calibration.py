@@ -4,22 +4,25 @@ import contextlib
 import json
 import os
 import platform
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numba
 import numpy as np
 
-from gnn_numba import GNN, Graph, InputError
+from gnn_numba import InputError
 from gnn_numba.data import storage
 from gnn_numba.engine.schedules import Job, schedule_for
 from gnn_numba.kernels import jit
 from gnn_numba.kernels.cpu.threads import start_threads
 from gnn_numba.options import Options
+from gnn_numba.training.problem import Problem
+from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.trainer import Settings
 from instrumentation.formulas import Facts, costs
-from instrumentation.profiling import problem_of, timed_epochs
+from instrumentation.metering import timed
 from instrumentation.traffic import bytes_moved, far_rows
+from instrumentation.workloads import family_graph, with_offenders
 
 Rates = dict[str, list[float]]
 """For each instruction, the seconds for one unit of each of its `features`."""
@@ -47,19 +50,15 @@ def features(job: Job, facts: Facts) -> dict[str, list[float]]:
 def _measure(options: Options) -> Rates:
     from scipy.optimize import nnls
 
-    rng = np.random.default_rng(0)
     samples: dict[str, list[np.ndarray]] = {}
     for nodes, degree, s, hi, labels in SHAPES:
-        graph = Graph(
-            [rng.integers(nodes, size=nodes * degree), np.arange(nodes * degree) // degree],
-            rng.normal(size=(nodes, labels)),
-        )
+        graph = family_graph("regular", nodes, nodes * degree, labels)
         shape = replace(options, state_dim=s, hidden=(hi,), output_hidden=(hi,), tol=0.0, max_iter=3)
-        ops, epochs = timed_epochs(
-            problem_of(GNN(**asdict(shape)), graph, np.zeros(nodes)), Settings(3 if nodes > 5_000 else 20, "sgd", 0.0)
-        )
-        for name, row in features(ops.job, Facts(nodes, optimizer="sgd")).items():
-            seconds = np.median([reading for epoch in epochs for reading in epoch.readings[name]])
+        model = with_offenders(Problem.supervised(Snapshot(shape), graph, np.zeros(nodes)), 0.1)
+        ops, (run,) = timed(Problem.supervised(model, graph, np.zeros(nodes)), Settings(1, "sgd", 0.0))
+        facts = Facts(nodes, optimizer="sgd", offending_arcs=run.offending_arcs, doubtful_arcs=run.doubtful_arcs)
+        for name, row in features(ops.job, facts).items():
+            seconds = np.median(run.readings[name])
             samples.setdefault(name, []).append(np.array(row) / seconds)  # so that relative errors are fitted
     rates = {}
     for name, rows in samples.items():

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.engine.schedules import BoundGraph, Job, schedule_for
 from gnn_numba.engine.schedules.factored import FactoredSchedule, padded_hidden
 from gnn_numba.engine.schedules.table import LinearSchedule, NonlinearSchedule, PositionalSchedule
@@ -150,5 +151,8 @@ _BY_SCHEDULE: dict[type[BoundGraph], Callable[[Job, Facts], dict[str, Cost]]] = 
 
 
 def costs(job: Job, facts: Facts) -> dict[str, Cost]:
-    """The cost of one execution of each instruction of an epoch of this job."""
-    return _BY_SCHEDULE[schedule_for(job)](job, facts) | _common(job, facts)
+    """The cost of one execution of each instruction of this job: of an epoch, or else of a prediction."""
+    found = _BY_SCHEDULE[schedule_for(job)](job, facts) | _common(job, facts)
+    return {
+        name: cost for name, cost in found.items() if job.training or INSTRUCTIONS[name].phase in ("FORWARD", "both")
+    }

@@ -1,139 +1,109 @@
-"""Train with every instruction wrapped: once for the seconds, and once more on the counted twins."""
+"""Table 5.2, filled in with what a model really executes."""
 
-import gc
 import math
-import warnings
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gnn_numba import GNN, Dataset, Graph
-from gnn_numba.engine.instructions import INSTRUCTIONS, Instruction, T
-from gnn_numba.engine.schedules import BoundGraph
+from gnn_numba import GNN, Dataset, Graph, InputError
+from gnn_numba.engine.instructions import INSTRUCTIONS
+from gnn_numba.engine.schedules import Job
 from gnn_numba.errors import whole
 from gnn_numba.model import snapshot_of
-from gnn_numba.training.problem import Bound, Problem
-from gnn_numba.training.trainer import Settings, Trainer
-from instrumentation import counter
+from gnn_numba.training.problem import Problem
+from gnn_numba.training.trainer import Settings
+from instrumentation import metering
 from instrumentation.bounds import bounds
-from instrumentation.formulas import Facts, costs
-
-Reading = TypeVar("Reading")
-
-
-@dataclass
-class Epoch(Generic[Reading]):
-    """A `Meter` that keeps the readings of one epoch, by instruction."""
-
-    read: Callable[[Callable[[], object]], Reading]
-    readings: dict[str, list[Reading]] = field(default_factory=dict)
-    t_r: int = 0
-    offending_arcs: int = 0
-    doubtful_arcs: int = 0
-
-    def __call__(self, record: Instruction, call: Callable[[], T]) -> T:
-        result: list[T] = []
-        self.readings.setdefault(record.name, []).append(self.read(lambda: result.append(call())))
-        return result[0]
-
-
-def _train(part: Bound, settings: Settings, read: Callable[[Callable[[], object]], Reading]) -> list[Epoch[Reading]]:
-    trainer, ops, epochs = Trainer(settings, part), part.ops, []
-    while not trainer.done:
-        ops.parameters.meter = meter = Epoch(read)
-        t_r = trainer.step().t_r
-        epochs.append(replace(meter, t_r=t_r, offending_arcs=ops.offending_arcs, doubtful_arcs=ops.doubtful_arcs))
-    trainer.report()
-    return epochs
-
-
-def timed_epochs(problem: Problem, settings: Settings) -> tuple[BoundGraph, list[Epoch[float]]]:
-    """Seconds from the kernels that `fit` runs. An epoch that is thrown away first warms the caches."""
-    (part,) = problem.bind_supervised()
-    ops = part.ops
-    weights = ops.device.host(ops.parameters.weights)
-    with warnings.catch_warnings(action="ignore"):
-        Trainer(settings, part).step()
-    ops.device.upload(ops.parameters.weights, weights)
-    ops.x.restart()
-    collecting = gc.isenabled()
-    gc.disable()  # a collection takes as long as thousands of small kernels, and would be charged to one
-    try:
-        return ops, _train(part, settings, ops.device.timed)
-    finally:
-        if collecting:
-            gc.enable()
-
-
-def _counted_epochs(problem: Problem, settings: Settings) -> list[Epoch]:
-    (part,) = problem.bind_supervised(counter.CountingDevice(problem.options.dtype))
-    with warnings.catch_warnings(action="ignore"):
-        return _train(part, settings, lambda call: counter.measure(call)[1])
+from instrumentation.counter import Count
+from instrumentation.formulas import Cost, Facts, costs
+from instrumentation.metering import Epoch
 
 
 def facts_of(problem: Problem, optimizer: str = "rprop") -> Facts:
-    return Facts(len(problem.targets[0].rows), problem.head.loss, optimizer)
+    return Facts(len(problem.targets[0].rows) if problem.targets else 0, problem.head.loss, optimizer)
 
 
 def problem_of(model: GNN, graph: Graph | Dataset, y: ArrayLike, train: ArrayLike | None = None) -> Problem:
     return Problem.supervised(snapshot_of(model), graph, y, train)
 
 
+def predicted(job: Job, facts: Facts, run: Epoch) -> dict[str, Cost]:
+    """The closed form of all the executions in an epoch, for each instruction that profiles report."""
+    formulas = costs(job, replace(facts, offending_arcs=run.offending_arcs, doubtful_arcs=run.doubtful_arcs))
+    if unknown := run.executions.keys() - formulas.keys():
+        raise LookupError(f"{min(unknown)} ran, but has no closed form in instrumentation/formulas.py")
+    totals: dict[str, Cost] = {}
+    for name in (name for name in INSTRUCTIONS if name in formulas):
+        reported = INSTRUCTIONS[name].part_of or name
+        totals[reported] = totals.get(reported, 0) + run.executions.get(name, 0) * formulas[name]
+    return totals
+
+
 def profile(
     model: GNN,
-    graph: Graph,
-    y: ArrayLike,
+    graph: Graph | Dataset,
+    y: ArrayLike | None = None,
     epochs: int = 3,
     *,
     train: ArrayLike | None = None,
     optimizer: str = "rprop",
     learning_rate: float | None = None,
+    inference: bool = False,
 ) -> pd.DataFrame:
-    """Train a copy of the model, and return a row for each epoch and instruction.
+    """Train a copy of the model from its current weights, and return a row for each epoch and instruction.
 
-    The figures are totals over the executions. `flops` and `activations` are counted while the kernels
-    run, `predicted_flops` and `predicted_activations` are the closed form, and `bound` is Table 5.2's cell.
-    On CUDA nothing is counted: `flops` is then the closed form, and `flops_source` says so. The
-    simulator's `seconds` are NaN.
+    With `inference` there is one "epoch", of what `predict` executes, and no `y` is needed.
+
+    The figures are totals over the executions. `flops`, `activations`, `bytes_read` and `bytes_written` are counted
+    while the kernels run, `predicted_flops` and `predicted_activations` are the closed form, and `bound` is Table
+    5.2's cell. `seconds` take each call at its fastest of three identical runs.
+
+    On CUDA nothing is counted: `flops` is then the closed form, `flops_source` says so, and the bytes are NaN. So
+    are the simulator's `seconds`.
     """
-    settings = Settings(whole("epochs", epochs), optimizer, learning_rate)
-    problem = problem_of(model, graph, y, train)
-    ops, timed = timed_epochs(problem, settings)
+    if inference:
+        problem, settings = Problem.unsupervised(snapshot_of(model), graph, training=False), None
+    elif y is None:
+        raise InputError("profile needs y to train on; for the cost of predict, pass inference=True")
+    else:
+        problem, settings = (
+            problem_of(model, graph, y, train),
+            Settings(whole("epochs", epochs), optimizer, learning_rate),
+        )
+    ops, timed = metering.timed(problem, settings)
     job, schedule, facts, on_cpu = ops.job, ops.name, facts_of(problem, optimizer), model.options.backend == "cpu"
     del ops  # the counted run needs the memory
-    rows = []
-    counted: list[Epoch] = _counted_epochs(problem, settings) if on_cpu else list(timed)
-    for number, (clock, run) in enumerate(zip(timed, counted, strict=True), 1):
-        executions = Counter({name: len(readings) for name, readings in run.readings.items()})
-        if executions != Counter({name: len(readings) for name, readings in clock.readings.items()}):
-            raise RuntimeError(f"the counted and the timed run took different steps in epoch {number}")
-        formulas = costs(job, replace(facts, offending_arcs=run.offending_arcs, doubtful_arcs=run.doubtful_arcs))
+    counted, rows = metering.counted(problem, settings) if on_cpu else None, []
+    for k, run in enumerate(timed):
+        if counted and counted[k].executions != run.executions:
+            raise RuntimeError(f"the counted and the timed run took different steps in epoch {k + 1}")
         cells = bounds(job, run.t_r)
-        if unknown := executions.keys() - formulas.keys():
-            raise LookupError(f"{min(unknown)} ran, but has no closed form in instrumentation/formulas.py")
-        for name in (name for name in INSTRUCTIONS if name in formulas and name != "collect"):
-            methods = ("collect", name) if name == "update" else (name,)
-            predicted = sum(executions[method] * formulas[method] for method in methods).tolist()  # type: ignore[union-attr]
-            counts = [count for method in methods for count in run.readings.get(method, ())] if on_cpu else [predicted]
+        for name, (flops, activations) in predicted(job, facts, run).items():
+            executions = run.executions.get(name, 0)
+            count = (
+                np.sum([Count(), *counted[k].of(name)], 0).tolist()
+                if counted
+                else [flops, activations, math.nan, math.nan]
+            )
             rows.append(
                 {
-                    "epoch": number,
+                    "epoch": k + 1,
                     "schedule": schedule,
                     "instruction": name,
-                    "executions": executions[name],
-                    "flops": sum(count[0] for count in counts),
-                    "activations": sum(count[1] for count in counts),
-                    "predicted_flops": predicted[0],
-                    "predicted_activations": predicted[1],
-                    "bound": float(executions[name] * cells[name]) if name in cells else math.nan,
-                    "seconds": float(sum(seconds for method in methods for seconds in clock.readings.get(method, ()))),
+                    "executions": executions,
+                    "flops": count[0],
+                    "activations": count[1],
+                    "predicted_flops": flops,
+                    "predicted_activations": activations,
+                    "bound": float(executions * cells[name]) if name in cells else math.nan,
+                    "seconds": float(sum(run.of(name))),
                     "flops_source": "counted" if on_cpu else "closed form",
                     "t_r": run.t_r,
                     "offending_arcs": run.offending_arcs,
+                    "bytes_read": count[2],
+                    "bytes_written": count[3],
                 }
             )
     return pd.DataFrame(rows)

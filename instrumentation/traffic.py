@@ -1,4 +1,4 @@
-"""A model of the memory that one execution of each instruction moves, for the roofline and the time estimate.
+"""A model of the memory that one execution of each instruction moves, for the time estimate.
 
 It counts every array that a kernel streams once, and a gathered row once for each arc. Caches are ignored.
 """

@@ -2,18 +2,21 @@
 
 import json
 import math
-import os
 import re
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from gnn_numba import GNN, Dataset, InputError, read
-from gnn_numba.options import Options
+from gnn_numba import GNN, Dataset, Graph, InputError, load, read
+from gnn_numba.data import storage
+from gnn_numba.model import model_of, snapshot_of
+from gnn_numba.options import NAMES, Options
+from gnn_numba.training.evaluation import options_for
+from gnn_numba.training.snapshot import Snapshot
 
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d*)?([eE][+-]?\d+)?$)[=+\-@\t\r]")
 
@@ -24,7 +27,39 @@ def dataset_of(args: Namespace) -> Dataset:
 
 
 def options_of(args: Namespace) -> Options:
-    return GNN(**{field.name: getattr(args, field.name) for field in fields(Options)}).options
+    return GNN(**{name: getattr(args, name) for name in NAMES}).options
+
+
+def saved_model(args: Namespace) -> GNN:
+    """The model in `args.model`, under those model flags that were typed."""
+    return load(args.model, **{name: getattr(args, name) for name in args.typed})
+
+
+def model_and_data(args: Namespace, model: GNN | None = None) -> tuple[GNN, Dataset, Graph]:
+    """DATA as a saved model reads it, or else with a new model that suits it."""
+    if model is None:
+        options, dataset = options_of(args), dataset_of(args)
+        return model_of(Snapshot(options_for(dataset, options))), dataset, dataset.graph()
+    if model.encoding is None:
+        raise InputError(
+            f"{args.model} has no column encoding, because it was trained on arrays. Use it from Python, or set "
+            "model.encoding = dataset.fit_encoding() before saving"
+        )
+    args.undirected |= model.encoding.undirected
+    args.decimal = args.decimal or model.encoding.decimal
+    dataset = dataset_of(args)
+    return model, dataset, dataset.graph(model.encoding)
+
+
+def targets_for(model: GNN, dataset: Dataset) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
+    """The data's targets and their mask, if it has any that the model could be trained on."""
+    head = snapshot_of(model).head
+    if not dataset.target_columns or dataset.per_graph != (model.options.readout is not None):
+        return None, None
+    y, known = dataset.targets(head.task if head else model.options.task)
+    if head is not None and head.classes is not None:
+        known = known & np.isin(y.astype(str), head.classes.astype(str))
+    return (y, known) if known.any() else (None, None)
 
 
 def note(args: Namespace, *lines: str) -> None:
@@ -50,12 +85,8 @@ def emit(args: Namespace, result: Mapping[str, object], text: str) -> None:
 
 
 def check_writable(path: Path, *inputs: Path) -> None:
-    """Refuse an output file before the work, not after it."""
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir() or not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
-        raise InputError(
-            f"cannot write {path}: " + ("it is a folder" if path.is_dir() else f"{folder} is not a writable folder")
-        )
+    """Refuse an output file that cannot be written, or that is one of the inputs."""
+    storage.check_writable(path)
     for given in inputs:
         tables = (
             [file for file in given.iterdir() if re.match(r"(?i)(edges|nodes|graphs)\.|.*_.*\.txt", file.name)]

@@ -13,6 +13,9 @@ from experiments.runner import NAMES
 from gnn_numba import InputError
 from gnn_numba.options import CHOICES, Options
 from gnn_numba.training.optimizers import OPTIMIZERS
+from instrumentation.points import USUAL_DEGREE, USUAL_LABELS, USUAL_NODES
+from instrumentation.sweeps import FIXED_STEPS
+from instrumentation.workloads import FAMILIES
 
 _MODEL_HELP = {
     "kind": "the state equation",
@@ -48,6 +51,14 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see {self.prog} --help)")
 
 
+class _Typed(argparse.Action):
+    """Stores a model flag, and notes in `typed` that it did not come from a default."""
+
+    def __call__(self, parser: object, namespace: argparse.Namespace, values: object, flag: str | None = None) -> None:
+        setattr(namespace, self.dest, values)
+        namespace.typed = (*namespace.typed, self.dest)
+
+
 def _spelling(option: str, text: str) -> str:
     """The choice that the text names, with hyphens or underscores."""
     return next((each for each in CHOICES[option] if each and each.replace("-", "_") == text.replace("-", "_")), text)
@@ -68,6 +79,7 @@ def _add_model_flags(
     parser: argparse.ArgumentParser, names: Sequence[str] = tuple(_MODEL_HELP), **defaults: object
 ) -> None:
     group, usual = parser.add_argument_group("model"), asdict(Options()) | defaults
+    parser.set_defaults(typed=())
     for name in names:
         how: dict[str, Any] = {
             "type": int if getattr(Options, name) is None else type(getattr(Options, name)),
@@ -79,7 +91,7 @@ def _add_model_flags(
             how = {"type": _layers, "metavar": "SIZES"}
         shown = ",".join(map(str, getattr(Options, name))) if name.endswith("hidden") else usual[name]
         text = _MODEL_HELP[name] + (f" (default: {shown})" if shown is not None else "")
-        group.add_argument(f"--{name.replace('_', '-')}", default=usual[name], help=text, **how)
+        group.add_argument(f"--{name.replace('_', '-')}", action=_Typed, default=usual[name], help=text, **how)
 
 
 def _add_data_flags(parser: argparse.ArgumentParser, optional: bool = False) -> None:
@@ -129,10 +141,64 @@ def _add_training_flags(train: argparse.ArgumentParser) -> None:
         group.add_argument(
             f"--{name}", type=type(default), default=default, metavar="N", help=f"{text} (default: {default})"
         )
+    group.add_argument("--costs", action="store_true", help="count each epoch's flops and bytes, which takes longer")
     group.add_argument("--resume", action="store_true", help="go on from the checkpoint of the same command")
     group.add_argument(
         "--mpi", action="store_true", help="under mpiexec: share the graphs, or the folds, among the ranks"
     )
+
+
+def _add_cost_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, help="a file from train --out, in place of a new model")
+    parser.add_argument("--inference", action="store_true", help="the cost of one prediction, in place of an epoch's")
+
+
+def _variable(text: str) -> tuple[str, list[object]]:
+    """NAME=A,B,C. Values that are not numbers stay text, and the sweep checks them."""
+    name, _, values = (part.strip() for part in text.partition("="))
+    if not (name and values):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE,VALUE,..., such as nodes=1000,2000,4000")
+
+    def value(word: str) -> object:
+        if name.endswith("hidden"):
+            return _layers(word.replace("x", ","))
+        try:
+            number = float(word)
+        except ValueError:
+            return None if word == "none" else _spelling(name, word) if name in CHOICES else word
+        return int(number) if number.is_integer() else number
+
+    name = name.replace("-", "_")
+    return name, [value(word.strip()) for word in values.split(",")]
+
+
+def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
+    _add_data_flags(sweep, optional=True)
+    group = sweep.add_argument_group("sweep")
+    group.add_argument(
+        "--vary",
+        action="append",
+        required=True,
+        type=_variable,
+        metavar="NAME=A,B,C",
+        help="a model flag, a size below, family, or the graphs of DATA; may be repeated. Write two layers as 16x8",
+    )
+    group.add_argument("--family", help=f"{', '.join(FAMILIES)}, or DATA (default: random)")
+    for name, usual in (("nodes", USUAL_NODES), ("arcs", None), ("node-label-dim", USUAL_LABELS), ("arc-label-dim", 0)):
+        text = "in place of --degree" if usual is None else f"(default in a family: {usual})"
+        group.add_argument(f"--{name}", type=int, metavar="N", help=text)
+    group.add_argument(
+        "--degree", type=float, metavar="X", help=f"arcs for each node (default in a family: {USUAL_DEGREE})"
+    )
+    group.add_argument("--epochs", type=int, default=1, metavar="N", help="of training at each point (default: 1)")
+    group.add_argument("--repeats", type=int, default=1, metavar="N", help="graphs for each point (default: 1)")
+    group.add_argument(
+        "--offending", type=float, metavar="SHARE", help="lower mu until this share of the nodes exceeds it"
+    )
+    group.add_argument("--out", type=Path, metavar="DIR", help="write the tables and a report here, and resume from it")
+    group.add_argument("--fresh", action="store_true", help="measure again the points that --out has kept")
+    _add_cost_flags(sweep)
+    _add_model_flags(sweep, schedule="table", tol=0.0, max_iter=FIXED_STEPS)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -160,6 +226,7 @@ def parser() -> argparse.ArgumentParser:
     _add_data_flags(profile)
     profile.add_argument("--epochs", type=int, default=3, metavar="N", help="(default: 3)")
     profile.add_argument("--out", type=Path, metavar="DIR", help="write a one-page report here")
+    _add_cost_flags(profile)
     _add_model_flags(profile, schedule="table")
 
     estimate = command("estimate", "Predict an epoch's flops, memory and seconds without training.")
@@ -167,9 +234,20 @@ def parser() -> argparse.ArgumentParser:
     for name in ("nodes", "arcs", "node-label-dim", "arc-label-dim"):
         estimate.add_argument(f"--{name}", type=int, metavar="N", help="in place of DATA")
     for name in ("itf", "itb"):
-        estimate.add_argument(f"--{name}", type=int, metavar="N", help="steps of the loop (default: 10)")
+        estimate.add_argument(
+            f"--{name}", type=int, metavar="N", help="steps of the loop (default: 10, or as in a trial of --model)"
+        )
     estimate.add_argument("--recalibrate", action="store_true", help="time this machine again")
+    _add_cost_flags(estimate)
     _add_model_flags(estimate)
+
+    _add_sweep_flags(command("sweep", "Measure how each instruction's cost grows with any size or option."))
+
+    compare = command("compare", "Compare two sweeps, profiles or reports, instruction by instruction.")
+    for name in "ab":
+        compare.add_argument(name, metavar=f"DIR_{name.upper()}", type=Path, help="the --out of a run")
+    compare.add_argument("--out", type=Path, metavar="DIR", help="write a one-page report here")
+    compare.add_argument("--json", action="store_true", help="print one JSON object")
 
     reproduce = command("reproduce", "Run the experiments and write the report.")
     reproduce.add_argument("--full", action="store_true", help="the full sizes and the paper's protocol")

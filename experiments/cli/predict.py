@@ -5,27 +5,18 @@ from argparse import Namespace
 
 import pandas as pd
 
-from experiments.cli.common import check_writable, dataset_of, emit, id_frame, note, show_notes, spreadsheet_text
-from gnn_numba import InputError, load
+from experiments.cli.common import check_writable, emit, id_frame, model_and_data, note, show_notes, spreadsheet_text
+from gnn_numba import load
 from gnn_numba.data import storage
 from gnn_numba.model import snapshot_of
 from gnn_numba.training import passes
 
 
 def run(args: Namespace) -> None:
-    changes = {name: value for name in ("backend", "tol", "max_iter") if (value := getattr(args, name)) is not None}
-    model = load(args.model, **changes)
-    if model.encoding is None:
-        raise InputError(
-            f"{args.model} has no column encoding, because it was trained on arrays. Predict from Python, or set "
-            "model.encoding = dataset.fit_encoding() before saving"
-        )
+    model = load(args.model, **{name: getattr(args, name) for name in {"backend", *args.typed}})
     if args.out:
         check_writable(args.out, args.data, args.model)
-    args.undirected |= model.encoding.undirected
-    args.decimal = args.decimal or model.encoding.decimal
-    dataset = dataset_of(args)
-    graph = dataset.graph(model.encoding)
+    model, dataset, graph = model_and_data(args, model)
     show_notes(args, dataset)
     head, outputs = passes.outputs(snapshot_of(model), graph)
     table, predicted = (

@@ -1,21 +1,21 @@
 """`gnn-numba profile`"""
 
 from argparse import Namespace
-from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
 from experiments.cli import common
-from gnn_numba import GNN
 from gnn_numba.engine.instructions import INSTRUCTIONS
-from gnn_numba.training.evaluation import options_for
+from gnn_numba.model import snapshot_of
 from instrumentation import profile
+from instrumentation.workloads import made_up_targets
 
 
 def filled_table(table: pd.DataFrame, kind: str) -> pd.DataFrame:
     """Table 5.2 with the means over the epochs, as text."""
-    means = table.groupby("instruction", sort=False)[["executions", "flops", "activations", "bound", "seconds"]].mean()
+    means = table.groupby("instruction", sort=False).mean(numeric_only=True)
+    means["bytes"] = means["bytes_read"] + means["bytes_written"]
 
     def shown(values: pd.Series, form: str) -> list[str]:
         return [format(value, form) if np.isfinite(value) else "-" for value in values]
@@ -24,7 +24,7 @@ def filled_table(table: pd.DataFrame, kind: str) -> pd.DataFrame:
         "instruction": means.index,
         "Table 5.2": [cell.text if (cell := INSTRUCTIONS[name].cells.get(kind)) else "-" for name in means.index],
         "executions": shown(means["executions"], ".3g"),
-        **{name: shown(means[name], ",.0f") for name in ("flops", "activations", "bound")},
+        **{name: shown(means[name], ",.0f") for name in ("flops", "activations", "bytes", "bound")},
         "flops/bound": shown(means["flops"] / means["bound"], ".2f"),
         "ms": shown(1000 * means["seconds"], ".3f"),
         "time": shown(means["seconds"] / means["seconds"].sum(), ".0%"),
@@ -33,19 +33,25 @@ def filled_table(table: pd.DataFrame, kind: str) -> pd.DataFrame:
 
 
 def run(args: Namespace) -> None:
-    options, dataset = common.options_of(args), common.dataset_of(args)
     if args.out:
         common.check_writable(args.out / "report.html")
-    options, graph, known = options_for(dataset, options), dataset.graph(), None
-    if dataset.target_columns:
-        y, known = dataset.targets(options.task)
-    else:
-        y = np.random.default_rng(options.seed).normal(size=graph.num_graphs if options.readout else graph.num_nodes)
-        y = y > 0 if options.task == "classification" else y
-        dataset.notes.append("the data has no targets, so random ones are made up")
+    model, dataset, graph = common.model_and_data(args, common.saved_model(args) if args.model else None)
+    options, (y, known) = (
+        model.options,
+        (None, None) if args.inference and args.model else common.targets_for(model, dataset),
+    )
+    if y is None and not args.inference:
+        y = made_up_targets(snapshot_of(model), graph)
+        dataset.notes.append("the data has no targets for this model, so random ones are made up")
+    elif y is not None and args.inference:
+        model.fit(graph, y, known, epochs=0)  # for the number of outputs
     common.show_notes(args, dataset)
-    model = GNN(**asdict(options))
-    table = profile(model, graph, y, args.epochs, train=known)
+    table = profile(model, graph, y, args.epochs, train=known, inference=args.inference)
+    work = (
+        "One prediction"
+        if args.inference
+        else f"Means over {table['epoch'].max()} epochs, with t_R = {table['t_r'].mean():.3g}"
+    )
     source = (
         "Flops were counted from the kernels as they ran"
         if options.backend == "cpu"
@@ -61,7 +67,7 @@ def run(args: Namespace) -> None:
     summary = (
         f"The {options.kind} model on {graph.num_nodes:,} nodes and {graph.num_arcs:,} arcs: s = {options.state_dim}, "
         f"hidden = {list(options.hidden)}, {options.dtype}, {table['schedule'][0]} schedule, "
-        f"{options.backend}.\nMeans over {table['epoch'].max()} epochs, with t_R = {table['t_r'].mean():.3g}. "
+        f"{options.backend}.\n{work}. "
         f"{source}.{clock}"
     )
     filled = filled_table(table, options.kind)

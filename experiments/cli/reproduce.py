@@ -45,5 +45,5 @@ def run(args: Namespace) -> None:
         claims = build(args.out)
         runner.finish(names)
         for row in claims.itertuples():
-            print(f"{row.verdict:<24}{row.claim}")
+            print(f"{row.verdict:<14}{row.claim}")
         note(args, f"wrote {args.out / 'report.html'}")

@@ -16,6 +16,7 @@ from gnn_numba.data import storage
 from gnn_numba.data.splits import Split, Splitter
 from gnn_numba.engine.parameters import open_device
 from gnn_numba.engine.team import ALONE, Team
+from gnn_numba.model import accountant_for
 from gnn_numba.training import model_file
 from gnn_numba.training.evaluation import Experiment, Outcome
 from gnn_numba.training.fitting import Running
@@ -43,6 +44,7 @@ class _Job:
             raise InputError("--resume needs the --out of the run to go on from")
         if args.out and args.team.rank == 0:
             common.check_writable(args.out, args.data)
+        self.accountant = accountant_for(self.options) if args.costs else None
         if self.options.backend == "cuda":
             open_device(self.options)
         self.dataset: Dataset = common.dataset_of(args)
@@ -74,7 +76,7 @@ class _Job:
         running = Running(
             self.checkpoints()[slot] if args.out else None, args.resume, False if args.team.rank else None, team
         )
-        outcome = experiment.train(self.settings, running)
+        outcome = experiment.train(self.settings, replace(running, accountant=self.accountant))
         if experiment.split.test.any():
             baseline = experiment.train(
                 self.settings, replace(running, checkpoint=None, resume=False), arcs=False
@@ -102,7 +104,7 @@ def _cross_validate(job: _Job) -> dict[str, Any]:
 
 
 def _save(job: _Job, outcome: Outcome) -> None:
-    from experiments.report.history import history_figure
+    from instrumentation import plot_history
 
     model_file.save(outcome.model, job.args.out)
     split: Split = job.split
@@ -113,8 +115,7 @@ def _save(job: _Job, outcome: Outcome) -> None:
     ):
         with storage.replacing(job.beside(suffix)) as file:
             file.write(common.spreadsheet_text(frame).encode())
-    with storage.replacing(job.beside("history.png")) as file:
-        file.write(history_figure(outcome.history))
+    plot_history(outcome.history, job.beside("history.png"))
     for path in job.checkpoints():
         for file_path in (path, *storage.drafts(path)):
             file_path.unlink(missing_ok=True)
@@ -140,6 +141,7 @@ def _summary(result: dict[str, Any]) -> str:
     lines = (
         {"train loss": f"{result['train_loss']:.6g}"} | lines | {"baseline (no arcs)": shown(f"baseline_test_{metric}")}
     )
+    lines |= {f"{name} in all": f"{result[name]:.3g}" for name in ("flops", "bytes") if name in result}
     return "\n".join(f"{name:<22}{text}" for name, text in lines.items())
 
 
@@ -164,6 +166,7 @@ def run(args: Namespace) -> None:
             return
         outcome = job.train(job.experiment, 0, team if team.size > 1 and not job.folds else ALONE)
         result = (result or outcome.scores) | {"epochs": len(outcome.history)}
+        result |= {name: int(outcome.history[name].sum()) for name in ("flops", "bytes") if args.costs}
     if team.rank == 0:
         if args.out and outcome:
             _save(job, outcome)

@@ -9,10 +9,11 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from experiments import generators
-from experiments.runner import Rows, Run, Step, in_new_process
+from experiments.runner import Run, Step, in_new_process
 from experiments.workloads import STILL, with_offenders
 from gnn_numba import GNN, Graph
 from gnn_numba.engine.schedules import candidates
+from instrumentation.steps import Rows
 
 TIMED = True
 STEPS = 10

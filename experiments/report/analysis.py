@@ -3,16 +3,23 @@
 import numpy as np
 import pandas as pd
 
-from instrumentation.scaling import exponent
+from gnn_numba.engine.instructions import INSTRUCTIONS
+from instrumentation.fits import exponent
 
 TABLE_MODELS = ("positional", "nonlinear", "linear")
-FORWARD = ("linear_setup", "label_setup", "transition", "output")
 
 
 def cells(scaling: pd.DataFrame) -> pd.DataFrame:
     """The rows of the sweeps that have a bound, with flops ÷ bound."""
     rows = scaling[scaling["model"].isin(TABLE_MODELS) & (scaling["bound"] > 0)]
     return rows.assign(ratio=rows["flops"] / rows["bound"])
+
+
+def growth(bounded: pd.DataFrame) -> pd.DataFrame:
+    """For each of some `cells` and each sweep, the exponent of flops ÷ bound."""
+    keys = ["model", "instruction", "sweep"]
+    rows = [(*key, exponent(group["size"], group["ratio"]).value) for key, group in bounded.groupby(keys, sort=False)]
+    return pd.DataFrame(rows, columns=[*keys, "growth"]).dropna()
 
 
 def exponents(scaling: pd.DataFrame) -> pd.DataFrame:
@@ -62,8 +69,8 @@ def penalty_costs(scaling: pd.DataFrame) -> pd.DataFrame:
 def positional_over_nonlinear(degrees: pd.DataFrame) -> pd.DataFrame:
     wide = degrees.pivot(index=["degrees", "seed"], columns="model")
     ratios = {name: wide[name]["positional"] / wide[name]["nonlinear"] for name in ("flops", "seconds")}
-    table = pd.DataFrame(ratios | {"max_in_degree": wide["max_in_degree"]["positional"]})
-    return table.groupby("degrees").median().loc[degrees["degrees"].unique()]
+    table = pd.DataFrame(ratios | {"max_in_degree": wide["slots"]["positional"]})
+    return table.loc[degrees["degrees"].unique()].reset_index()
 
 
 def nonlinear_over_linear(crossover: pd.DataFrame) -> pd.DataFrame:
@@ -75,14 +82,14 @@ def nonlinear_over_linear(crossover: pd.DataFrame) -> pd.DataFrame:
 
 
 def share_table(shares: pd.DataFrame, measure: str, graphs: int) -> pd.DataFrame:
-    """Each instruction's share of an epoch (columns) for each s (rows)."""
-    table = shares[shares["graphs"] == graphs].pivot(index="s", columns="instruction", values=measure)
+    """Each instruction's share of an epoch (columns) for each s and seed (rows)."""
+    table = shares[shares["graphs"] == graphs].pivot(index=["s", "seed"], columns="instruction", values=measure)
     return table.div(table.sum(axis=1), axis=0)
 
 
 def backward_over_forward(table: pd.DataFrame) -> pd.Series:
-    forward = table[[name for name in FORWARD if name in table]].sum(axis=1)
-    return (table.drop(columns=["residual", "update"]).sum(axis=1) - forward) / forward
+    phases = table.T.groupby(lambda name: INSTRUCTIONS[name].phase).sum()
+    return phases.loc["BACKWARD"] / phases.loc["FORWARD"]
 
 
 def steps_for(tol: pd.Series, rate: pd.Series) -> pd.Series:

@@ -1,17 +1,18 @@
 """Put the report together from the CSV files in a folder."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
 from experiments import scaling as sweeps
-from experiments.report import analysis, costs, learning
-from experiments.report.claim_figures import FIGURES
-from experiments.report.claims import CLAIMS, NOT_RUN, verdicts
-from experiments.report.page import Page, links, literal
-from experiments.runner import write_csv
+from experiments.report import analysis, corrected, costs, learning
+from experiments.report.claims import CLAIMS, STATEMENTS, verdicts
+from experiments.report.verdicts import FAILS, HOLDS, INCONCLUSIVE, NOT_RUN
 from gnn_numba import InputError
+from instrumentation.pages.page import Page, links, literal
+from instrumentation.steps import write_csv
 
 Data = dict[str, pd.DataFrame]
 _SECTIONS: tuple[tuple[str, str, Callable[[Page, pd.DataFrame], None]], ...] = (
@@ -24,6 +25,25 @@ _SECTIONS: tuple[tuple[str, str, Callable[[Page, pd.DataFrame], None]], ...] = (
     ("Mutagenesis", "mutagenesis", learning.mutagenesis),
     ("Web ranking", "ranking", learning.ranking),
 )
+_SYMBOLS = {
+    "N, E": "the numbers of nodes and of arcs; an undirected edge is two arcs",
+    "s, hi": "the size of a node's state, and the number of hidden units",
+    "x, l, o, w": "the states, the labels (a node's or an arc's features), the outputs, and the weights",
+    "F, G": "the functions that give the states, x = F(x, l), and the outputs, o = G(x, l)",
+    "h, f, φ, ρ, g": "the networks in F (h: nonlinear model; f: positional; φ and ρ: linear), and that in G",
+    "C_h, C_f, C_φ, C_ρ, C_g": "the number of weights of each, which stands for the cost of a pass through it",
+    "FP, BP": "one forward pass, and one backward pass, through such a network",
+    "M": "the number of slots for neighbours in the positional model",
+    "A, z": "the Jacobian ∂F/∂x, and the gradient of the loss at the states",
+    "b, c, d": "the constant term of z's equation, and the gradients of the weights of G and of F",
+    "FORWARD, it_f": "the loop that finds x, and its number of steps",
+    "BACKWARD, it_b": "the loop that finds z, with the gradients that follow, and its number of steps",
+    "tol": "the relative change at which a loop stops",
+    "cold, warm": "a start from zero, and one from the result of the epoch before",
+    "‖A‖₁, μ": "the largest column norm c_uj of A, and the limit below which training tries to hold it",
+    "e, p, β": "the loss, the penalty on columns above μ, and the penalty's weight",
+    "t_R, E_R": "the number of offending nodes (those with a column above μ), and of the arcs that leave them",
+}
 _NEEDS = {
     "mutagenesis": " --data DIR` with the Mutagenesis data set, which is missing here",
     "peers": "` with the peers extra installed",
@@ -37,12 +57,27 @@ def _read(folder: Path, name: str) -> pd.DataFrame:
         raise InputError(f"cannot read {folder / name}.csv: {error}") from None
 
 
+def _upgraded(name: str, rows: pd.DataFrame) -> pd.DataFrame:
+    """The files of release 0.1 lack a few columns, and its roofline has modelled bytes and no cache roof."""
+    usual = {"scaling": {"M": float(sweeps.SLOTS)}, "roofline": {"cache_bandwidth": math.nan}}.get(name, {})
+    rows = rows.rename(columns={"max_in_degree": "slots"})
+    return rows.assign(**{column: value for column, value in usual.items() if column not in rows})
+
+
 def _findings(data: Data, claims: pd.DataFrame) -> list[str]:
-    found = [
-        f"**{row.verdict.capitalize()}:** {literal(row.claim)}. {literal(row.evidence)}"
+    counts, found = claims["verdict"].value_counts(), []
+    if tested := len(claims) - counts.get(NOT_RUN, 0):
+        found.append(
+            f"The paper's analysis and our conditions on it make {tested} statements. Of these, {counts.get(HOLDS, 0)} "
+            f"hold, {counts.get(FAILS, 0)} fail, and {counts.get(INCONCLUSIVE, 0)} are inconclusive."
+        )
+    found += [
+        f"**Fails:** {literal(row.claim)}. {literal(row.evidence)}"
         for row in claims.itertuples()
-        if row.verdict != NOT_RUN
+        if row.verdict == FAILS
     ]
+    if "mutagenesis" in data:
+        found.append(learning.mutagenesis_finding(data["mutagenesis"]))
     if "subgraph" in data:
         means = learning.subgraph_means(data["subgraph"]).loc[["nonlinear", "linear"]]
         scores = " and ".join(
@@ -52,23 +87,6 @@ def _findings(data: Data, claims: pd.DataFrame) -> list[str]:
         ours, theirs = learning.subgraph_means(data["subgraph"]).loc["baseline"]
         found.append(f"**Subgraph matching** reaches {scores}. The baseline gets {ours:.1f}% (paper: {theirs:.1f}%).")
     return found
-
-
-def _opening(page: Page, scaling: pd.DataFrame) -> None:
-    exact = (scaling["flops"] == scaling["predicted_flops"]).sum()
-    source = (
-        f"Flops were counted from the kernels' own code as they ran, and {exact:,} of {len(scaling):,} counts equal "
-        "their closed form."
-    )
-    if (scaling["flops_source"] != "counted").any():
-        source = "These sweeps ran on the CUDA backend: their flops come from the closed form, and were not counted."
-    page.add(
-        "## Table 5.2, measured",
-        "Each cell is the paper's bound, times the range of flops ÷ bound over sweeps of N, E, s and hi up to "
-        f"{scaling['E'].max():,} arcs. N, E, s and hi are the numbers of nodes, arcs, state entries and hidden units. "
-        f"C is a network's number of weights, and t_R the number of nodes above μ. {source} Data: {links('scaling')}.",
-    )
-    page.table(costs.constants(scaling))
 
 
 def build(folder: Path) -> pd.DataFrame:
@@ -83,10 +101,10 @@ def build(folder: Path) -> pd.DataFrame:
         for name, mode in zip(runs["experiment"], runs["mode"], strict=True)
         if (folder / f"{name}.csv").exists()
     }
-    data = {name: _read(folder, name) for name in modes}
+    data = {name: _upgraded(name, _read(folder, name)) for name in modes}
     claims = verdicts(data)
     reduced = {name for name, mode in modes.items() if mode != "full"}
-    claims["evidence"] += [" (Reduced run.)" * (claim.source in reduced) for claim in CLAIMS]
+    claims["evidence"] += [" (Reduced run.)" * (claim.source in reduced) for claim, _ in STATEMENTS.values()]
     page = Page("What the graph neural network really costs")
     page.add(
         "A test of the complexity analysis in Scarselli et al., *The Graph Neural Network Model* (2009). Its Table "
@@ -98,11 +116,13 @@ def build(folder: Path) -> pd.DataFrame:
             "> **This is a reduced run,** with fewer sizes, seeds and epochs in the sections so marked. `gnn-numba "
             "reproduce --full` runs them all."
         )
-    if "scaling" in data:
-        _opening(page, data["scaling"])
-        write_csv(folder / "exponents.csv", analysis.exponents(data["scaling"]))
     page.add("## Findings")
     page.bullets(_findings(data, claims) or ["No experiment behind a claim has been run."])
+    page.add("## Symbols")
+    page.table("symbols", pd.DataFrame(_SYMBOLS.items(), columns=["symbol", "meaning"]))
+    if "scaling" in data:
+        corrected.both_tables(page, data["scaling"])
+        write_csv(folder / "exponents.csv", analysis.exponents(data["scaling"]))
 
     def section(heading: str, name: str) -> bool:
         page.add(heading + " (reduced run)" * (name in reduced))
@@ -112,14 +132,22 @@ def build(folder: Path) -> pd.DataFrame:
 
     page.add(
         "## The claims",
-        f"Each verdict is computed from the data by the rule below it, and is listed in {links('claims')}.",
+        "Each statement is tested on its own, from the data. A count has no noise. A figure that depends on the seed "
+        "or on the clock is a mean over runs, with its 95% interval in brackets. A statement **holds** if the whole "
+        "interval passes its test, **fails** if none of it does, and is otherwise **inconclusive**. Data: "
+        f"{links('claims')}.",
     )
-    for claim, row, draw in zip(CLAIMS, claims.itertuples(), FIGURES, strict=True):
-        if section(f"### {literal(claim.text)}", claim.source):
-            page.add(
-                f"> **{row.verdict.capitalize()}.** {literal(row.evidence)}", f"Rule: {literal(claim.rule.__doc__)}"
+    for number, claim in enumerate(CLAIMS, 1):
+        if section(f"### {number}. {claim.title}", claim.source):
+            page.add(claim.method)
+            own = claims[[each is claim for each, _ in STATEMENTS.values()]]
+            page.bullets(
+                [
+                    f"**{row.verdict.capitalize()}:** {literal(row.claim)}. {literal(row.evidence)}"
+                    for row in own.itertuples()
+                ]
             )
-            draw(page, data[claim.source])
+            claim.draw(page, data[claim.source])
     for heading, name, write in _SECTIONS:
         if section(f"## {heading}", name):
             write(page, data[name])
@@ -130,7 +158,7 @@ def build(folder: Path) -> pd.DataFrame:
         f"compilation, and only their ratios within one run are meaningful. Data: {links('environment')}.",
     )
     seeds = [", ".join(map(str, data[name]["seed"].unique())) if name in data else "" for name in runs["experiment"]]
-    page.table(runs.drop(columns="seconds", errors="ignore").assign(seeds=seeds))
+    page.table("machine", runs.drop(columns="seconds", errors="ignore").assign(seeds=seeds))
     write_csv(folder / "claims.csv", claims)
     page.write(folder)
     return claims

@@ -4,46 +4,45 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import LogNorm
 
-from experiments.report import analysis, style
-from experiments.report.page import Page, links
-from experiments.scaling import SWEEPS
+from experiments.report import analysis
 from gnn_numba.engine.instructions import TABLE
-from instrumentation.scaling import TAIL
+from instrumentation.fits import TAIL
+from instrumentation.pages import style
+from instrumentation.pages.page import Page, links
 
-SIZES = {"N": "nodes N", "E": "arcs E", "s": "state size s", "hi": "hidden units hi"}
+SIZES = {"N": "nodes N", "E": "arcs E", "NE": "nodes N, with E = 4N", "s": "state size s", "hi": "hidden units hi"}
 
 
 def cells(page: Page, scaling: pd.DataFrame) -> None:
     rows = analysis.cells(scaling).query("repeat == 0")
-    with style.panels(3, 4, 2.3, sharey=True, sharex="col") as (figure, axes):
-        for ax, (model, sweep) in zip(
-            axes, ((model, sweep) for model in analysis.TABLE_MODELS for sweep in SWEEPS), strict=True
-        ):
-            for k, name in enumerate(TABLE):
+    growth = analysis.growth(rows)
+    names = [name for name in TABLE if name in set(rows["instruction"])]
+    steepest = growth.loc[growth.groupby(["instruction"])["growth"].idxmax()].set_index("instruction")["sweep"]
+    with style.panels(2, 5, 2.1) as (figure, axes):
+        for ax, name in zip(axes, names, strict=False):
+            sweep = steepest.get(name, "E")
+            for k, model in enumerate(analysis.TABLE_MODELS):
                 line = rows[(rows["model"] == model) & (rows["sweep"] == sweep) & (rows["instruction"] == name)]
-                if len(line):
-                    ax.plot(
-                        line["size"],
-                        line["ratio"],
-                        label=name,
-                        **style.series(k) | ({"linestyle": ":"} if k > 8 else {}),
-                    )
+                ax.plot(line["size"], line["ratio"], color=style.colour(name), **style.variant(k))
+                if name == names[0]:
+                    ax.plot([], [], color=style.GREY, label=model, **style.variant(k))
             ax.axhline(1, label="the bound", **style.BOUND)
+            ax.set_title(name, fontsize=8.5)
             ax.set(
-                xlabel=SIZES[sweep] if model == "linear" else "",
-                ylabel=f"{model}\nflops ÷ bound" if sweep == "N" else "",
+                xlabel=SIZES[sweep],
+                ylim=(0.7, 1.5 * max(rows["ratio"])),
+                ylabel="flops ÷ bound" if ax in axes[::5] else "",
             )
-        for ax in axes:
             style.logarithmic(ax)
         caption = (
-            "Counted flops ÷ bound for every cell and sweep. A line that levels off is bounded, and its height is "
-            "the constant. A line that climbs is not."
+            "Counted flops ÷ bound for each instruction, in the sweep where that ratio grows fastest. A line that "
+            "levels off is bounded, and its height is the constant. A line that keeps climbing is not."
         )
-        page.figure("cells", style.png(figure), caption, "scaling")
+        page.figure("cells", figure, caption, "scaling")
     page.add(
-        f"Exponents fitted to the {TAIL} largest sizes of each sweep, as **bound / flops / seconds ± 95% interval**. "
-        "Seconds can fall below the flops where a launch dominates, and rise above them where the data leaves the "
-        f"cache. Data: {links('exponents')}."
+        f"The exponents of each sweep (NE is N and E together), fitted to its {TAIL} largest sizes, as **bound / "
+        "flops / seconds ± 95% interval**. Seconds can fall below the flops where a launch dominates, and rise above "
+        f"them where the data leaves the cache. Data: {links('exponents')}."
     )
     fits = analysis.exponents(scaling).query("instruction in @TABLE and model in @analysis.TABLE_MODELS")
     fits["text"] = [
@@ -52,15 +51,16 @@ def cells(page: Page, scaling: pd.DataFrame) -> None:
         for row in fits.itertuples()
     ]
     page.table(
-        fits.pivot_table("text", ["model", "instruction"], "sweep", "first", sort=False)[list(SWEEPS)].reset_index()
+        "exponents", fits.pivot_table("text", ["model", "instruction"], "sweep", "first", sort=False).reset_index()
     )
 
 
 def growth(page: Page, scaling: pd.DataFrame) -> None:
     totals, timed = analysis.epochs(scaling), scaling["seconds"].notna().all()
-    with style.panels(1 + timed, 4, 2.4, sharex="col") as (figure, axes):
+    sweeps = list(scaling["sweep"].unique())
+    with style.panels(1 + timed, len(sweeps), 2.4, sharex="col") as (figure, axes):
         for ax, (measure, sweep) in zip(
-            axes, ((measure, sweep) for measure in ("flops", "seconds") for sweep in SWEEPS), strict=False
+            axes, ((measure, sweep) for measure in ("flops", "seconds") for sweep in sweeps), strict=False
         ):
             rows, unit = totals[totals["sweep"] == sweep], 1000 if measure == "seconds" else 1
             for model, line in rows.groupby("model", sort=False):
@@ -79,7 +79,7 @@ def growth(page: Page, scaling: pd.DataFrame) -> None:
             "Whole epochs against each size, with the others fixed. No line should be steeper than the dashed one. "
             "The factored schedule is the nonlinear model with less arithmetic."
         )
-        page.figure("growth", style.png(figure), caption, "scaling")
+        page.figure("growth", figure, caption, "scaling")
 
 
 def loops(page: Page, convergence: pd.DataFrame) -> None:
@@ -96,7 +96,8 @@ def loops(page: Page, convergence: pd.DataFrame) -> None:
             for k, (name, label) in enumerate(
                 {"itf_cold": "it_f, cold", "itf_warm": "it_f, warm", "itb": "it_b"}.items()
             ):
-                ax.plot(line.index, line[name], label=label, **style.series(k))
+                colour = style.colour("adjoint" if name == "itb" else "transition")
+                ax.plot(line.index, line[name], label=label, color=colour, **style.variant(k % 2))
             ax.plot(line.index, line["banach"], label="Banach's bound from ‖A‖₁", **style.BOUND)
             ax.plot(line.index, line["spectral"], label="from the spectral radius", **style.BOUND | {"linestyle": ":"})
             ax.set(xlabel=labels[sweep], ylabel=f"{model}\nsteps" if sweep == "tol" else "")
@@ -106,21 +107,21 @@ def loops(page: Page, convergence: pd.DataFrame) -> None:
             "Steps of trained models (medians over seeds). Both predictions are 1 + ln tol ÷ ln rate. Compare the "
             "cold starts with each: ‖A‖₁ only limits the rate, while the spectral radius is the rate in the long run."
         )
-        page.figure("convergence", style.png(figure), caption, "convergence")
+        page.figure("convergence", figure, caption, "convergence")
 
 
 def offenders(page: Page, penalty: pd.DataFrame) -> None:
     runs = list(penalty.query("seed == 0").groupby("beta"))
     with style.panels(3, len(runs), 1.9, sharex=True, sharey="row") as (figure, axes):
         for (beta, run), (count, norm, steps) in zip(runs, axes.reshape(3, -1).T, strict=True):
-            count.plot(run["epoch"], run["t_r"], color=style.BLUE, linewidth=0.7)
+            count.plot(run["epoch"], run["t_r"], color=style.colour("penalty_gradient"), linewidth=0.7)
             count.axhline(5, label="the claimed limits: t_R = 5, μ = 0.9", **style.BOUND)
             count.set_yscale("symlog", linthresh=5)
             count.set(title=f"β = {beta:g}", ylim=(0, 250), yticks=[0, 5, 20, 200], yticklabels=["0", "5", "20", "200"])
-            norm.plot(run["epoch"], run["jacobian_norm"], color=style.BLUE, linewidth=0.7)
+            norm.plot(run["epoch"], run["jacobian_norm"], color=style.colour("column_norms"), linewidth=0.7)
             norm.axhline(0.9, **style.BOUND)
-            steps.plot(run["epoch"], run["itb"], color=style.GREEN, linewidth=0.7, label="it_b")
-            steps.plot(run["epoch"], run["itf"], color=style.ORANGE, linewidth=0.7, label="it_f, warm")
+            steps.plot(run["epoch"], run["itb"], color=style.colour("adjoint"), linewidth=0.7, label="it_b")
+            steps.plot(run["epoch"], run["itf"], color=style.colour("transition"), linewidth=0.7, label="it_f, warm")
             steps.set(xlabel="epoch")
         for ax, label in zip(axes[:: len(runs)], ("t_R (nodes)", "‖A‖₁", "steps"), strict=True):
             ax.set_ylabel(label)
@@ -129,7 +130,7 @@ def offenders(page: Page, penalty: pd.DataFrame) -> None:
             "One training run in the setting of the paper's Fig. 5 (10 graphs of 20 nodes and 40 edges, s = 2, hi = "
             "5) for each β. See how closely the penalty holds ‖A‖₁ to μ, and what the loops need without it."
         )
-        page.figure("penalty", style.png(figure), caption, "penalty")
+        page.figure("penalty", figure, caption, "penalty")
 
 
 def penalty_cost(page: Page, scaling: pd.DataFrame) -> None:
@@ -138,7 +139,7 @@ def penalty_cost(page: Page, scaling: pd.DataFrame) -> None:
         for ax, sweep in zip(axes, ("s", "hi", "E"), strict=True):
             line = rows[rows["sweep"] == sweep]
             x, y = ("degree", "per_node") if sweep == "E" else ("size", "per_arc")
-            ax.plot(line[x], line[y], label="counted", **style.series(0))
+            ax.plot(line[x], line[y], label="counted", color=style.colour("penalty_gradient"), marker="o")
             ax.plot(line[x], line["paper"], label="the paper's count", **style.BOUND)
             ax.set(
                 xlabel="mean out-degree of the offending nodes" if sweep == "E" else SIZES[sweep],
@@ -147,7 +148,7 @@ def penalty_cost(page: Page, scaling: pd.DataFrame) -> None:
             style.logarithmic(ax)
         page.figure(
             "penalty-cost",
-            style.png(figure),
+            figure,
             "The nonlinear model's penalty gradient. The paper's count should follow the cost of an arc (left, "
             "middle), but t_R counts nodes (right).",
             "scaling",
@@ -155,14 +156,19 @@ def penalty_cost(page: Page, scaling: pd.DataFrame) -> None:
 
 
 def degrees(page: Page, rows: pd.DataFrame) -> None:
-    ratios = analysis.positional_over_nonlinear(rows)
+    ratios = analysis.positional_over_nonlinear(rows).groupby("degrees", sort=False).median()
     with style.panels(height=2.2) as (figure, (ax,)):
         places = np.arange(len(ratios))[::-1]
         ax.axvspan(0.5, 2, color="#eeeeee", label="about the same")
         ax.axvline(1, **style.BOUND)
         for k, measure in enumerate(("flops", "seconds")):
             ax.plot(
-                ratios[measure], places + 0.1 - 0.2 * k, linestyle="", markersize=8, label=measure, **style.series(k)
+                ratios[measure],
+                places + 0.1 - 0.2 * k,
+                markersize=8,
+                label=measure,
+                color="black",
+                **style.variant(k) | {"linestyle": ""},
             )
         names = [f"{name}\nM = {slots:.0f}" for name, slots in ratios["max_in_degree"].items()]
         ax.set(
@@ -174,9 +180,9 @@ def degrees(page: Page, rows: pd.DataFrame) -> None:
         style.logarithmic(ax, "x")
         page.figure(
             "degrees",
-            style.png(figure),
-            "Graphs of mean in-degree 8. Every node of the positional model pays for M slots, so its cost follows "
-            "the largest in-degree.",
+            figure,
+            "The cost of an epoch of the positional model ÷ that of the nonlinear one, on three kinds of graph. "
+            "Every node of the positional model pays for M slots, so its cost follows the largest in-degree.",
             "degrees",
         )
 
@@ -205,54 +211,26 @@ def crossover(page: Page, rows: pd.DataFrame) -> None:
         ).minorticks_off()
         page.figure(
             "crossover",
-            style.png(figure),
-            "The time of an epoch. Above 1 (purple) the linear model is faster; the claim expects that everywhere "
-            "right of the line.",
+            figure,
+            "The time of an epoch of the nonlinear model ÷ that of the linear one, for each s and hi. Above 1 "
+            "(purple) the linear model is faster; the claim expects that everywhere right of the line.",
             "crossover",
         )
 
 
 def shares(page: Page, rows: pd.DataFrame) -> None:
-    named = [
-        "transition",
-        "adjoint",
-        "jacobian",
-        "column_norms",
-        "penalty_gradient",
-        "transition_weight_gradient",
-        "residual",
-    ]
     small, large = rows["graphs"].min(), rows["graphs"].max()
-    with style.panels(1, 3, 3.2, sharey=True) as (figure, axes):
-        for ax, (measure, graphs) in zip(axes, (("flops", large), ("seconds", large), ("seconds", small)), strict=True):
-            table = 100 * analysis.share_table(rows, measure, graphs)
-            table, bottom = table[named].assign(others=100 - table[named].sum(axis=1)), 0.0
-            for color, (name, values) in zip(style.PALETTE, table.items(), strict=False):
-                ax.bar(
-                    table.index.astype(str),
-                    values,
-                    bottom=bottom,
-                    color=color,
-                    edgecolor="white",
-                    linewidth=0.6,
-                    hatch="//" if name == "jacobian" else "",
-                    label=name,
-                )
-                bottom += values
-            ax.set(
-                title=f"{measure}, {graphs} graphs",
-                xlabel=SIZES["s"],
-                ylabel="share of an epoch (%)" if measure == "flops" else "",
-                ylim=(0, 100),
-            )
-        page.figure(
-            "shares",
-            style.png(figure),
-            "Real training epochs of the nonlinear model with hi = 5. Watch the hatched Jacobian as s grows. The "
-            "right panel is the paper's own size, where launches take much of the time.",
-            "shares",
+    shown = (("flops", large), ("seconds", large), ("seconds", small))
+    tables = [100 * analysis.share_table(rows, *each).groupby("s").mean() for each in shown]
+    named = [name for name in style.largest_parts(pd.concat(tables)) if name != "others"]
+    with style.panels(1, 3, 3.0, sharey=True) as (figure, axes):
+        for ax, (measure, graphs), table in zip(axes, shown, tables, strict=True):
+            style.stacked_bars(ax, table[named].assign(others=100 - table[named].sum(axis=1)))
+            ax.set(title=f"{measure}, {graphs} graphs", xlabel="share of an epoch (%)", xlim=(0, 100))
+        axes[0].set(ylabel=SIZES["s"])
+        axes[0].invert_yaxis()
+        caption = (
+            "Each instruction's share of real training epochs of the nonlinear model with hi = 5, as s grows. The "
+            "right panel is the paper's own size, where launches take much of the time."
         )
-
-
-FIGURES = (cells, growth, loops, offenders, penalty_cost, degrees, crossover, shares)
-"""In the order of the claims."""
+        page.figure("shares", figure, caption, "shares")

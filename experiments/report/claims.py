@@ -1,6 +1,6 @@
-"""The eight claims of the paper's analysis, and the rule that turns measurements into a verdict on each.
+"""The claims of the paper's analysis as single statements, each with its own test.
 
-A rule's docstring is printed in the report.
+A condition under which a claim might hold is a statement of its own, and is marked as ours.
 """
 
 from collections.abc import Callable
@@ -9,226 +9,167 @@ from typing import NamedTuple
 import pandas as pd
 
 from experiments.penalty import TOOLBOX_WEIGHT
-from experiments.report import analysis
-from gnn_numba.engine.instructions import TABLE
-from instrumentation.scaling import exponent
-
-HOLDS, CONDITION, FAILS, NOT_RUN = "holds", "holds with a condition", "fails", "not run"
-Verdict = tuple[str, str]
-SLACK = 0.15
-
-
-def _about(ratio: float, factor: float = 2) -> bool:
-    return 1 / factor <= ratio <= factor
+from experiments.report import claim_figures as figures
+from experiments.report import rules
+from experiments.report.analysis import TABLE_MODELS
+from experiments.report.verdicts import NOT_RUN, Finding
+from gnn_numba.options import Options
+from instrumentation.pages.page import Page
 
 
-def _names(rows: pd.DataFrame) -> str:
-    return "; ".join(
-        f"{name} ({', '.join(group['model'].unique())})" for name, group in rows.groupby("instruction", sort=False)
-    )
-
-
-def cells_bound(scaling: pd.DataFrame) -> Verdict:
-    """A cell breaks if flops ÷ bound grows with an exponent above 0.15 in some sweep. The claim holds if none
-    breaks, and with a condition if only the penalty gradient does and stops once it is counted per offending arc."""
-    cells, broken = analysis.cells(scaling), []
-    for (model, instruction, sweep), rows in cells.groupby(["model", "instruction", "sweep"], sort=False):
-        if (growth := exponent(rows["size"], rows["ratio"]).value) > SLACK:
-            per_arc = exponent(rows["size"], rows["ratio"] * rows["t_r"] / rows["offending_arcs"].clip(lower=1)).value
-            broken.append(
-                {"model": model, "instruction": instruction, "sweep": sweep, "growth": growth, "per_arc": per_arc}
-            )
-    count, rows = len(cells.groupby(["model", "instruction"])), pd.DataFrame(broken)
-    if rows.empty:
-        return HOLDS, f"In all {count} cells flops ÷ bound levels off, and it never exceeds {cells['ratio'].max():.1f}."
-    worst = rows.loc[rows["growth"].idxmax()]
-    evidence = (
-        f"In {count - len(rows.groupby(['model', 'instruction']))} of {count} cells flops ÷ bound levels off. It "
-        f"grows for {_names(rows)}, at worst as {worst['sweep']}^{worst['growth']:.2f}."
-    )
-    if ((rows["instruction"] == "penalty_gradient") & (rows["per_arc"] <= SLACK)).all():
-        return CONDITION, f"{evidence} The condition is a bounded out-degree."
-    return FAILS, evidence
-
-
-def epoch_growth(scaling: pd.DataFrame) -> Verdict:
-    """The claim fails if an epoch's flops have an exponent above 1.15 in N, E or hi, or if a table row that the paper
-    does not name has one above 1.5 in s. If only rows that run the linear model's φ do, that is a condition."""
-    epochs = analysis.epochs(scaling[scaling["model"].isin(analysis.TABLE_MODELS) & (scaling["sweep"] != "s")])
-    growth = pd.Series(
-        {key: exponent(rows["size"], rows["flops"]).value for key, rows in epochs.groupby(["sweep", "model"])}
-    )
-    fits = analysis.exponents(
-        scaling[scaling["model"].isin(analysis.TABLE_MODELS) & scaling["instruction"].isin(TABLE)]
-    )
-    named = fits["instruction"].isin(["adjoint", "jacobian", "penalty_gradient"]) | (
-        (fits["model"] == "linear") & (fits["instruction"] == "transition")
-    )
-    extra = fits[(fits["sweep"] == "s") & (fits["flops_exponent"] > 1.5) & ~named]
-    evidence = (
-        "An epoch's flops have exponents of at most "
-        + ", ".join(f"{growth[sweep].max():.2f} in {sweep}" for sweep in ("N", "E", "hi"))
-        + "."
-    )
-    evidence += f" Also quadratic in s: {_names(extra)}." if len(extra) else " No other row is quadratic in s."
-    of_phi = (extra["model"] == "linear") & extra["instruction"].isin(["linear_setup", "transition_weight_gradient"])
-    if growth.max() > 1 + SLACK or not of_phi.all():
-        return FAILS, evidence
-    return (
-        (CONDITION, f"{evidence} The list is complete only if C_φ is read as growing with s².")
-        if len(extra)
-        else (HOLDS, evidence)
-    )
-
-
-def loops_converge(convergence: pd.DataFrame) -> Verdict:
-    """Convergence is exponential if log max|Δ| against the step has a median R² of 0.95 or more in both loops. The
-    claim holds if also, at tol = 10⁻³, nine in ten trained models need at most 15 steps from a cold start in both
-    loops. It holds with a condition if that is true only of warm forward starts."""
-    straight, rows = convergence[["forward_r2", "backward_r2"]].median().min(), convergence[convergence["tol"] == 1e-3]
-    cold, warm = ((rows["itf_cold"] <= 15) & (rows["itb"] <= 15)).mean(), (rows["itf_warm"] <= 15).mean()
-    evidence = (
-        f"Median R² is {straight:.3f}. At tol = 10⁻³ the median it_f is {rows['itf_cold'].median():.0f} cold (at most "
-        f"{rows['itf_cold'].max()}) and {rows['itf_warm'].median():.1f} warm, and it_b is {rows['itb'].median():.0f} "
-        f"(at most {rows['itb'].max()}). {cold:.0%} of the models stay within 15 cold steps in both loops."
-    )
-    if not straight >= 0.95 or warm < 0.9:
-        return FAILS, evidence
-    return (HOLDS, evidence) if cold >= 0.9 else (CONDITION, f"{evidence} The condition is a warm start.")
-
-
-def few_offenders(penalty: pd.DataFrame) -> Verdict:
-    """With the β of the authors' toolbox (1000): t_R must be 0 in more than half of the epochs, and at most 5 in nine
-    in ten of the others. One of the two gives a condition; neither fails."""
-    t_r, free = penalty.loc[penalty["beta"] == TOOLBOX_WEIGHT, "t_r"], penalty.loc[penalty["beta"] == 0, "t_r"]
-    zero, few = (t_r == 0).mean(), (t_r[t_r > 0] <= 5).mean() if t_r.any() else 1.0
-    evidence = (
-        f"t_R is 0 in {zero:.0%} of the epochs, and at most 5 in {few:.0%} of the others (largest {t_r.max()} of 200 "
-        f"nodes). Without the penalty its median is {free.median():.0f}."
-    )
-    if (zero > 0.5) != (few >= 0.9):
-        return CONDITION, evidence + (
-            " It is small, but not usually 0." if few >= 0.9 else " It is usually 0, but not always small otherwise."
-        )
-    return HOLDS if zero > 0.5 else FAILS, evidence
-
-
-def penalty_count(scaling: pd.DataFrame) -> Verdict:
-    """The claim holds if the flops for one offending arc are within a factor of 3 of the paper's count at every s and
-    hi, and the flops for one offending node grow with its out-degree (exponent above 0.5). The first alone
-    gives a condition."""
-    rows = analysis.penalty_costs(scaling)
-    ratio, by_degree = rows["per_arc"] / rows["paper"], rows[rows["sweep"] == "E"]
-    growth = exponent(by_degree["degree"], by_degree["per_node"]).value
-    evidence = (
-        f"An offending arc costs {ratio.min():.2f} to {ratio.max():.2f} times the paper's count. An offending node "
-        f"costs that times its out-degree (exponent {growth:.2f}), which the table's cell leaves out."
-    )
-    return FAILS if not (
-        _about(ratio.min(), 3) and _about(ratio.max(), 3)
-    ) else HOLDS if growth > 0.5 else CONDITION, evidence
-
-
-def positional_cost(degrees: pd.DataFrame) -> Verdict:
-    """About the same means within a factor of 2, in flops and in seconds. The claim holds if that is so on regular
-    and random graphs but not on power-law ones, with a condition if it is so on regular graphs, and otherwise fails."""
-    ratios = analysis.positional_over_nonlinear(degrees)
-    same = {name: _about(row["flops"]) and _about(row["seconds"]) for name, row in ratios.iterrows()}
-    evidence = "Positional ÷ nonlinear, in flops and seconds: " + "; ".join(
-        f"{row['flops']:.2f} and {row['seconds']:.2f} on {name} graphs (M = {row['max_in_degree']:.0f})"
-        for name, row in ratios.iterrows()
-    )
-    if not same["regular"]:
-        return FAILS, f"{evidence}."
-    return (
-        (HOLDS, f"{evidence}.")
-        if same["random"] and not same["power-law"]
-        else (CONDITION, f"{evidence}. The condition is near-equal in-degrees.")
-    )
-
-
-def linear_is_faster(crossover: pd.DataFrame) -> Verdict:
-    """With 10 steps in each loop and the table schedule, the claim holds if the linear model's epoch is the shorter in
-    nine in ten of the (s, hi) with hi > s, with a condition if in half of them, and otherwise fails."""
-    rows = analysis.nonlinear_over_linear(crossover).query("hi > s")
-    wins, lost = (rows["table"] > 1).mean(), rows[rows["table"] <= 1]
-    evidence = (
-        f"The linear model is faster in {wins:.0%} of the {len(rows)} settings with hi > s (nonlinear ÷ linear runs "
-        f"from {rows['table'].min():.2f} to {rows['table'].max():.2f}), and beats the factored schedule in "
-        f"{(rows['factored'] > 1).mean():.0%}."
-    )
-    if 0.5 <= wins < 0.9:
-        return (
-            CONDITION,
-            f"{evidence} It is not faster at (s, hi) = "
-            f"{', '.join(f'({row.s}, {row.hi})' for row in lost.itertuples())}.",
-        )
-    return HOLDS if wins >= 0.9 else FAILS, evidence
-
-
-def epoch_shares(shares: pd.DataFrame) -> Verdict:
-    """In seconds, on the larger copy of Fig. 5's setting (on the original, launches hide the kernels): BACKWARD must be
-    within a factor of 2 of FORWARD at s = 2, and the Jacobian the longest instruction at s = 20. If one of the two
-    is true, in seconds or in flops, the claim holds with a condition; if neither, it fails."""
-    found, parts = {}, []
-    for measure in ("seconds", "flops"):
-        table = analysis.share_table(shares, measure, shares["graphs"].max())
-        ratio, top = analysis.backward_over_forward(table)[2], table.loc[20].idxmax()
-        found[measure] = (_about(ratio), top == "jacobian")
-        lead = "the largest share" if top == "jacobian" else f"behind {top} with {table.loc[20, top]:.0%}"
-        parts.append(
-            f"In {measure}, BACKWARD is {ratio:.1f} times FORWARD at s = 2, and at s = 20 the Jacobian has "
-            f"{table.loc[20, 'jacobian']:.0%}, {lead}."
-        )
-    if all(found["seconds"]):
-        return HOLDS, " ".join(parts)
-    true = [
-        f"{what} in {measure}"
-        for measure, pair in found.items()
-        for what, ok in zip(("the balance", "the Jacobian's lead"), pair, strict=True)
-        if ok
-    ]
-    return (
-        (CONDITION, " ".join(parts) + f" Only this much is true: {', '.join(true)}.")
-        if true
-        else (FAILS, " ".join(parts))
-    )
+class Statement(NamedTuple):
+    text: str
+    rule: rules.Rule
 
 
 class Claim(NamedTuple):
-    text: str
-    source: str  # the experiment whose CSV file the rule reads
-    rule: Callable[[pd.DataFrame], Verdict]
+    title: str
+    source: str  # the experiment whose CSV file the rules read
+    method: str  # the rules, in words
+    statements: tuple[Statement, ...]
+    draw: Callable[[Page, pd.DataFrame], None]
+
+
+def _offenders(beta: float, setting: str) -> tuple[Statement, ...]:
+    return (
+        Statement(f"{setting}t_R is 0 in most epochs", rules.mostly_no_offenders(beta)),
+        Statement(f"{setting}t_R is 1 to 5 in the other epochs", rules.otherwise_few_offenders(beta)),
+    )
+
+
+def _same_cost(family: str) -> tuple[Statement, ...]:
+    return tuple(
+        Statement(
+            f"On {family} graphs, the two take about the same {what}", rules.positional_cost(family, measure, True)
+        )
+        for measure, what in (("flops", "flops"), ("seconds", "time"))
+    )
 
 
 CLAIMS = (
-    Claim("1. Each cell of Table 5.2 bounds its instruction", "scaling", cells_bound),
     Claim(
-        "2. An epoch is linear in N, E and hi, and only four instructions are quadratic in s", "scaling", epoch_growth
+        "The cells of Table 5.2",
+        "scaling",
+        f"A cell fails if flops ÷ bound has an exponent above {rules.SLACK} in any sweep. A fixed degree leaves the "
+        "sweeps of s, of hi, and of N and E together.",
+        (
+            Statement("Each cell bounds its instruction", rules.cells_bound(("N", "E", "NE", "s", "hi"))),
+            Statement("Our condition: at a fixed degree, each cell does", rules.cells_bound(("NE", "s", "hi"))),
+        ),
+        figures.cells,
     ),
-    Claim("3. Both loops converge exponentially, in 5 to 15 steps", "convergence", loops_converge),
-    Claim("4. t_R is 0 in most epochs, and otherwise 1 to 5", "penalty", few_offenders),
     Claim(
-        "5. The penalty gradient costs about 2s² + 12s·hi + 10s²·hi and one BP for each arc", "scaling", penalty_count
+        "The growth of an epoch",
+        "scaling",
+        f"At most linear means an exponent of the flops up to {1 + rules.SLACK}, in each of the three models. "
+        "Quadratic means one above 1.5.",
+        (
+            *(
+                Statement(f"An epoch is at most linear in {size}", rules.epoch_is_linear(size))
+                for size in ("N", "E", "hi")
+            ),
+            Statement(
+                "Of the table's rows, only z·A, the Jacobian, the penalty gradient and the linear model's step are "
+                "quadratic in s",
+                rules.only_the_named_are_quadratic(TABLE_MODELS),
+            ),
+            Statement(
+                "Our condition: in the nonlinear and the positional model, only those rows are",
+                rules.only_the_named_are_quadratic(("nonlinear", "positional")),
+            ),
+        ),
+        figures.growth,
     ),
     Claim(
-        "6. Positional and nonlinear cost about the same, except where degrees vary widely", "degrees", positional_cost
+        "The convergence of the loops",
+        "convergence",
+        "Convergence is exponential if the logarithm of a step's largest change falls along a straight line, with a "
+        "median R² of 0.95 or more. Usually means in nine in ten of the trained models, at tol = 10⁻³.",
+        (
+            Statement("FORWARD converges exponentially", rules.converges_exponentially("forward_r2")),
+            Statement("BACKWARD converges exponentially", rules.converges_exponentially("backward_r2")),
+            Statement("From a cold start, FORWARD usually takes at most 15 steps", rules.few_steps("itf_cold")),
+            Statement("From a warm start, FORWARD usually takes at most 15 steps", rules.few_steps("itf_warm")),
+            Statement("BACKWARD usually takes at most 15 steps", rules.few_steps("itb")),
+        ),
+        figures.loops,
     ),
-    Claim("7. The linear model is faster than the nonlinear one when hi > s", "crossover", linear_is_faster),
-    Claim("8. FORWARD and BACKWARD take similar time, and at s = 20 the Jacobian dominates", "shares", epoch_shares),
+    Claim(
+        "The number of offending nodes",
+        "penalty",
+        f"The verdict depends on β. The paper's is taken to be that of its authors' toolbox, {TOOLBOX_WEIGHT:g}; "
+        f"`GNN` has {Options.penalty_weight:g} by default. Most means more than half. The range 1 to 5 must cover nine "
+        "in ten of the epochs in which t_R is not 0.",
+        (
+            *_offenders(TOOLBOX_WEIGHT, f"At β = {TOOLBOX_WEIGHT:g}, "),
+            *_offenders(Options.penalty_weight, f"Our setting: at β = {Options.penalty_weight:g}, "),
+        ),
+        figures.offenders,
+    ),
+    Claim(
+        "The cost of the penalty gradient",
+        "scaling",
+        "The paper counts 2s² + 12s·hi + 10s²·hi flops and one BP, which we take as 4 flops a weight. The nonlinear "
+        f"model's counted flops must be within a factor of {rules.ABOUT:g} of that at every point of every sweep.",
+        (
+            Statement("The paper's count is about the cost of one offending arc", rules.penalty_count("arc")),
+            Statement("The paper's count is about the cost of one offending node", rules.penalty_count("node")),
+        ),
+        figures.penalty_cost,
+    ),
+    Claim(
+        "The positional against the nonlinear model",
+        "degrees",
+        f"About the same means within a factor of {rules.ABOUT:g}. Both run the table schedule. Only on the power-law "
+        "graphs do the degrees vary widely.",
+        (
+            *_same_cost("regular"),
+            *_same_cost("random"),
+            Statement(
+                "On power-law graphs, the positional model takes far more flops",
+                rules.positional_cost("power-law", "flops", False),
+            ),
+        ),
+        figures.degrees,
+    ),
+    Claim(
+        "The linear against the nonlinear model",
+        "crossover",
+        "The time of an epoch in the table schedule, with 10 steps in each loop. A statement must be true in every "
+        "setting that it covers. The verdict depends on s, and on the machine.",
+        (
+            Statement("The linear model is faster whenever hi > s", rules.faster("linear", "hi > s")),
+            Statement("Our condition: it is faster when hi > s and s ≤ 4", rules.faster("linear", "hi > s and s <= 4")),
+            Statement("Our condition: at s ≤ 4 it is faster whatever hi is", rules.faster("linear", "s <= 4")),
+            Statement("Our condition: at s ≥ 16 it is slower whatever hi is", rules.faster("nonlinear", "s >= 16")),
+        ),
+        figures.crossover,
+    ),
+    Claim(
+        "The shares of an epoch",
+        "shares",
+        "Real training on a larger copy of the setting of the paper's Fig. 5: on the original, launching a kernel "
+        f"takes longer than running it. Similar means within a factor of {rules.ABOUT:g}. To dominate is to exceed "
+        "every other instruction.",
+        (
+            Statement("At s = 2, FORWARD and BACKWARD take similar time", rules.balanced),
+            Statement("At s = 20, the Jacobian dominates the time", rules.jacobian_dominates("seconds")),
+            Statement("At s = 20, the Jacobian dominates the flops", rules.jacobian_dominates("flops")),
+        ),
+        figures.shares,
+    ),
 )
+STATEMENTS = {
+    f"{number}{chr(ord('a') + k)}": (claim, statement)
+    for number, claim in enumerate(CLAIMS, 1)
+    for k, statement in enumerate(claim.statements)
+}
 
 
 def verdicts(data: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    rows = [
-        (
-            claim.text,
-            *(
-                claim.rule(data[claim.source])
-                if claim.source in data
-                else (NOT_RUN, f"It needs the {claim.source} experiment.")
-            ),
-        )
-        for claim in CLAIMS
-    ]
+    rows = []
+    for key, (claim, statement) in STATEMENTS.items():
+        missing = Finding(NOT_RUN, f"It needs the {claim.source} experiment.")
+        finding = statement.rule(data[claim.source]) if claim.source in data else missing
+        rows.append((f"{key}. {statement.text}", *finding))
     return pd.DataFrame(rows, columns=["claim", "verdict", "evidence"])

@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from experiments.report import analysis, style
 from experiments.report.claim_figures import SIZES
-from experiments.report.page import Page, links
 from experiments.roofline import TANH_FLOPS
-from gnn_numba.engine.instructions import TABLE
+from instrumentation.pages import style
+from instrumentation.pages.page import Page, links
 
 
 def hidden_work(page: Page, scaling: pd.DataFrame) -> None:
@@ -19,32 +18,31 @@ def hidden_work(page: Page, scaling: pd.DataFrame) -> None:
     page.add(
         "The table has no row for finding the offending nodes (`column_norms`), for the stopping tests (`residual`) "
         f"or for the optimiser (`update`). Together they are {unlisted.sum(axis=1).min():.1f}% to "
-        f"{unlisted.sum(axis=1).max():.1f}% of the nonlinear model's flops here. Its cells also hide the out-degree "
-        "in the penalty gradient, M in C_f, and s² in C_φ."
+        f"{unlisted.sum(axis=1).max():.1f}% of the nonlinear model's flops here."
     )
     with style.panels(1, 2) as (figure, (left, right)):
-        for k, (name, values) in enumerate(unlisted.items()):
-            left.plot(values.index, values, label=name, **style.series(k))
+        for name, values in unlisted.items():
+            left.plot(values.index, values, label=name, color=style.colour(name), marker="o")
         left.set(title="work outside the table", xlabel=SIZES["s"], ylabel="share of an epoch's flops (%)")
-        for k, name in enumerate(
-            ("transition", "adjoint", "jacobian", "transition_weight_gradient") if "factored" in flops else (), 3
-        ):
+        for name in ("transition", "adjoint", "jacobian", "transition_weight_gradient") if "factored" in flops else ():
             right.plot(
                 flops.index,
                 flops["nonlinear"][name] / flops["factored"][name],
                 label=name,
-                **style.series(k + (k == 6)),
+                color=style.colour(name),
+                marker="o",
             )
         right.axhline(1, label="no saving", **style.BOUND)
         right.set(title="where the table is not tight", xlabel=SIZES["s"], ylabel="table flops ÷ factored flops")
         for ax in (left, right):
             style.logarithmic(ax)
         caption = (
-            "The nonlinear model at in-degree 4. The factored schedule gets the same gradient without forming A, so "
+            "The share of the flops that the table leaves out (left), and what the factored schedule saves (right), "
+            "for the nonlinear model at degree 4. The factored schedule gets the same gradient without forming A, so "
             "its saving on the Jacobian and the adjoint grows with s. It computes tanh again in each adjoint step, "
             "which can cost more at small s."
         )
-        page.figure("hidden", style.png(figure), caption, "scaling")
+        page.figure("hidden", figure, caption, "scaling")
 
 
 def memory(page: Page, rows: pd.DataFrame) -> None:
@@ -68,7 +66,7 @@ def memory(page: Page, rows: pd.DataFrame) -> None:
             "Peak allocation of the graph and `fit`. The table schedule stores A, which takes s²E; the factored one "
             "does not. The last panel should be flat, since the gradient is implicit."
         )
-        page.figure("memory", style.png(figure), caption, "memory")
+        page.figure("memory", figure, caption, "memory")
 
 
 def estimates(page: Page, rows: pd.DataFrame) -> None:
@@ -93,7 +91,7 @@ def estimates(page: Page, rows: pd.DataFrame) -> None:
             style.logarithmic(ax)
         page.figure(
             "estimates",
-            style.png(figure),
+            figure,
             "Estimates against runs in a fresh process. Points in the grey band meet the target.",
             "estimates",
         )
@@ -101,8 +99,11 @@ def estimates(page: Page, rows: pd.DataFrame) -> None:
 
 def roofline(page: Page, rows: pd.DataFrame) -> None:
     rows = rows.assign(work=rows["flops"] + TANH_FLOPS * rows["activations"])
-    most, roofs = rows["threads"].max(), rows.groupby("threads")[["peak_flops", "bandwidth"]].median()
-    (peak, bandwidth), names = (
+    most, roofs = (
+        rows["threads"].max(),
+        rows.groupby("threads")[["peak_flops", "bandwidth", "cache_bandwidth"]].median(),
+    )
+    (peak, bandwidth, cache), names = (
         roofs.loc[most] / 1e9,
         ["transition", "adjoint", "jacobian", "column_norms", "transition_weight_gradient"],
     )
@@ -112,10 +113,15 @@ def roofline(page: Page, rows: pd.DataFrame) -> None:
         for ax, (model, title) in zip(
             axes, {"nonlinear": "table schedule", "factored": "factored schedule"}.items(), strict=True
         ):
-            ax.plot(
-                [0.08, peak / bandwidth, 60], [0.08 * bandwidth, peak, peak], label="the measured roof", **style.BOUND
-            )
-            for k, name in enumerate(names):
+            for rate, label, line in ((cache, "first-level cache", "--"), (bandwidth, "main memory", ":")):
+                corners = np.array([0.04, peak / rate, 2 * peak / bandwidth])
+                ax.plot(
+                    corners,
+                    np.minimum(corners * rate, peak),
+                    label=f"roof: {label}",
+                    **style.BOUND | {"linestyle": line},
+                )
+            for name in names:
                 point = points.loc[model, name]
                 ax.plot(
                     point["work"] / point["bytes"],
@@ -123,17 +129,24 @@ def roofline(page: Page, rows: pd.DataFrame) -> None:
                     linestyle="",
                     markersize=7,
                     label=name,
-                    **style.series(k),
+                    color=style.colour(name),
+                    marker="o",
                 )
-            ax.set(title=title, xlabel="flops per byte", ylabel="Gflop/s" if model == "nonlinear" else "")
+            ax.set(title=title, xlabel="flops per counted byte", ylabel="Gflop/s" if model == "nonlinear" else "")
         for ax in axes:
             style.logarithmic(ax)
         caption = (
-            f"The nonlinear model ({rows['nodes'].max():,} nodes of degree 8, s = 8, hi = 16) on {most} threads, "
-            f"under {peak:.0f} Gflop/s and {bandwidth:.0f} GB/s. A tanh counts as {TANH_FLOPS} flops. Bytes are "
-            "modelled without caches, so an instruction whose data stays in cache can pass the slope."
+            "Each instruction's speed against its flops per counted byte, for the nonlinear model "
+            f"({rows['nodes'].max():,} nodes of degree 8, s = 8, hi = 16) on {most} threads, under {peak:.0f} "
+            f"Gflop/s, {cache:.0f} GB/s from the first-level cache and {bandwidth:.0f} GB/s from main memory. A tanh "
+            f"counts as {TANH_FLOPS} flops."
         )
-        page.figure("roofline", style.png(figure), caption, "roofline")
+        page.figure("roofline", figure, caption, "roofline")
+    page.add(
+        "Counted bytes are the loads and stores of array elements in the kernels' source. They are not DRAM traffic. "
+        "Most are of weights and scratch panels that stay in the caches, so they overstate it, and an instruction can "
+        "pass the roof of main memory. They also miss that a gathered row costs a whole cache line."
+    )
     seconds = rows.groupby(["model", "repeat", "threads"])["seconds"].sum().unstack()
     if 2 in seconds:
         gains = (seconds[1] / seconds[2]).groupby("model").agg(["median", "min", "max"])
@@ -163,22 +176,4 @@ def peers(page: Page, rows: pd.DataFrame) -> None:
         f"agree. The implementations run in turns, and each ratio is the median over {rows['repeat'].max() + 1} "
         f"turns. Data: {links('peers')}."
     )
-    page.table(table.map(lambda value: "–" if np.isnan(value) else f"{value:.1f}").reset_index())
-
-
-def constants(scaling: pd.DataFrame) -> pd.DataFrame:
-    """Table 5.2, with the range of flops ÷ bound over all sweeps in each cell."""
-    spans = analysis.cells(scaling).groupby(["model", "instruction"])["ratio"].agg(["min", "max"])
-
-    def cell(model: str, name: str) -> str:
-        if (model, name) not in spans.index:
-            return "–"
-        low, high = (f"{value:.1f}" if value < 10 else f"{value:.0f}" for value in spans.loc[model, name])
-        bound = TABLE[name].cells[model].text
-        return f"{low if low == high else f'{low}–{high}'} × {f'({bound})' if '+' in bound else bound}"
-
-    rows = [
-        [name, row.equation, *(cell(model, name) for model in analysis.TABLE_MODELS), row.executions]
-        for name, row in TABLE.items()
-    ]
-    return pd.DataFrame(rows, columns=["instruction", "computes", *analysis.TABLE_MODELS, "executions"])
+    page.table("peers", table.map(lambda value: "–" if np.isnan(value) else f"{value:.1f}").reset_index())

@@ -6,10 +6,11 @@ import pandas as pd
 from experiments import mutagenesis as mutagenesis_experiment
 from experiments import ranking as ranking_experiment
 from experiments import subgraph as subgraph_experiment
-from experiments.report import style
-from experiments.report.page import Page, links
+from experiments.report.verdicts import FAILS, HOLDS, every, mean_of
+from instrumentation.pages import style
+from instrumentation.pages.page import Page, links
 
-_SHARED = "Training uses Rprop with β = 1, μ = 0.9 and tol = 10⁻³ in the maximum norm, from weights scaled to contract."
+_SHARED = "Training uses Rprop with β = 1, μ = 0.9 and tol = 10⁻³, from weights scaled to contract."
 
 
 def _spread(values: pd.Series, paper: float = np.nan) -> str:
@@ -56,7 +57,7 @@ def subgraph(page: Page, rows: pd.DataFrame) -> None:
         "deviation over the runs, and the paper's figure in brackets. The baseline sees only a node's label. The "
         f"paper never ran the positional model. Data: {links('subgraph')}."
     )
-    page.table(pd.DataFrame(cells, columns=["S", "G", *models]))
+    page.table("subgraph", pd.DataFrame(cells, columns=["S", "G", *models]))
     gain = means.loc[["nonlinear", "linear"]] - means.loc["baseline"]
     page.add(
         "A cell depends much on its random pattern, which the baseline shows. Over the baseline, "
@@ -74,8 +75,9 @@ def subgraph(page: Page, rows: pd.DataFrame) -> None:
             ax.set(xlabel="the paper's accuracy (%)", ylabel="our accuracy (%)" if model == "nonlinear" else "")
         page.figure(
             "subgraph",
-            style.png(figure),
-            "Each point is a cell of the table. Points above the line are better than the paper's.",
+            figure,
+            "Our accuracy against the paper's, with a point for each cell of the table. Points above the line are "
+            "better than the paper's.",
             "subgraph",
         )
     page.add("Departures from the paper's protocol:")
@@ -89,16 +91,35 @@ def subgraph(page: Page, rows: pd.DataFrame) -> None:
     )
 
 
-def mutagenesis(page: Page, rows: pd.DataFrame) -> None:
+def _mutagenesis_runs(rows: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """The accuracy of each set, model and seed, and the paper's for each set."""
     runs = (
         rows.assign(correct=rows["test_accuracy"] * rows["molecules"])
         .groupby(["set", "model", "seed"], sort=False)[["correct", "molecules"]]
         .sum()
     )
-    accuracy, papers = (
+    return (
         (runs["correct"] / runs["molecules"]).sort_index(),
         rows.groupby("set", sort=False)["paper"].first(),
     )
+
+
+def mutagenesis_finding(rows: pd.DataFrame) -> str:
+    accuracy, papers = _mutagenesis_runs(rows)
+    folds = rows[rows["model"] == "nonlinear"].groupby("set")["test_accuracy"]
+    runs = {name: accuracy[name, "nonlinear"] for name in papers.index}
+    ours = {name: mean_of(each if len(each) > 1 else folds.get_group(name)) for name, each in runs.items()}
+    verdict = every(ours[name].within(paper) for name, paper in papers.items())
+    lead = {FAILS: "falls short of the paper", HOLDS: "reaches the paper's accuracy"}.get(verdict, "is inconclusive")
+    scores = "; ".join(
+        f"{name} {runs[name].mean():.1f}% (paper: {paper:.1f}%, without bonds: {accuracy[name, 'baseline'].mean():.1f}%)"
+        for name, paper in papers.items()
+    )
+    return f"**Mutagenesis {lead}:** {scores}."
+
+
+def mutagenesis(page: Page, rows: pd.DataFrame) -> None:
+    accuracy, papers = _mutagenesis_runs(rows)
     table = [
         [name, _spread(accuracy[name, "nonlinear"]), _spread(accuracy[name, "baseline"]), paper]
         for name, paper in papers.items()
@@ -110,7 +131,7 @@ def mutagenesis(page: Page, rows: pd.DataFrame) -> None:
         "used that split. The molecules and their labels are from Debnath et al. (1991) and Srinivasan et al. "
         f"(1994). Data: {links('mutagenesis')}."
     )
-    page.table(pd.DataFrame(table, columns=["set", "nonlinear", "baseline", "the paper"]))
+    page.table("mutagenesis", pd.DataFrame(table, columns=["set", "nonlinear", "baseline", "the paper"]))
     page.add("Departures from the paper's protocol:")
     page.bullets(
         [
@@ -129,7 +150,9 @@ def ranking(page: Page, rows: pd.DataFrame) -> None:
         f"Learn PageRank, doubled on pages with exactly one of two topics, from 50 of {rows['nodes'].max():,} pages. "
         "The paper shows curves and gives no test figure."
     )
-    page.table(pd.DataFrame(table, columns=["model", "mean relative test error (%)", "test pages within 5% (%)"]))
+    page.table(
+        "ranking", pd.DataFrame(table, columns=["model", "mean relative test error (%)", "test pages within 5% (%)"])
+    )
     with style.panels() as (figure, (ax,)):
         for model in ("baseline", "linear"):
             pages = rows[(rows["seed"] == 0) & (rows["model"] == model)].sort_values("target")
@@ -138,7 +161,7 @@ def ranking(page: Page, rows: pd.DataFrame) -> None:
         ax.set(xlabel="a sample of the test pages, in order of their target", ylabel="rank (mean PageRank = 1)")
         page.figure(
             "ranking",
-            style.png(figure),
+            figure,
             "The first run's predictions. The baseline sees only the two topics, so it can give four values.",
             "ranking",
         )

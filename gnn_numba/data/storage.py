@@ -85,3 +85,12 @@ def reading(path: PathLike, kind: str) -> Iterator[tuple[Json, dict[str, np.ndar
         RuntimeError,
     ) as error:
         raise InputError(f"{path} is truncated, damaged or not a gnn-numba {kind} file ({error})") from None
+
+
+def check_writable(path: Path) -> None:
+    """Refuse an output file before the work, not after it."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if path.is_dir() or not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
+        raise InputError(
+            f"cannot write {path}: " + ("it is a folder" if path.is_dir() else f"{folder} is not a writable folder")
+        )

@@ -45,8 +45,12 @@ class Diagnosis(Shown):
 
 def node_norms(ops: BoundGraph) -> np.ndarray:
     """The exact max_j c_uj of each node, at the current states."""
-    ops.jacobian()
-    ops.measure_norms(0.0)
+    meter, ops.parameters.meter = ops.parameters.meter, None  # this is no part of an epoch
+    try:
+        ops.jacobian()
+        ops.measure_norms(0.0)
+    finally:
+        ops.parameters.meter = meter
     return ops.device.host(ops.buffer["norms"]).max(1)
 
 

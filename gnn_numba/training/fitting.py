@@ -19,7 +19,7 @@ from gnn_numba.training import checkpoint
 from gnn_numba.training.problem import Part, Problem
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import Supervision, check_scale
-from gnn_numba.training.trainer import Settings, Trainer
+from gnn_numba.training.trainer import Accountant, Settings, Trainer
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Running:
     resume: bool = False
     progress: bool | None = None
     team: Team = ALONE
+    accountant: Accountant | None = None
 
 
 def with_encoding(model: Snapshot, graph: object) -> Snapshot:
@@ -94,7 +95,7 @@ def _prepare(
         version = checkpoint.version_of(path) if path is not None and running.resume else storage.FORMAT_VERSION
     versions = {version, storage.FORMAT_VERSION} if path is not None or team.size > 1 else set()
     data = team.share(({each: problem.fingerprint(each) for each in versions}, problem.parts[0].graph.num_nodes))
-    agreed = team.share((settings, path is None, running.resume, local))
+    agreed = team.share((settings, path is None, running.resume, local, running.accountant is None))
     with team.together():
         if len(set(agreed)) > 1:
             raise InputError("all ranks must pass the same training settings to fit")
@@ -103,8 +104,10 @@ def _prepare(
                 raise InputError("the ranks were given different data; if each has its own graphs, pass local=True")
             problem.keep_own_share()
             data = data[:1]
-        training, *held_out = problem.bind_supervised()
-    trainer = Trainer(settings, training, held_out[0] if held_out else None, problem.head.classes is not None)
+        training, *held_out = problem.bind_supervised(running.accountant.device if running.accountant else None)
+    trainer = Trainer(
+        settings, training, held_out[0] if held_out else None, problem.head.classes is not None, running.accountant
+    )
     if path is None:
         return trainer, None
     positions = problem.positions

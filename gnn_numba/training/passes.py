@@ -56,9 +56,9 @@ def _warn_unless_settled(ops: BoundGraph, loops: dict[str, Loop], all_finite: bo
         warn(". ".join(messages), ConvergenceWarning)
 
 
-def _settle(problem: Problem, ops: BoundGraph) -> None:
-    """FORWARD, for a result that the user will take as it is."""
-    loop, outputs = epoch.forward(ops), ops.device.release(ops.outputs)
+def check_settled(problem: Problem, ops: BoundGraph, loop: Loop) -> None:
+    """After a FORWARD whose result the user will take as it is."""
+    outputs = ops.device.release(ops.outputs)
     if loop.status == Status.NON_FINITE or not np.isfinite([outputs.min(), outputs.max()]).all():
         raise ConvergenceError(
             f"FORWARD reached a non-finite value in step {loop.steps}. {diagnosis.NON_FINITE_ADVICE}"
@@ -76,7 +76,7 @@ def _settle(problem: Problem, ops: BoundGraph) -> None:
 def _inferred(model: Snapshot, data: Graph | Dataset) -> tuple[Problem, BoundGraph]:
     problem = Problem.unsupervised(model, data, training=False)
     (ops,) = problem.bind()
-    _settle(problem, ops)
+    check_settled(problem, ops, epoch.forward(ops))
     return problem, ops
 
 
@@ -120,7 +120,7 @@ class Pullback:
         (self._ops,) = problem.bind(more_bytes=floats * np.dtype(problem.options.dtype).itemsize)
         self._ops.keep_deltas()
         self._lock = threading.Lock()
-        _settle(problem, self._ops)
+        check_settled(problem, self._ops, epoch.forward(self._ops))
 
     @property
     def outputs(self) -> np.ndarray:

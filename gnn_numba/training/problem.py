@@ -28,8 +28,8 @@ def graph_for(model: Snapshot, data: Graph | Dataset) -> Graph:
     if isinstance(data, Dataset):
         if model.encoding is None and model.weights is not None:
             raise InputError(
-                "the model has no column encoding, because it was trained on arrays or given its weights: pass a Graph, or set "
-                "model.encoding to the Encoding that made its labels"
+                "the model has no column encoding, because it was trained on arrays or given its weights: pass a "
+                "Graph, or set model.encoding to the Encoding that made its labels"
             )
         data = data.graph() if model.encoding is None else data.graph_as_trained(model.encoding)
     elif not isinstance(data, Graph):

@@ -1,13 +1,17 @@
 """MAIN of Scarselli et al. (2009): epochs, validation, early stopping, and the best weights."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from gnn_numba.engine import epoch
 from gnn_numba.engine.diagnosis import NON_FINITE_ADVICE, step_limit_message
+from gnn_numba.engine.instructions import Meter
+from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.stopping import Status
 from gnn_numba.errors import ConvergenceWarning, choice, non_negative, warn, whole
 from gnn_numba.kernels.jit import clock
@@ -52,38 +56,73 @@ class Progress:
     warned: bool = False
 
 
+class Accountant(Meter, Protocol):
+    """What `fit(costs=True)` needs of the instrumentation: a meter, and the device that it can read."""
+
+    @property
+    def device(self) -> Device: ...
+
+    def take(self) -> tuple[dict[str, int], int]:
+        """The flops of each instruction, and the bytes of all, since the last call."""
+
+
 class Trainer:
     """Row k of the history describes the weights before update k."""
 
     def __init__(
-        self, settings: Settings, training: Bound, validation: Bound | None = None, classes: bool = False
+        self,
+        settings: Settings,
+        training: Bound,
+        validation: Bound | None = None,
+        classes: bool = False,
+        accountant: Accountant | None = None,
     ) -> None:
         """Both parts are bound to the same parameters."""
         self.settings, self.training, self.validation = settings, training, validation
         self.parameters = parameters = training.ops.parameters
         self.options, self.device, self.team = training.ops.options, parameters.device, parameters.team
-        self.usual_rate = default_rate(settings.optimizer, sum(self.team.share(training.loss.rows)))
+        self.accountant, self.rows = accountant, {"training": sum(self.team.share(training.loss.rows))}
+        if accountant is not None:
+            parameters.meter = accountant
+        self.usual_rate = default_rate(settings.optimizer, self.rows["training"])
         rate = self.usual_rate if settings.learning_rate is None else settings.learning_rate
         self.optimizer = Optimizer(settings.optimizer, rate, settings.weight_decay, parameters)
         self.best = self.device.array(self.device.host(parameters.weights))
-        self.progress, self.columns = Progress(), list(history.ALWAYS)
+        self.progress, self._columns = Progress(), list(history.ALWAYS)
         self.history: list[EpochRecord] = []
         if validation is not None:
-            self._validated = sum(self.team.share(validation.loss.rows))
-            self.columns += ["validation_loss", "validation_accuracy" if classes else "validation_rmse"]
+            self.rows["validation"] = sum(self.team.share(validation.loss.rows))
+            self._columns += ["validation_loss", "validation_accuracy" if classes else "validation_rmse"]
 
     @property
     def done(self) -> bool:
         return self.progress.stopped or len(self.history) >= self.settings.epochs
 
+    @property
+    def columns(self) -> list[str]:
+        costs = history.cost_columns(self.history)
+        return self._columns + (costs or ["flops", "bytes"] * (self.accountant is not None))
+
     def table(self) -> pd.DataFrame:
-        return history.as_frame(self.history, self.columns)
+        table = history.as_frame(self.history, self.columns)
+        table.attrs["rows"] = dict(self.rows)  # by which the losses, which are sums, can be compared
+        return table
+
+    def _spent(self) -> Counter[str]:
+        """What all ranks have executed since the last call, as columns of the history."""
+        spent: Counter[str] = Counter()
+        for flops, moved in self.team.share(self.accountant.take()) if self.accountant else ():
+            spent.update(
+                {"flops": sum(flops.values()), "bytes": moved} | {f"flops_{name}": flops[name] for name in flops}
+            )
+        return spent
 
     def step(self) -> EpochRecord:
         """One epoch, warm-started from the states of the one before."""
         (ops, loss), number, start = self.training, len(self.history) + 1, clock()
         due = number % self.settings.validate_every == 0 or number in (1, self.settings.epochs)
         scores = self._validate(self.validation, number) if self.validation and due else {}
+        checking = self._spent()
         ahead = epoch.forward(ops)
         back = epoch.backward(ops, loss, guard=repair.guard_after(ahead, ops))
         totals = self.parameters.collect()
@@ -99,6 +138,9 @@ class Trainer:
             self.optimizer.update(number)
         else:
             self.progress.stopped = self.progress.non_finite = True
+        costs = self._spent()
+        if self.accountant and self.validation:
+            costs.update(flops=checking["flops"], bytes=checking["bytes"], flops_validation=checking["flops"])
         record = EpochRecord(
             epoch=number,
             loss=totals.loss,
@@ -108,6 +150,7 @@ class Trainer:
             t_r=totals.t_r,
             converged=converged,
             seconds=clock() - start,
+            costs={**costs},
             **scores,
         )
         self.history.append(record)
@@ -124,9 +167,9 @@ class Trainer:
             self._consider(totals.loss, status == Status.CONVERGED or self.options.tol == 0, number)
         if patience is not None and number - self.progress.best_epoch >= patience:
             self.progress.stopped = True
-        if "validation_accuracy" in self.columns:
-            return {"validation_loss": totals.loss, "validation_accuracy": totals.score / self._validated}
-        cells = self._validated * ops.job.architecture.outputs
+        if "validation_accuracy" in self._columns:
+            return {"validation_loss": totals.loss, "validation_accuracy": totals.score / self.rows["validation"]}
+        cells = self.rows["validation"] * ops.job.architecture.outputs
         return {"validation_loss": totals.loss, "validation_rmse": math.sqrt(totals.score / cells)}
 
     def _consider(self, score: float, settled: bool, number: int) -> None:

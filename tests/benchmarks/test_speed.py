@@ -47,24 +47,31 @@ def counts(variant):
     }
 
 
+def calls(variant, backend="cpu"):
+    """A bound graph after one epoch, and a call for each of its benchmarks."""
+    model, graph, y = workload(variant)
+    ((ops, loss),) = problem_of(model.with_options(backend=backend), graph, y).bind_supervised()
+    epoch.forward(ops)
+    epoch.backward(ops, loss)
+    optimizer, stopping = Optimizer("sgd", 0.0, 0.0, ops.parameters), ops.stopping_for_x()
+    special = {
+        "transition": ops.x.apply,
+        "adjoint": ops.z.apply,
+        "residual": lambda: ops.x.residual(stopping),
+        "loss_gradient": lambda: ops.loss_gradient(loss),
+        "update": lambda: (ops.parameters.collect(), optimizer.update(1)),
+        "epoch": Trainer(Settings(**STILL), Bound(ops, loss)).step,
+    }
+    return ops, {name: special.get(name) or getattr(ops, name) for name in EXPECTED[variant]}
+
+
 @pytest.mark.parametrize(("variant", "name"), [(variant, name) for variant in EXPECTED for name in EXPECTED[variant]])
 def test_speed(variant, name, benchmark, request):
     backend = "cuda" if request.config.getoption("--gpu") else "cpu"
     if (backend, variant) == ("cuda", "factored"):
         pytest.skip("CUDA has only the table schedule")
-    model, graph, y = workload(variant)
-    ((ops, loss),) = problem_of(model.with_options(backend=backend), graph, y).bind_supervised()
-    epoch.forward(ops)
-    epoch.backward(ops, loss)
-    optimizer = Optimizer("sgd", 0.0, 0.0, ops.parameters)
-    call = {
-        "transition": lambda: ops.transition(ops.x.value, ops.x.spare),
-        "adjoint": lambda: ops.adjoint(ops.z.value, ops.z.spare),
-        "residual": lambda: ops.x.residual(ops.stopping_for_x()),
-        "loss_gradient": lambda: ops.loss_gradient(loss),
-        "update": lambda: (ops.parameters.collect(), optimizer.update(1)),
-        "epoch": Trainer(Settings(**STILL), Bound(ops, loss)).step,
-    }.get(name) or getattr(ops, name)
+    ops, every = calls(variant, backend)
+    call = every[name]
     call()
     benchmark.group = f"{variant} ({backend})"
     benchmark.extra_info["flops"] = counts(variant)[name]

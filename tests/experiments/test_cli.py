@@ -28,6 +28,18 @@ def test_the_readme_examples_run_as_written(tmp_path, monkeypatch, cli):
         exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", text)), {})
 
 
+@pytest.mark.parametrize("page", ["counting.md", "measuring.md"])
+def test_the_recipes_run_as_written(page, tmp_path, monkeypatch, cli):
+    text = (ROOT / "docs" / page).read_text()
+    shutil.copytree(SAMPLE.parent, tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(calibration, "SHAPES", calibration.SHAPES[:2])
+    for line in re.findall(r"(?m)^gnn-numba .*", text):
+        assert cli(*shlex.split(line)[1:])[0] == 0, line
+    exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", text)), names := {})
+    assert names["cost"].activations == 1000 if page == "counting.md" else (tmp_path / "history.pdf").exists()
+
+
 def test_predict_in_another_process_reproduces_the_score(tmp_path, cli):
     status, out, _ = cli("train", SAMPLE, "--epochs", 200, "--hidden", 6, 5, "--out", tmp_path / "m", "--json")
     result = json.loads(out)

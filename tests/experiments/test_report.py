@@ -17,55 +17,13 @@ def published(name):
     return pd.read_csv(ROOT / "reports" / f"{name}.csv")
 
 
-def grown(rows, instruction, sweep, model="nonlinear"):
-    """The sweeps, with one instruction's flops growing by one more power of a size."""
-    chosen = (rows["instruction"] == instruction) & (rows["sweep"] == sweep) & (rows["model"] == model)
-    return rows.assign(flops=rows["flops"].astype(float) * np.where(chosen, rows["size"], 1))
-
-
-BREAKS = [
-    (0, lambda rows: grown(rows, "adjoint", "E")),
-    (0, lambda rows: grown(rows, "penalty_gradient", "hi")),
-    (1, lambda rows: grown(rows, "transition", "hi")),
-    (1, lambda rows: grown(rows, "output", "s", "linear")),
-    (2, lambda rows: rows.assign(forward_r2=0.5)),
-    (2, lambda rows: rows.assign(itf_cold=60, itf_warm=40)),
-    (3, lambda rows: rows.assign(t_r=30)),
-    (4, lambda rows: grown(rows, "penalty_gradient", "s")),
-    (5, lambda rows: rows.assign(flops=np.where(rows["model"] == "positional", 9, 1))),
-    (6, lambda rows: rows.assign(linear=2 * rows["nonlinear"])),
-    (
-        7,
-        lambda rows: rows.assign(
-            **dict.fromkeys(("flops", "seconds"), np.where(rows["instruction"] == "adjoint", 99, 1))
-        ),
-    ),
-]
-MENDS = [
-    (0, lambda rows: rows.assign(flops=2 * rows["bound"])),
-    (1, lambda rows: rows.assign(flops=rows["size"])),
-    (2, lambda rows: rows.assign(itf_cold=9, itb=9, itf_warm=2, forward_r2=1, backward_r2=1)),
-    (3, lambda rows: rows.assign(t_r=rows["epoch"] % 5 // 4)),
-    (6, lambda rows: rows.assign(linear=rows["nonlinear"] / 2)),
-    (7, lambda rows: rows.assign(seconds=rows["instruction"].map({"transition": 50, "jacobian": 60}).fillna(1))),
-]
-
-
-@pytest.mark.parametrize(
-    ("verdict", "number", "change"), [("fails", *case) for case in BREAKS] + [("holds", *case) for case in MENDS]
-)
-def test_verdicts_follow_the_data(verdict, number, change):
-    claim = claims.CLAIMS[number]
-    assert claim.rule(change(published(claim.source)))[0] == verdict
-
-
 def test_the_published_report_is_what_its_csv_files_give(tmp_path):
     for path in (ROOT / "reports").glob("*.csv"):
         shutil.copy(path, tmp_path)
     assert build(tmp_path).equals(published("claims")) and set(published("environment")["mode"]) == {"full"}
     assert (tmp_path / "report.md").read_text() == (ROOT / "reports" / "report.md").read_text()
     sources = re.findall(r'src="(.{5})', (tmp_path / "report.html").read_text())
-    assert set(sources) == {"data:"} and len(sources) == len(list((tmp_path / "figures").iterdir()))
+    assert set(sources) == {"data:"} and len(sources) == len(list((tmp_path / "figures").glob("*.png")))
 
 
 def test_every_experiment_runs_and_counts_repeat_exactly(tmp_path):
@@ -75,7 +33,7 @@ def test_every_experiment_runs_and_counts_repeat_exactly(tmp_path):
             runner.experiment(name)
     verdicts = build(tmp_path / "a")
     assert (
-        len(verdicts) == 8
+        len(verdicts) == len(claims.STATEMENTS)
         and claims.NOT_RUN not in set(verdicts["verdict"])
         and verdicts["evidence"].str.endswith("(Reduced run.)").all()
     )
@@ -141,7 +99,7 @@ import os, sys
 os.chdir(sys.argv[1])
 from experiments.runner import Path, Run, Runner
 for name in {[*edited, "nothing.txt"]}:
-    print(Runner(Run(), Path()).folder)
+    print(Runner(Run(), Path()).store.folder)
     open(name, "a").write("#")
 """
     assert len(set(python("-c", code, tmp_path).split())) == 4

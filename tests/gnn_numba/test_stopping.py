@@ -83,7 +83,12 @@ def test_the_residual_kernel_follows_its_definition(nodes, s, floor, seed):
 
 def test_a_small_graph_does_not_hide_the_z_of_a_large_one_under_a_mean():
     nodes = np.arange(2000)
-    graph = Graph([[*nodes, *(nodes + 1) % 2000], [*(nodes + 1) % 2000, *nodes]], np.full(2001, 0.01), None, np.arange(2001) // 2000)
+    graph = Graph(
+        [[*nodes, *(nodes + 1) % 2000], [*(nodes + 1) % 2000, *nodes]],
+        np.full(2001, 0.01),
+        None,
+        np.arange(2001) // 2000,
+    )
     model = slow_model(readout="mean", task="classification", penalty_weight=0)
     found, exact = (each.gradient(graph, [0, 1]).gradient for each in (model, model.with_options(tol=0)))
     assert_close(found["transition.b0"], exact["transition.b0"], 0.02)

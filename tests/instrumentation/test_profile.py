@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from gnn_numba import GNN, InputError
 from instrumentation import calibration, estimate, profile
-from instrumentation.scaling import exponent
+from instrumentation.fits import exponent
 from tests.support import VARIANTS, assert_same_weights, awkward_graph, cases
 
 

@@ -179,6 +179,11 @@ class BoundGraph(ABC):
 
     # The two loops
 
+    def restart(self) -> None:
+        """Forget the states, and all that the solvers remember."""
+        self.x.restart()
+        self._solvers.clear()
+
     def solver(self, equation: Equation) -> Solver:
         if equation not in self._solvers:
             name = "plain" if self.options.solver == "auto" else self.options.solver

@@ -1,4 +1,7 @@
-"""A page is written once, in Markdown. The HTML is rendered from that, with the figures inside it."""
+"""A page is written once, in Markdown. The HTML is rendered from that, with the figures inside it.
+
+Beside it go each figure as PNG, SVG and PDF in `figures/`, and each table as LaTeX in `tables/`.
+"""
 
 import base64
 import html
@@ -7,8 +10,10 @@ from pathlib import Path
 
 import pandas as pd
 from markdown_it import MarkdownIt
+from matplotlib.figure import Figure
 
 from gnn_numba.data import storage
+from instrumentation.pages import latex, style
 
 _CSS = """
 body { font: 16px/1.55 system-ui, sans-serif; color: #1a1a1a; background: #fff;
@@ -37,7 +42,8 @@ class Page:
     def __init__(self, title: str) -> None:
         self.title = title
         self.blocks = [f"# {literal(title)}"]
-        self.figures: dict[str, bytes] = {}
+        self.files: dict[str, bytes] = {}
+        self._figures = 0
 
     def add(self, *blocks: str) -> None:
         self.blocks += blocks
@@ -45,29 +51,34 @@ class Page:
     def bullets(self, items: list[str]) -> None:
         self.add("\n".join(f"- {item}" for item in items))
 
-    def table(self, frame: pd.DataFrame) -> None:
-        rows = [list(frame.columns), ["---"] * frame.shape[1], *frame.to_numpy().tolist()]
+    def table(self, name: str, frame: pd.DataFrame) -> None:
+        self.files[f"tables/{name}.tex"] = latex.tabular(frame).encode()
+        rows = [list(frame.columns), ["---"] * frame.shape[1], *frame.to_numpy(object).tolist()]
         self.add("\n".join("| " + " | ".join(map(literal, row)) + " |" for row in rows))
 
-    def figure(self, name: str, image: bytes, caption: str, *sources: str) -> None:
-        self.figures[f"figures/{name}.png"] = image
+    def figure(self, name: str, figure: Figure, caption: str, *sources: str) -> None:
+        """Call it within `style.panels`. The caption must say what is drawn: it is the alternative text too."""
+        self.files |= {f"figures/{name}.{form}": content for form, content in style.render(figure).items()}
+        self._figures += 1
+        copies = ", ".join(f"[{form.upper()}](figures/{name}.{form})" for form in style.FORMATS[1:])
+        alternative = re.sub(r"[\[\]`*]", "", caption)
         self.add(
-            f"![{caption.split('. ')[0]}](figures/{name}.png)",
-            f"**Figure {len(self.figures)}.** {caption} Data: {links(*sources)}.",
+            f"![{alternative}](figures/{name}.png)",
+            f"**Figure {self._figures}.** {caption} Data: {links(*sources)}. Also as {copies}.",
         )
 
     def write(self, folder: Path) -> None:
-        markdown = "\n\n".join(self.blocks) + "\n"
+        ending = ["Each table is also in `tables/` as LaTeX."] if any(".tex" in name for name in self.files) else []
+        markdown = "\n\n".join([*self.blocks, *ending]) + "\n"
         body = MarkdownIt("commonmark", {"html": False}).enable("table").render(markdown)
-        for name, image in self.figures.items():
-            body = body.replace(f'src="{name}"', f'src="data:image/png;base64,{base64.b64encode(image).decode()}"')
+        for name, image in self.files.items():
+            if name.endswith(".png"):
+                body = body.replace(f'src="{name}"', f'src="data:image/png;base64,{base64.b64encode(image).decode()}"')
         head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         head += f"<title>{html.escape(self.title)}</title>"
         document = (
             f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_CSS}</style></head>\n<body>\n{body}</body></html>\n'
         )
-        for name, content in (
-            self.figures | {"report.md": markdown.encode(), "report.html": document.encode()}
-        ).items():
+        for name, content in (self.files | {"report.md": markdown.encode(), "report.html": document.encode()}).items():
             with storage.replacing(folder / name) as file:
                 file.write(content)

@@ -1,0 +1,68 @@
+"""`gnn-numba compare`"""
+
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from experiments.cli import common
+from gnn_numba import InputError
+from instrumentation import compare
+from instrumentation.fits import MEASURES
+from instrumentation.steps import write_csv
+
+
+def _shown(table: pd.DataFrame) -> pd.DataFrame:
+    columns = {"instruction": table["instruction"]}
+    for measure, name, unit, form in (
+        ("flops", "flops", 1, ",.0f"),
+        ("bytes", "bytes", 1, ",.0f"),
+        ("seconds", "ms", 1000, ".3f"),
+    ):
+        for side, label, factor, shape in (("a", "A", unit, form), ("b", "B", unit, form), ("ratio", "B/A", 1, ".2f")):
+            values = factor * table[f"{measure}_{side}"]
+            columns[f"{name} {label}"] = [format(value, shape) if np.isfinite(value) else "-" for value in values]
+    return pd.DataFrame(columns)
+
+
+def _write_page(folder: Path, table: pd.DataFrame, summary: str) -> None:
+    from instrumentation.pages import style
+    from instrumentation.pages.page import Page, literal
+
+    write_csv(folder / "comparison.csv", table, None)
+    page, names = Page("Two runs, instruction by instruction"), table["instruction"].astype(str)
+    page.add(literal(summary))
+    page.table("comparison", _shown(table))
+    with style.panels(1, 3, 3.6, sharey=True, sharex=True) as (figure, axes):
+        for ax, measure in zip(axes, MEASURES, strict=True):
+            ratios = table[f"{measure}_ratio"]
+            ax.axvline(1, label="no change", **style.BOUND)
+            ax.barh(names, ratios.where(ratios > 0).fillna(1) - 1, left=1, color=list(map(style.colour, names)))
+            ax.set(xlabel=f"{measure}, B ÷ A")
+        axes[0].invert_yaxis()
+        for ax in axes:
+            style.logarithmic(ax, "x")
+        page.figure(
+            "comparison",
+            figure,
+            "Each instruction's cost in B ÷ that in A. A bar to the left is a saving.",
+            "comparison",
+        )
+    page.write(folder)
+
+
+def run(args: Namespace) -> None:
+    table = compare(args.a, args.b)
+    summary = (
+        f"A is {args.a}, and B is {args.b}. The figures are those of one epoch, summed over the {table['points'][0]} "
+        "point(s) that both measured. Counts are exact, but times from two runs differ with the machine's load."
+    )
+    if args.out:
+        if args.out.resolve() in (args.a.resolve(), args.b.resolve()):
+            raise InputError(f"writing to {args.out} would overwrite its own report: choose another --out")
+        common.check_writable(args.out / "report.html")
+        _write_page(args.out, table, summary)
+        common.note(args, f"wrote {args.out / 'report.html'}")
+    result = {"summary": summary, "rows": table.to_dict("records")}
+    common.emit(args, result, f"{summary}\n\n{_shown(table).to_string(index=False)}")

@@ -1,0 +1,127 @@
+"""Run a model with every instruction metered: on the ordinary kernels for seconds, on their twins for counts."""
+
+import gc
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from gnn_numba.engine import epoch
+from gnn_numba.engine.instructions import INSTRUCTIONS, Instruction, T
+from gnn_numba.engine.protocols import Device
+from gnn_numba.engine.schedules import BoundGraph
+from gnn_numba.training import passes
+from gnn_numba.training.objectives import Supervised
+from gnn_numba.training.problem import Bound, Problem
+from gnn_numba.training.trainer import Settings, Trainer
+from instrumentation import counter
+from instrumentation.counter import Count
+
+Reading = TypeVar("Reading")
+Reader = Callable[[Callable[[], object]], Reading]
+REPLAYS = 3
+
+
+@dataclass
+class Epoch(Generic[Reading]):
+    """A `Meter` that keeps the readings of one epoch, by instruction, and what the closed forms need to know of it."""
+
+    read: Reader[Reading]
+    readings: dict[str, list[Reading]] = field(default_factory=dict)
+    t_r: int = 0
+    offending_arcs: int = 0
+    doubtful_arcs: int = 0
+
+    def __call__(self, record: Instruction, call: Callable[[], T]) -> T:
+        result: list[T] = []
+        self.readings.setdefault(record.name, []).append(self.read(lambda: result.append(call())))
+        return result[0]
+
+    @property
+    def executions(self) -> dict[str, int]:
+        return {name: len(readings) for name, readings in self.readings.items()}
+
+    def of(self, name: str) -> list[Reading]:
+        """The readings of an instruction and of its parts."""
+        names = [each for each in self.readings if name in (each, INSTRUCTIONS[each].part_of)]
+        return [reading for each in names for reading in self.readings[each]]
+
+
+class Run:
+    """Some epochs of training, or without `settings` one inference. It can be repeated exactly."""
+
+    def __init__(self, problem: Problem, settings: Settings | None, device: Device | None = None) -> None:
+        self.problem, self.settings, (self.ops,) = problem, settings, problem.bind(device)
+        self._weights = self.ops.device.host(self.ops.parameters.weights)
+
+    def epochs(self, read: Reader[Reading]) -> list[Epoch[Reading]]:
+        ops, parameters = self.ops, self.ops.parameters
+        ops.device.upload(parameters.weights, self._weights)
+        ops.restart()
+        if self.settings is None:
+            parameters.meter = meter = Epoch(read)
+            loop = epoch.forward(ops)
+            parameters.meter = None
+            passes.check_settled(self.problem, ops, loop)
+            return [meter]
+        trainer, epochs = Trainer(self.settings, Bound(ops, Supervised(self.problem.targets[0], parameters))), []
+        while not trainer.done:
+            parameters.meter = meter = Epoch(read)
+            t_r = trainer.step().t_r
+            epochs.append(replace(meter, t_r=t_r, offending_arcs=ops.offending_arcs, doubtful_arcs=ops.doubtful_arcs))
+        trainer.report()
+        return epochs
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A garbage collection takes as long as thousands of small kernels."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def timed(problem: Problem, settings: Settings | None) -> tuple[BoundGraph, list[Epoch[float]]]:
+    """The seconds of each call, as the least of several identical runs: a stall would have to hit it in all."""
+    run = Run(problem, settings)
+    with _without_collections():
+        best = run.epochs(run.ops.device.timed)
+        simulated = np.isnan(best[0].readings["output"][0])
+        for _ in range(0 if simulated else REPLAYS - 1):
+            with warnings.catch_warnings(action="ignore"):
+                for kept, again in zip(best, run.epochs(run.ops.device.timed), strict=True):
+                    for name, seconds in again.readings.items():
+                        kept.readings[name] = np.minimum(kept.readings[name], seconds).tolist()
+    return run.ops, best
+
+
+def counted(problem: Problem, settings: Settings | None) -> list[Epoch[Count]]:
+    with warnings.catch_warnings(action="ignore"):
+        return Run(problem, settings, counter.CountingDevice(problem.options.dtype)).epochs(counter.measure)
+
+
+class Accountant:
+    """For `fit(costs=True)`: a `training.trainer.Accountant` that counts every epoch."""
+
+    def __init__(self, dtype: str) -> None:
+        self.device = counter.CountingDevice(dtype)
+        self._flops: dict[str, int] = {}
+        self._bytes = 0
+
+    def __call__(self, record: Instruction, call: Callable[[], T]) -> T:
+        result: list[T] = []
+        count, name = counter.measure(lambda: result.append(call())), record.part_of or record.name
+        self._flops[name] = self._flops.get(name, 0) + count.flops
+        self._bytes += count.bytes_read + count.bytes_written
+        return result[0]
+
+    def take(self) -> tuple[dict[str, int], int]:
+        found, self._flops, self._bytes = (self._flops, self._bytes), {}, 0
+        return found

@@ -1,0 +1,48 @@
+"""The `flops` fixture, in another project's test run."""
+
+import json
+import subprocess
+import sys
+
+TEST = """
+import numpy as np
+from numba import njit
+
+@njit
+def kernel(x):
+    return ({}).sum()
+
+def test_kernel(benchmark, flops):
+    assert flops(kernel, np.ones(10)).result == benchmark(kernel, np.ones(10))
+"""
+
+
+def run(folder, *words):
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q", *words], cwd=folder, capture_output=True, text=True)
+    return done.returncode, done.stdout
+
+
+def test_counts_are_saved_and_a_rise_fails(tmp_path):
+    def attempt(expression, *words):
+        (tmp_path / "test_mine.py").write_text(TEST.format(expression))
+        return run(tmp_path, *words, *["--benchmark-disable"] * (not any("json" in word for word in words)))
+
+    assert "no count for test_kernel" in attempt("2 * x + 1", "--flops-strict")[1]
+    assert attempt("2 * x + 1", "--benchmark-json=out.json", "--benchmark-max-time=0.01")[0] == 0
+    expected = {"flops": 30, "activations": 0, "bytes_read": 160, "bytes_written": 80}
+    assert json.loads((tmp_path / "out.json").read_text())["benchmarks"][0]["extra_info"] == expected
+    status, out = attempt("2 * x * x + 1")
+    assert status == 1 and "flops rose from 30 to 40" in out and "test_mine.py" in out
+    status, out = attempt("2 * x")
+    assert status == 0 and "1 count(s) fell" in out
+    assert json.loads((tmp_path / ".flops" / "test_mine.json").read_text()) == {"test_kernel": expected}
+    assert attempt("2 * x * x + 1", "--flops-update")[0] == 0
+    assert json.loads((tmp_path / ".flops" / "test_mine.json").read_text())["test_kernel"]["flops"] == 40
+
+
+def test_a_project_without_the_fixture_imports_nothing_heavy(tmp_path):
+    (tmp_path / "test_other.py").write_text(
+        "import sys\ndef test_modules():\n    assert 'instrumentation.pytest_plugin' in sys.modules\n"
+        "    assert not {'numba', 'pandas', 'gnn_numba', 'llvmlite'} & set(sys.modules)\n"
+    )
+    assert run(tmp_path)[0] == 0 and not (tmp_path / ".flops").exists()
