@@ -1,4 +1,4 @@
-"""A whole epoch beside jitted JAX and PyTorch on the same work. It needs the peers extra."""
+"""A whole epoch beside each form of JAX and PyTorch on the same work. It needs the peers extra."""
 
 import importlib
 import importlib.util
@@ -22,8 +22,7 @@ SHAPES = {
     "small": (3_000, 9_000, 5, 5, 2, "random"),
     "large": (100_000, 800_000, 8, 16, 4, "random"),
     "wide": (20_000, 160_000, 32, 64, 16, "random"),
-    "odd": (50_021, 350_003, 7, 13, 3, "random"),
-    "skewed": (100_000, 800_000, 8, 16, 4, "power-law"),
+    "odd": (50_021, 350_003, 7, 13, 3, "power-law"),
     "million": (125_000, 1_000_000, 8, 16, 4, "random"),
 }
 
@@ -41,6 +40,7 @@ def _arrays(graph: Graph, y: np.ndarray, s: int, positional: bool) -> dict[str, 
         "labels": graph.node_labels,
         "y": y[:, None],
         "x": np.zeros((graph.num_nodes, s)),
+        "in_degree": graph.in_degree,
         "out_degree": graph.out_degree,
     }
     return {"source": source, "target": target, "slots": slots} | {
@@ -57,11 +57,12 @@ def _compare(kind: str, name: str, backend: str, rounds: int) -> Rows:
     )
     expected, data = model.gradient(*task).gradient, _arrays(*task, s, kind == "positional")
     peers: dict[str, Callable[[], Mapping[str, np.ndarray]]] = {}
-    for peer in ("jax", "torch") if kind == "nonlinear" else ("jax",):
-        peers[peer] = importlib.import_module(f"experiments.peers.in_{peer}").prepare(
-            kind, STEPS, model.get_weights(), data, model.options.mu, backend
-        )
-        for weight, found in peers[peer]().items():
+    for library in ("jax", "torch"):
+        prepare = importlib.import_module(f"experiments.peers.in_{library}").prepare
+        forms = prepare(kind, STEPS, model.get_weights(), data, model.options.mu, backend)
+        peers |= {f"{library} {form}": run for form, run in forms.items()}
+    for peer, run in peers.items():
+        for weight, found in run().items():
             if not np.abs(np.asarray(found) - expected[weight]).max() <= 5e-3 * np.abs(expected[weight]).max():
                 raise RuntimeError(f"{peer} and gnn_numba disagree on the gradient of {weight} ({kind}, {name})")
     ours = {"gnn_numba": model} | (
@@ -102,5 +103,5 @@ def steps(run: Run) -> list[Step]:
         return []
     usual = run.pick(["small"], ["small", "large"], ["small", "large", "wide"]) if run.backend == "cpu" else ["million"]
     cases = [(kind, name) for kind in ("nonlinear", "linear", "positional") for name in usual]
-    cases += [("nonlinear", name) for name in ("odd", "skewed") if run.mode == "full"]
-    return [Step(measure, (*case, run.backend, run.pick(1, 3, 5))) for case in cases]
+    cases += [("nonlinear", name) for name in ("odd",) if run.mode == "full"]
+    return [Step(measure, (*case, run.backend, run.pick(1, 3, 5 if case[0] == "nonlinear" else 3))) for case in cases]

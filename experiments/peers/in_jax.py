@@ -8,10 +8,20 @@ import jax.numpy as jnp
 import numpy as np
 
 Arrays = dict[str, jax.Array]
+Model = tuple[Callable[[jax.Array], jax.Array], Callable[[jax.Array], jax.Array]]
+"""F and c_uj, as functions of the states."""
 
 
 def _net(w: Arrays, name: str, x: jax.Array) -> jax.Array:
     return jnp.tanh(x @ w[f"{name}.W0"].T + w[f"{name}.b0"]) @ w[f"{name}.W1"].T + w[f"{name}.b1"]
+
+
+def _by_target(rows: jax.Array, data: Arrays) -> jax.Array:
+    return jax.ops.segment_sum(rows, data["target"], len(data["labels"]), indices_are_sorted=True)
+
+
+def _pairs(data: Arrays) -> jax.Array:
+    return jnp.concatenate([data["labels"][data["target"]], data["labels"][data["source"]]], 1)
 
 
 def _norms(slopes: jax.Array, last: jax.Array, first: jax.Array, sources: jax.Array, nodes: int) -> jax.Array:
@@ -22,29 +32,34 @@ def _norms(slopes: jax.Array, last: jax.Array, first: jax.Array, sources: jax.Ar
     return jax.ops.segment_sum(jnp.abs(blocks).sum(1), sources.ravel(), nodes)
 
 
-def _model(kind: str, w: Arrays, data: Arrays, mu: float) -> tuple[Callable[..., jax.Array], Callable[..., jax.Array]]:
-    """F and c_uj as functions of the states."""
-    labels, source, target, slots = data["labels"], data["source"], data["target"], data["slots"]
-    (nodes, width), first, last = labels.shape, w["transition.W0"], w["transition.W1"]
-    add_up = partial(jax.ops.segment_sum, segment_ids=target, num_segments=nodes, indices_are_sorted=True)
-    pairs = jnp.concatenate([labels[target], labels[source]], 1)
-    if kind == "linear":
-        s = len(w["forcing.b1"])
-        blocks = (jnp.tanh(_net(w, "transition", pairs)) * (mu / s / data["out_degree"][source])[:, None]).reshape(
-            -1, s, s
-        )
-        forcing = _net(w, "forcing", labels)
-        return lambda x: add_up(jnp.einsum("aij,aj->ai", blocks, x[source])) + forcing, lambda x: jnp.zeros(1)
-    s = len(last)
-    if kind == "nonlinear":
-        fixed = pairs @ first[:, s:].T + w["transition.b0"]
+def _nonlinear(w: Arrays, data: Arrays, mu: float, factored: bool) -> Model:
+    first, last, labels, source = w["transition.W0"], w["transition.W1"], data["labels"], data["source"]
+    of_x, of_target, of_source = jnp.split(first, [len(last), len(last) + labels.shape[1]], 1)
+    own, sent = labels @ of_target.T + w["transition.b0"], labels @ of_source.T
+    fixed = _pairs(data) @ first[:, len(last) :].T + w["transition.b0"]
 
-        def on_arcs(x: jax.Array) -> jax.Array:
-            return jnp.tanh(x[source] @ first[:, :s].T + fixed)
+    def hidden(x: jax.Array) -> jax.Array:
+        return jnp.tanh((x @ of_x.T + sent)[source] + own[data["target"]] if factored else x[source] @ of_x.T + fixed)
 
-        return lambda x: add_up(on_arcs(x) @ last.T + w["transition.b1"]), lambda x: _norms(
-            1 - on_arcs(x) ** 2, last, first[:, None, :s], source, nodes
-        )
+    def step(x: jax.Array) -> jax.Array:
+        if factored:
+            return _by_target(hidden(x), data) @ last.T + data["in_degree"][:, None] * w["transition.b1"]
+        return _by_target(hidden(x) @ last.T + w["transition.b1"], data)
+
+    return step, lambda x: _norms(1 - hidden(x) ** 2, last, of_x[:, None], source, len(labels))
+
+
+def _linear(w: Arrays, data: Arrays, mu: float) -> Model:
+    s, source, forcing = len(w["forcing.b1"]), data["source"], _net(w, "forcing", data["labels"])
+    blocks = (jnp.tanh(_net(w, "transition", _pairs(data))) * (mu / s / data["out_degree"][source])[:, None]).reshape(
+        -1, s, s
+    )
+    return lambda x: _by_target(jnp.einsum("aij,aj->ai", blocks, x[source]), data) + forcing, lambda x: jnp.zeros(1)
+
+
+def _positional(w: Arrays, data: Arrays, mu: float) -> Model:
+    first, last, labels, slots = w["transition.W0"], w["transition.W1"], data["labels"], data["slots"]
+    (nodes, width), s = labels.shape, len(last)
     by_slot = first[:, width:].reshape(len(first), slots.shape[1], -1)
 
     def in_slots(rows: jax.Array, weights: jax.Array) -> jax.Array:
@@ -53,17 +68,25 @@ def _model(kind: str, w: Arrays, data: Arrays, mu: float) -> tuple[Callable[...,
 
     fixed = labels @ first[:, :width].T + in_slots(labels, by_slot[:, :, s:]) + w["transition.b0"]
 
-    def on_nodes(x: jax.Array) -> jax.Array:
+    def hidden(x: jax.Array) -> jax.Array:
         return jnp.tanh(in_slots(x, by_slot[:, :, :s]) + fixed)
 
-    return lambda x: on_nodes(x) @ last.T + w["transition.b1"], lambda x: _norms(
-        1 - on_nodes(x) ** 2, last, by_slot[:, :, :s], slots, nodes
-    )
+    def step(x: jax.Array) -> jax.Array:
+        return hidden(x) @ last.T + w["transition.b1"]
+
+    return step, lambda x: _norms(1 - hidden(x) ** 2, last, by_slot[:, :, :s], slots, nodes)
 
 
-@partial(jax.jit, static_argnames=("kind", "steps"))
-def _epoch(kind: str, steps: int, w: Arrays, data: Arrays, mu: float) -> Arrays:
-    step, _ = _model(kind, w, data, mu)
+_FORMS: dict[str, dict[str, Callable[[Arrays, Arrays, float], Model]]] = {
+    "nonlinear": {"per arc": partial(_nonlinear, factored=False), "factored": partial(_nonlinear, factored=True)},
+    "linear": {"per arc": _linear},
+    "positional": {"per node": _positional},
+}
+
+
+@partial(jax.jit, static_argnames=("model", "steps"))
+def _epoch(model: Callable[[Arrays, Arrays, float], Model], steps: int, w: Arrays, data: Arrays, mu: float) -> Arrays:
+    step, _ = model(w, data, mu)
     x = jax.lax.fori_loop(0, steps, lambda _, x: step(x), data["x"])
 
     def loss(w: Arrays, x: jax.Array) -> jax.Array:
@@ -74,7 +97,7 @@ def _epoch(kind: str, steps: int, w: Arrays, data: Arrays, mu: float) -> Arrays:
     z = jax.lax.fori_loop(0, steps, lambda _, z: along_x(z)[0] + b, jnp.zeros_like(b))
 
     def rest(w: Arrays) -> jax.Array:
-        step, norms = _model(kind, w, data, mu)
+        step, norms = model(w, data, mu)
         return (z * step(x)).sum() + (jax.nn.relu(norms(x) - mu) ** 2).sum()
 
     return jax.tree.map(jnp.add, c, jax.grad(rest)(w))
@@ -82,8 +105,12 @@ def _epoch(kind: str, steps: int, w: Arrays, data: Arrays, mu: float) -> Arrays:
 
 def prepare(
     kind: str, steps: int, weights: dict[str, np.ndarray], data: dict[str, np.ndarray], mu: float, backend: str
-) -> Callable[[], Arrays]:
-    """A function that runs one epoch, and returns the gradient when it is done."""
+) -> dict[str, Callable[[], Arrays]]:
+    """For each form of the model, a function that runs one epoch and returns the gradient when it is done."""
     jax.config.update("jax_default_matmul_precision", "highest")  # a GPU would otherwise round to TF32
-    w, data = jax.device_put((weights, data), jax.devices("gpu" if backend == "cuda" else "cpu")[0])
-    return lambda: jax.block_until_ready(_epoch(kind, steps, w, data, mu))
+    w, arrays = jax.device_put((weights, data), jax.devices("gpu" if backend == "cuda" else "cpu")[0])
+
+    def run(model: Callable[[Arrays, Arrays, float], Model]) -> Arrays:
+        return jax.block_until_ready(_epoch(model, steps, w, arrays, mu))
+
+    return {name: partial(run, model) for name, model in _FORMS[kind].items()}

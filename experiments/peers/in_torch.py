@@ -1,57 +1,104 @@
-"""One epoch of the nonlinear model in PyTorch.
+"""One epoch of the nonlinear model in PyTorch: per arc or factored, and the factored one under `torch.compile` too.
 
-Label terms are computed once, the forward loop records no graph, the adjoint reuses one recorded step,
-and the penalty is differentiated only on the arcs that leave offending nodes.
+Label terms are computed once, neither loop records a graph, the adjoint reuses the slopes of the last step, and
+the penalty is differentiated only on the arcs that leave offending nodes.
 """
 
+import warnings
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn.functional import linear
 
-Arrays = dict[str, torch.Tensor]
+Arrays = dict[str, Tensor]
 
 
-def _epoch(steps: int, w: Arrays, data: Arrays, mu: float) -> Arrays:
+def _summed(rows: Tensor, ends: Tensor, nodes: int) -> Tensor:
+    return rows.new_zeros(nodes, rows.shape[1]).index_add_(0, ends, rows)
+
+
+def _step_per_arc(x: Tensor, terms: Arrays, data: Arrays) -> tuple[Tensor, Tensor]:
+    hidden = torch.addmm(terms["pairs"], x.index_select(0, data["source"]), terms["of_x"].T).tanh_()
+    return _summed(linear(hidden, terms["last"], terms["bias"]), data["target"], len(x)), hidden
+
+
+def _step_factored(x: Tensor, terms: Arrays, data: Arrays) -> tuple[Tensor, Tensor]:
+    sent = torch.addmm(terms["sent"], x, terms["of_x"].T)
+    hidden = (sent.index_select(0, data["source"]) + terms["own"].index_select(0, data["target"])).tanh_()
+    sums = _summed(hidden, data["target"], len(x))
+    return torch.addmm(data["in_degree"][:, None] * terms["bias"], sums, terms["last"].T), hidden
+
+
+def _adjoint_per_arc(z: Tensor, b: Tensor, slopes: Tensor, terms: Arrays, data: Arrays) -> Tensor:
+    return b + _summed(
+        (z.index_select(0, data["target"]) @ terms["last"]).mul_(slopes) @ terms["of_x"], data["source"], len(z)
+    )
+
+
+def _adjoint_factored(z: Tensor, b: Tensor, slopes: Tensor, terms: Arrays, data: Arrays) -> Tensor:
+    deltas = (z @ terms["last"]).index_select(0, data["target"]).mul_(slopes)
+    return torch.addmm(b, _summed(deltas, data["source"], len(z)), terms["of_x"])
+
+
+def _norms(hidden: Tensor, paths: Tensor, sources: Tensor, x: Tensor) -> Tensor:
+    return _summed(((1 - hidden**2) @ paths).view(-1, x.shape[1], x.shape[1]).abs().sum(1), sources, len(x))
+
+
+class _Form(NamedTuple):
+    factored: bool
+    step: Callable[..., tuple[Tensor, Tensor]]
+    adjoint: Callable[..., Tensor]
+    norms: Callable[..., Tensor]
+
+
+def _epoch(form: _Form, steps: int, w: Arrays, data: Arrays, mu: float) -> Arrays:
     labels, source, target, x = data["labels"], data["source"], data["target"], data["x"]
-    first, last, s = w["transition.W0"], w["transition.W1"], x.shape[1]
-    fixed = linear(torch.cat([labels[target], labels[source]], 1), first[:, s:], w["transition.b0"])
-
-    def step(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        hidden = torch.addmm(fixed, x.index_select(0, source), first[:, :s].T).tanh_()
-        return torch.zeros_like(x).index_add_(0, target, linear(hidden, last, w["transition.b1"])), hidden
-
-    def penalty(hidden: torch.Tensor, sources: torch.Tensor) -> torch.Tensor:
-        paths = (last.T[:, :, None] * first[:, None, :s]).flatten(1)
-        blocks = ((1 - hidden**2) @ paths).view(-1, s, s)
-        return (torch.zeros_like(x).index_add_(0, sources, blocks.abs().sum(1)) - mu).relu() ** 2
-
+    of_x, of_target, of_source = w["transition.W0"].split([x.shape[1], labels.shape[1], labels.shape[1]], 1)
+    terms = {"of_x": of_x, "last": w["transition.W1"], "bias": w["transition.b1"]}
+    terms |= {"own": linear(labels, of_target, w["transition.b0"]), "sent": linear(labels, of_source)}
+    if not form.factored:
+        terms["pairs"] = terms["own"].index_select(0, target) + terms["sent"].index_select(0, source)
+    fixed, paths = (
+        {name: each.detach() for name, each in terms.items()},
+        (terms["last"].T[:, :, None] * of_x[:, None]).flatten(1),
+    )
     with torch.no_grad():
         for _ in range(steps):
-            x, _ = step(x)
-    x.requires_grad_()
-    outputs = linear(
-        linear(torch.cat([x, labels], 1), w["output.W0"], w["output.b0"]).tanh(), w["output.W1"], w["output.b1"]
-    )
-    loss = ((outputs - data["y"]) ** 2).sum()
-    (b,) = torch.autograd.grad(loss, x, retain_graph=True)
-    (new, hidden), z = step(x), torch.zeros_like(b)
-    for _ in range(steps):
-        z = torch.autograd.grad(new, x, z, retain_graph=True)[0] + b
+            x, _ = form.step(x, fixed, data)
+    states = x.clone().requires_grad_()
+    inner = linear(torch.cat([states, labels], 1), w["output.W0"], w["output.b0"]).tanh()
+    loss = ((linear(inner, w["output.W1"], w["output.b1"]) - data["y"]) ** 2).sum()
+    (b,) = torch.autograd.grad(loss, states, retain_graph=True)
+    new, hidden = (_step_factored if form.factored else _step_per_arc)(x, terms, data)
     with torch.no_grad():
-        offending = penalty(hidden, source).any(1)[source]
-    total = loss + (z * new).sum() + penalty(hidden[offending], source[offending]).sum()
-    return {
-        name: gradient.cpu() for name, gradient in zip(w, torch.autograd.grad(total, list(w.values())), strict=True)
-    }
+        slopes, z = 1 - hidden**2, torch.zeros_like(b)
+        for _ in range(steps):
+            z = form.adjoint(z, b, slopes, fixed, data)
+        offending = (form.norms(hidden.detach(), paths.detach(), source, x) > mu).any(1)[source]
+    penalty = ((_norms(hidden[offending], paths, source[offending], x) - mu).relu() ** 2).sum()
+    gradients = torch.autograd.grad(loss + (z * new).sum() + penalty, list(w.values()))
+    return {name: gradient.cpu() for name, gradient in zip(w, gradients, strict=True)}
 
 
 def prepare(
     kind: str, steps: int, weights: dict[str, np.ndarray], data: dict[str, np.ndarray], mu: float, backend: str
-) -> Callable[[], Arrays]:
-    """A function that runs one epoch, and returns the gradient when it is done."""
+) -> dict[str, Callable[[], Arrays]]:
+    """For each form of the model, a function that runs one epoch and returns the gradient when it is done."""
+    if kind != "nonlinear":
+        return {}
     w = {name: torch.tensor(array, device=backend, requires_grad=True) for name, array in weights.items()}
     tensors = {name: torch.tensor(array, device=backend) for name, array in data.items()}
     tensors |= {name: tensors[name].long() for name in ("source", "target")}
-    return lambda: _epoch(steps, w, tensors, mu)
+    parts = _step_factored, _adjoint_factored, _norms
+    forms = {"per arc": _Form(False, _step_per_arc, _adjoint_per_arc, _norms), "factored": _Form(True, *parts)}
+    compiled = _Form(True, *(torch.compile(part, dynamic=False) for part in parts))
+    try:
+        _epoch(compiled, 1, w, tensors, mu)
+        forms["compiled"] = compiled
+    except torch._dynamo.exc.TorchDynamoException as error:  # as without a C++ compiler
+        warnings.warn(f"torch.compile is left out: {str(error).splitlines()[0]}", stacklevel=1)
+    return {name: partial(_epoch, form, steps, w, tensors, mu) for name, form in forms.items()}

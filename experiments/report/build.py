@@ -68,8 +68,8 @@ def _findings(data: Data, claims: pd.DataFrame) -> list[str]:
     counts, found = claims["verdict"].value_counts(), []
     if tested := len(claims) - counts.get(NOT_RUN, 0):
         found.append(
-            f"The paper's analysis and our conditions on it make {tested} statements. Of these, {counts.get(HOLDS, 0)} "
-            f"hold, {counts.get(FAILS, 0)} fail, and {counts.get(INCONCLUSIVE, 0)} are inconclusive."
+            f"The paper's analysis and our conditions on it make {tested} statements. Holding: "
+            f"{counts.get(HOLDS, 0)}. Failing: {counts.get(FAILS, 0)}. Inconclusive: {counts.get(INCONCLUSIVE, 0)}."
         )
     found += [
         f"**Fails:** {literal(row.claim)}. {literal(row.evidence)}"
@@ -158,7 +158,11 @@ def build(folder: Path) -> pd.DataFrame:
         f"compilation, and only their ratios within one run are meaningful. Data: {links('environment')}.",
     )
     seeds = [", ".join(map(str, data[name]["seed"].unique())) if name in data else "" for name in runs["experiment"]]
-    page.table("machine", runs.drop(columns="seconds", errors="ignore").assign(seeds=seeds))
+    runs = runs.drop(columns="seconds", errors="ignore")
+    shared = [column for column in runs.columns.drop("experiment") if runs[column].nunique() == 1]
+    if shared:
+        page.add(f"In every run: {literal('; '.join(f'{column} {runs[column].iloc[0]}' for column in shared))}.")
+    page.table("machine", runs.drop(columns=shared).assign(seeds=seeds))
     write_csv(folder / "claims.csv", claims)
     page.write(folder)
     return claims

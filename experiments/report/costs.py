@@ -162,18 +162,24 @@ def roofline(page: Page, rows: pd.DataFrame) -> None:
 
 
 def peers(page: Page, rows: pd.DataFrame) -> None:
-    seconds = rows.pivot_table(
-        "seconds", ["model", "shape", "N", "E", "s", "hi", "repeat"], "implementation", sort=False
-    )
-    ratios = {
-        "gnn-numba (ms)": 1000 * seconds["gnn_numba"],
-        "JAX ÷ gnn-numba": seconds["jax"] / seconds["gnn_numba"],
-        "PyTorch ÷ gnn-numba": seconds["torch"] / seconds["gnn_numba"],
-    } | ({"JAX ÷ table schedule": seconds["jax"] / seconds["gnn_numba table"]} if "gnn_numba table" in seconds else {})
-    table = pd.DataFrame(ratios).groupby(["model", "shape", "N", "E", "s", "hi"], sort=False).median()
+    keys = ["model", "shape", "N", "E", "s", "hi"]
+    seconds = rows.pivot_table("seconds", [*keys, "repeat"], "implementation", sort=False)
+    ratios = seconds.div(seconds["gnn_numba"], axis=0).groupby(keys, sort=False).median()
+    table = (1000 * seconds["gnn_numba"]).groupby(keys, sort=False).median().map("{:.1f}".format).to_frame("ours (ms)")
+    for library, name in (("jax", "JAX"), ("torch", "PyTorch")):
+        forms = (each.dropna() for _, each in ratios.filter(regex=f"^{library}").iterrows())
+        table[f"the fastest {name} ÷ ours"] = [
+            f"{each.min():.1f} ({each.idxmin().removeprefix(library).strip() or 'per arc'})" if len(each) else "–"
+            for each in forms
+        ]
+    if "gnn_numba table" in ratios:
+        table["our table schedule ÷ ours"] = ratios["gnn_numba table"].map(
+            lambda value: "–" if np.isnan(value) else f"{value:.1f}"
+        )
     page.add(
         "One float32 epoch with 10 steps in each loop and 1% of the nodes above μ, after a check that the gradients "
-        f"agree. The implementations run in turns, and each ratio is the median over {rows['repeat'].max() + 1} "
-        f"turns. Data: {links('peers')}."
+        "agree. The nonlinear model's peers run per arc and factored, and PyTorch also under `torch.compile`; the "
+        "table names the fastest form of each. All run in turns, and a ratio is the median over the turns. The odd "
+        f"shape has power-law in-degrees. Data: {links('peers')}."
     )
-    page.table("peers", table.map(lambda value: "–" if np.isnan(value) else f"{value:.1f}").reset_index())
+    page.table("peers", table.reset_index())

@@ -72,7 +72,8 @@ def only_the_named_are_quadratic(models: Sequence[str]) -> Rule:
             return Finding(verdict, f"The other rows have exponents of at most {highest:.2f}.")
         return Finding(
             verdict,
-            f"These are quadratic too: {_cells_named(others[others['flops_exponent'] > 1.5])}, with exponents up to {highest:.2f}.",
+            f"These are quadratic too: {_cells_named(others[others['flops_exponent'] > 1.5])}, with exponents up to "
+            f"{highest:.2f}.",
         )
 
     return rule
