@@ -31,7 +31,7 @@ from gnn_numba.kernels.cpu.threads import start_threads
 from instrumentation.steps import Rows, StepStore, write_csv
 
 _TIMED_FIRST = ("scaling", "degrees", "crossover", "shares", "estimates", "roofline", "peers")
-NAMES = (*_TIMED_FIRST, "convergence", "penalty", "memory", "subgraph", "mutagenesis", "ranking")
+NAMES = (*_TIMED_FIRST, "convergence", "penalty", "solvers", "memory", "subgraph", "mutagenesis", "ranking")
 MODES = ("smoke", "reduced", "full")
 T = TypeVar("T")
 

@@ -1,19 +1,36 @@
 """Turn array-likes into checked NumPy arrays."""
 
 import hashlib
+import math
 from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gnn_numba._memory import check_room
 from gnn_numba.errors import InputError
+
+Matrix: TypeAlias = Any
+"""A NumPy array, or one of SciPy's sparse ones."""
+
+
+def is_sparse(value: object) -> bool:
+    """Whether it is a SciPy sparse matrix, without importing SciPy."""
+    return hasattr(value, "tocsr")
+
+
+def dense(name: str, matrix: Matrix) -> np.ndarray:
+    if not is_sparse(matrix):
+        return matrix
+    check_room(math.prod(matrix.shape) * matrix.dtype.itemsize, f"{name}, which this job needs as a dense array,")
+    return matrix.toarray()
 
 
 def as_array(name: str, value: object, may_be_masked: bool = False) -> np.ndarray:
     if hasattr(value, "detach"):  # a PyTorch tensor, on any device
         value = value.detach().cpu()
-    if hasattr(value, "toarray"):  # a SciPy sparse matrix
-        value = value.toarray()
+    value = dense(name, value)
     rows = value if isinstance(value, list | tuple) and len(value) and not np.isscalar(value[0]) else [value]
     try:
         masked = any(map(np.ma.is_masked, filter(np.ma.isMaskedArray, rows)))
@@ -48,13 +65,15 @@ def as_numbers(name: str, value: object) -> np.ndarray:
         raise InputError(f"{name} must hold numbers, not {array.dtype}") from None
 
 
-def finite(name: str, array: np.ndarray, dtype: DTypeLike, rows: np.ndarray | None = None) -> np.ndarray:
-    """`array` in `dtype`, with every entry finite. `rows` are its row numbers for the message."""
+def finite(name: str, array: Matrix, dtype: DTypeLike, rows: np.ndarray | None = None) -> Matrix:
+    """`array` (dense or CSR) in `dtype`, with every entry finite. `rows` are its row numbers for the message."""
     with np.errstate(over="ignore"):
-        result = np.ascontiguousarray(array, dtype)
-    good = np.isfinite(result)
+        result = array.astype(dtype) if is_sparse(array) else np.ascontiguousarray(array, dtype)
+    good = np.isfinite(result.data if is_sparse(array) else result)
     if not good.all():
         index = np.unravel_index(np.argmin(good), good.shape)
+        if is_sparse(array):
+            index = np.searchsorted(array.indptr, index[0], "right") - 1, array.indices[index[0]]
         value, place = array[index], _place(index if rows is None else (rows[index[0]], *index[1:]))
         if np.isfinite(value):
             raise InputError(
@@ -91,10 +110,13 @@ def row_numbers(name: str, rows: object, count: int, unit: str) -> np.ndarray:
     return indices
 
 
-def fingerprint(*arrays: np.ndarray | None) -> str:
+def fingerprint(*arrays: Matrix) -> str:
     """A hash of numeric arrays' shapes and contents."""
     digest = hashlib.sha256()
     for array in arrays:
+        if is_sparse(array):
+            digest.update(f"{array.shape}{fingerprint(array.indptr.astype(int), array.indices.astype(int))}".encode())
+            array = array.data
         digest.update(b"none" if array is None else f"{array.shape}{array.dtype}".encode())
         if array is not None and array.size:
             digest.update(np.ascontiguousarray(array).data)

@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gnn_numba._arrays import as_array, as_numbers, finite, first_outside
+from gnn_numba._arrays import Matrix, as_array, as_numbers, finite, first_outside, is_sparse
 from gnn_numba.errors import InputError
 
 MAX_SIZE = 2**31 - 1024
@@ -24,6 +24,22 @@ def _labels(name: str, value: ArrayLike) -> np.ndarray:
     array = array[:, None] if array.ndim == 1 else array
     result = finite(name, array, np.float32 if array.dtype in (np.float32, np.bool_) else np.float64)
     return result.copy() if np.may_share_memory(result, array) else result
+
+
+def _sparse_labels(name: str, value: Matrix) -> Matrix:
+    from scipy.sparse import csr_array
+
+    if value.ndim != 2 or value.dtype.kind not in "biuf":
+        return _labels(name, value)
+    matrix = csr_array(value, copy=True)
+    try:
+        matrix.check_format(full_check=True)
+    except ValueError as error:
+        raise InputError(f"{name} is not a valid sparse matrix: {error}") from None
+    matrix.sum_duplicates()
+    matrix = finite(name, matrix, np.float32 if matrix.dtype in (np.float32, np.bool_) else np.float64)
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def _arcs(edge_index: ArrayLike, nodes: int) -> np.ndarray:
@@ -57,7 +73,7 @@ class Graph:
 
     Args:
         edge_index: shape (2, E); row 0 holds the sources. An undirected edge is two arcs.
-        node_labels: shape (N, L), the feature vector of each node.
+        node_labels: shape (N, L), the feature vector of each node. A SciPy sparse matrix stays sparse.
         arc_labels: shape (E, La), optional.
         graph_index: for a set of graphs, the graph (0, 1, ...) that each node belongs to.
         node_ids: the user's names for the nodes, for messages and results.
@@ -76,8 +92,8 @@ class Graph:
         graph_index: ArrayLike | None = None,
         node_ids: ArrayLike | None = None,
     ) -> None:
-        self.node_labels = _labels("node_labels", node_labels)
-        self.num_nodes = len(self.node_labels)
+        self.node_labels: Matrix = (_sparse_labels if is_sparse(node_labels) else _labels)("node_labels", node_labels)
+        self.num_nodes: int = self.node_labels.shape[0]
         self.edge_index = _arcs(edge_index, self.num_nodes)
         self.num_arcs = self.edge_index.shape[1]
         self.arc_labels = _labels("arc_labels", np.zeros((self.num_arcs, 0)) if arc_labels is None else arc_labels)
@@ -91,7 +107,9 @@ class Graph:
         self._seal()
 
     def _seal(self) -> None:
-        for array in (self.node_labels, self.edge_index, self.arc_labels, self.graph_index):
+        labels = self.node_labels
+        parts = (labels.data, labels.indices, labels.indptr) if is_sparse(labels) else (labels,)
+        for array in (*parts, self.edge_index, self.arc_labels, self.graph_index):
             array.flags.writeable = False
         self._derived: dict[object, object] = {}
 

@@ -58,11 +58,13 @@ class GNN:
         tol: the relative change at which both loops stop. With 0 they take exactly `max_iter` steps.
         max_iter: the step limit of both loops.
         dtype: "float32" or "float64".
-        schedule: "table" does the paper's arithmetic, "factored" does less for the same result, "auto" chooses.
+        schedule: "table" does the paper's arithmetic, and "factored" (nonlinear) and "packed" (positional) do less
+            for the same result. "auto" chooses.
         backend: "cpu" or "cuda".
         seed: of the initial weights.
         loss: "squared", or for classes "cross_entropy", which is their default.
-        solver: how the loops reach their fixed points: "plain" is the paper's iteration, and "auto" chooses.
+        solver: how the loops reach their fixed points: "plain" is the paper's iteration, "settling" leaves out
+            what has settled, and "gauss-seidel" and "anderson" take fewer steps. "auto" chooses.
         outputs: the number of outputs. It is needed only where there is no `y` to show it.
 
     Methods take a `Graph`, or a `Dataset`, which is then encoded with the model's `encoding`.

@@ -10,7 +10,7 @@ import numpy as np
 from gnn_numba.errors import InputError, choice, non_negative, whole
 
 KINDS = ("nonlinear", "linear", "positional")  # each an object in engine/kinds.py
-SOLVERS = ("plain",)  # each a file in engine/solvers/
+SOLVERS = ("plain", "settling", "gauss-seidel", "anderson")  # each a file in engine/solvers/
 LOSSES = ("cross_entropy", "squared")  # each a file in training/losses/
 CHOICES: dict[str, tuple[str | None, ...]] = {
     "kind": KINDS,
@@ -20,7 +20,7 @@ CHOICES: dict[str, tuple[str | None, ...]] = {
     "loss": (None, *LOSSES),
     "readout": (None, "mean", "sum", "first"),
     "dtype": ("float32", "float64"),
-    "schedule": ("auto", "table", "factored"),
+    "schedule": ("auto", "table", "factored", "packed", "streamed"),
     "solver": ("auto", *SOLVERS),
     "backend": ("cpu", "cuda"),
 }

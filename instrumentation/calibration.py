@@ -20,7 +20,7 @@ from gnn_numba.training.problem import Problem
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.trainer import Settings
 from instrumentation.formulas import Facts, costs
-from instrumentation.metering import timed
+from instrumentation.metering import timed, with_work
 from instrumentation.traffic import bytes_moved, far_rows
 from instrumentation.workloads import family_graph, with_offenders
 
@@ -56,8 +56,10 @@ def _measure(options: Options) -> Rates:
         shape = replace(options, state_dim=s, hidden=(hi,), output_hidden=(hi,), tol=0.0, max_iter=3)
         model = with_offenders(Problem.supervised(Snapshot(shape), graph, np.zeros(nodes)), 0.1)
         ops, (run,) = timed(Problem.supervised(model, graph, np.zeros(nodes)), Settings(1, "sgd", 0.0))
-        facts = Facts(nodes, optimizer="sgd", offending_arcs=run.offending_arcs, doubtful_arcs=run.doubtful_arcs)
+        facts = with_work(Facts(nodes, optimizer="sgd"), [run])
         for name, row in features(ops.job, facts).items():
+            if name not in run.readings:
+                continue
             seconds = np.median(run.readings[name])
             samples.setdefault(name, []).append(np.array(row) / seconds)  # so that relative errors are fitted
     rates = {}
@@ -72,7 +74,8 @@ def rates_for(job: Job, fresh: bool = False) -> Rates:
     import llvmlite.binding as llvm
 
     options, schedule = job.architecture.options, schedule_for(job).name
-    kernels = Options(options.kind, dtype=options.dtype, schedule=schedule, backend=options.backend)
+    solver = "plain" if options.solver in ("auto", "settling") else options.solver  # without a tolerance they are one
+    kernels = Options(options.kind, dtype=options.dtype, schedule=schedule, backend=options.backend, solver=solver)
     code = jit.SOURCES, jit.digest(*sorted(Path(__file__).parent.rglob("*.py")))
     machine = platform.node(), llvm.get_host_cpu_name(), start_threads(), numba.__version__
     name = jit.text_digest(repr((kernels, code, machine)))

@@ -3,18 +3,22 @@
 Nothing here is derived from the counter: the tests require the two to agree.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
 
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.engine.schedules import BoundGraph, Job, schedule_for
-from gnn_numba.engine.schedules.factored import FactoredSchedule, padded_hidden
-from gnn_numba.engine.schedules.table import LinearSchedule, NonlinearSchedule, PositionalSchedule
-from gnn_numba.kernels.cpu.device import CpuDevice
-from gnn_numba.kernels.cpu.factored import RUN
+from gnn_numba.engine.schedules.factored import FactoredSchedule, keeps_slopes
+from gnn_numba.engine.schedules.fused import lanes, padded
+from gnn_numba.engine.schedules.linear import LinearSchedule, StreamedSchedule
+from gnn_numba.engine.schedules.packed import PackedSchedule
+from gnn_numba.engine.schedules.table import NonlinearSchedule, PositionalSchedule
+from gnn_numba.engine.solvers.anderson import DEPTH
+from gnn_numba.kernels.cpu.tiling import TILE
 from gnn_numba.kernels.layout import TOTALS
 from gnn_numba.training.losses import criterion_named
 
@@ -22,7 +26,7 @@ Cost = np.ndarray
 """(flops, activations)"""
 
 
-def _cost(flops: int, activations: int = 0) -> Cost:
+def _cost(flops: int | Fraction, activations: int | Fraction = 0) -> Cost:
     return np.array([flops, activations], object)  # Python's integers cannot overflow
 
 
@@ -34,15 +38,23 @@ class Facts:
     loss: str = "squared"
     optimizer: str = "rprop"
     offending_arcs: int = 0  # the arcs that leave the t_R nodes
-    doubtful_arcs: int = 0  # factored: the arcs that leave nodes whose bound exceeds μ
+    offending_nonzeros: int = 0  # the set entries of those arcs' sparse labels
+    hub_runs: tuple[int, int] = (0, 0)  # factored: Σ (degree − 1) // RUN over the nodes, for arcs in and arcs out
+    tallies: Mapping[str, tuple[Fraction, ...]] = field(default_factory=dict)
+    """For one execution of an instruction that can leave work out. A fused step: its nodes, arcs and hub runs. The
+    factored `column_norms`: the groups of columns that fours of arcs and single arcs needed, and the doubtful arcs."""
+    slots_read: int | None = None  # packed: by one pass over the nodes; by default one for each arc
 
 
 class Network:
     """The cost of each pass through an MLP, for one row."""
 
-    def __init__(self, job: Job, name: str) -> None:
+    def __init__(self, job: Job, name: str, nonzeros: int = 0, rows: int = 0) -> None:
+        """If the labels are sparse, `rows` rows have this many set entries among their inputs."""
         self.sizes = job.architecture.sizes[name]
-        self.weights = [inputs * outputs for inputs, outputs in pairwise(self.sizes)]
+        sizes = list(map(Fraction, job.architecture.panel_sizes(name, job.nonzeros is not None)))
+        sizes[0] += Fraction(nonzeros, max(rows, 1))
+        self.weights = [inputs * outputs for inputs, outputs in pairwise(sizes)]
         self.depth = len(self.weights)
         self.last_tanh = self.depth - (not job.architecture.tanh_last(name))
         self.tanh_units = sum(self.sizes[1 : self.last_tanh + 1])
@@ -69,8 +81,20 @@ class Network:
         return self.activations + _cost(2 * s + s * column + shared) + self.weight_gradient(last)
 
 
+def _on_nodes(job: Job, name: str) -> Network:
+    return Network(job, name, job.nonzeros.nodes if job.nonzeros else 0, job.nodes)
+
+
+def _on_arcs(job: Job) -> Network:
+    return Network(job, "transition", job.nonzeros.arcs if job.nonzeros else 0, job.arcs)
+
+
+def _chunks(job: Job, rows: int) -> int:
+    return max(1, min(job.most_chunks, -(-rows // TILE)))
+
+
 def _common(job: Job, facts: Facts) -> dict[str, Cost]:
-    options, g, N = job.architecture.options, Network(job, "output"), job.nodes
+    options, g, N = job.architecture.options, _on_nodes(job, "output"), job.nodes
     s, width, weights = options.state_dim, job.architecture.outputs, job.architecture.weight_count()
     pooled = {None: 0, "first": job.graphs}.get(options.readout, N)
     mean = options.readout == "mean"
@@ -81,13 +105,15 @@ def _common(job: Job, facts: Facts) -> dict[str, Cost]:
         "output_state_gradient": N * (g.activations + g.backward(width) + g.input_gradient(width, s)),
         "output_weight_gradient": N * g.differentiate,
         "residual": _cost(N * s * (2 if options.tol else 1)),
-        "collect": _cost(max(1, CpuDevice.chunks(max(N, job.arcs))) * (weights + TOTALS)),
+        "anderson": _cost(N * s * (3 + 4 * DEPTH) + _chunks(job, N * s) * (2 * DEPTH + TOTALS)),
+        "anderson_blend": _cost(2 * DEPTH * N * s),
+        "collect": _cost(_chunks(job, max(N, job.arcs)) * (weights + TOTALS)),
         "update": weights * {"sgd": _cost(4), "rprop": _cost(6), "adam": _cost(13, 1)}[facts.optimizer],
     }
 
 
 def _linear(job: Job, facts: Facts) -> dict[str, Cost]:
-    phi, rho = Network(job, "transition"), Network(job, "forcing")
+    phi, rho = _on_arcs(job), _on_nodes(job, "forcing")
     N, E, s = job.nodes, job.arcs, job.architecture.options.state_dim
     reuse = _cost(s * s - 2 * phi.weights[-1], -s * s)  # d reads Ξ back from A, in place of φ's last layer
     return {
@@ -99,53 +125,94 @@ def _linear(job: Job, facts: Facts) -> dict[str, Cost]:
 
 
 def _table(job: Job, facts: Facts) -> dict[str, Cost]:
-    options, net, slots = job.architecture.options, Network(job, "transition"), job.architecture.slots
+    options, net, slots = job.architecture.options, _on_arcs(job), job.architecture.slots
     N, E, s = job.nodes, job.arcs, options.state_dim
     rows, average = (N if slots else E), _cost(s * (options.aggregation == "mean"))
+    offending = Network(job, "transition", facts.offending_nonzeros, facts.offending_arcs)
     return {
         "transition": rows * (net.forward + average + _cost(0 if slots else s)),
         "jacobian": rows * (net.activations + s * (net.backward(1) + max(slots, 1) * net.input_gradient(1, s))),
         "column_norms": _cost(E * (s * s + s) + N * (3 * s + 2)),
-        "penalty_gradient": facts.offending_arcs * (net.penalty_gradient() + average),
+        "penalty_gradient": facts.offending_arcs * (offending.penalty_gradient() + average),
         "adjoint": _cost(E * (2 * s * s + s)),
         "transition_weight_gradient": rows * (net.differentiate + average),
     }
 
 
+def _packed(job: Job, facts: Facts) -> dict[str, Cost]:
+    architecture, N, E, s = job.architecture, job.nodes, job.arcs, job.architecture.options.state_dim
+    net, read = _on_arcs(job), job.arcs if facts.slots_read is None else facts.slots_read
+    slot = 2 * (s + architecture.node_label_dim + architecture.arc_label_dim) * net.sizes[1]  # of a pass through W_1
+    saved, in_fp = _cost(slot * (N * architecture.slots - read)), net.last_tanh > 0
+    row_of_a = N * net.backward(1) + read * (net.input_gradient(1, s) + _cost(s))
+    return _table(job, facts) | {
+        "transition": N * net.forward - saved,
+        "jacobian": N * net.activations - in_fp * saved,
+        "column_norms": s * row_of_a + _cost(E * s + N * (3 * s + 2)),
+        "adjoint": N * net.backward(s) + read * net.input_gradient(s, s) + _cost(E * s),
+        "transition_weight_gradient": N * net.differentiate - (1 + in_fp) * saved,
+    }
+
+
+def _fused_step(job: Job, facts: Facts, name: str, node: int, arc: Cost, run: int) -> Cost:
+    """From the model's own cost for each node, each arc and each further run of a hub."""
+    options = job.architecture.options
+    nodes, arcs, runs = facts.tallies.get(name, (job.nodes, job.arcs, facts.hub_runs[name == "adjoint"]))
+    finish = padded(options.state_dim, options) * (2 + (options.aggregation == "mean")) + (options.tol > 0)
+    return arcs * arc + _cost(nodes * (node + finish) + runs * run)
+
+
+_FREE = dict.fromkeys(
+    ("fused_residual", "state_copy", "adjoint_copy", "state_projection", "adjoint_projection"), _cost(0)
+)
+
+
+def _streamed(job: Job, facts: Facts) -> dict[str, Cost]:
+    s = job.architecture.options.state_dim
+    width = padded(s, job.architecture.options)
+    product = (s + -s % 4) * width  # rows go in fours
+    steps = {
+        "transition": _fused_step(job, facts, "transition", product, _cost(2 * product), product),
+        "adjoint": _fused_step(job, facts, "adjoint", 4 * width, _cost(2 * product), 4 * width),
+    }
+    return _linear(job, facts) | _FREE | steps
+
+
 def _factored(job: Job, facts: Facts) -> dict[str, Cost]:
-    options, net = job.architecture.options, Network(job, "transition")
-    N, E, s, hi, padded = job.nodes, job.arcs, options.state_dim, options.hidden[0], padded_hidden(options)
-    L, La, average = (
-        job.architecture.node_label_dim,
-        job.architecture.arc_label_dim,
-        s * (options.aggregation == "mean"),
-    )
-
-    def over_arcs(term: int) -> Cost:
-        return padded * _cost(E * (1 + (La > 0) + term) + -(-E // RUN), E)
-
-    product = _cost(2 * N * s * hi)
-    exact = net.activations + _cost(3 * hi + s * (2 * s * hi + s + 1))
-    bounds = _cost(s * s * (3 * hi + 1) + 2 * N * s * (hi + 1)) + over_arcs(3)
-    gradient = over_arcs(1) + over_arcs(3) + over_arcs(4) + 3 * product
-    gradient += _cost(N * (2 * average + 2 * s + 2 * hi + 4 * hi * L)) + (La > 0) * E * _cost(
-        5 * padded + 2 * hi * La, padded
-    )
-    return {
+    architecture, options = job.architecture, job.architecture.options
+    N, E, s, hi = job.nodes, job.arcs, options.state_dim, options.hidden[0]
+    L = Fraction(job.nonzeros.nodes, N) if job.nonzeros else architecture.node_label_dim
+    La, mean = architecture.arc_label_dim, options.aggregation == "mean"
+    row, kept, (runs_in, runs_out) = padded(hi, options), keeps_slopes(job), facts.hub_runs
+    activation = _cost(1 + (La > 0), 1)  # T_a, for one lane
+    delta = _cost(2) if kept else activation + _cost(4)
+    projection, scaling = _cost(2 * s * row), _cost(s * mean)
+    width, vector = padded(s, options), lanes(options)
+    both_layers, pairs = 2 * hi * width + 2 * s * row, (s + 1) // 2
+    fours, singles, doubtful = facts.tallies.get("column_norms", (0, 0, 0))
+    bounds = _cost(s * (hi + 1) + s * s * (6 * hi + 2) + N * (4 * s * hi + 5 * hi + 9 * s + 10))
+    exact = doubtful * row * (activation + _cost(2 + mean)) + _cost(vector * (fours * pairs * (16 * hi + 8) + singles))
+    gradient = N * (projection + 2 * scaling + _cost(4 * s * hi + 2 * s + row + hi + 4 * hi * L))
+    gradient += row * (E * (delta + activation + _cost(4)) + _cost(runs_out + 2 * runs_in))
+    return _FREE | {
         "label_setup": _cost(4 * N * hi * L + 2 * E * hi * La),
-        "transition": 2 * product + over_arcs(1) + _cost(N * (2 * s + average)),
-        "jacobian": product,
-        "column_norms": bounds + facts.doubtful_arcs * exact + _cost(N * (3 * s + 2)),
+        "state_projection": N * projection,
+        "transition": _fused_step(job, facts, "transition", both_layers + width, row * (activation + _cost(1)), row),
+        "jacobian": N * projection + row * (E * (activation + _cost(4 + kept + mean)) + _cost(2 * runs_out)),
+        "column_norms": bounds + exact,
         "penalty_gradient": _table(job, facts)["penalty_gradient"],
-        "adjoint": 2 * product + over_arcs(4) + _cost(N * average),
-        "transition_weight_gradient": gradient,
+        "adjoint_projection": N * (projection + scaling),
+        "adjoint": _fused_step(job, facts, "adjoint", both_layers, row * delta, row),
+        "transition_weight_gradient": gradient + (La > 0) * E * _cost(5 * row + 2 * hi * La, row),
     }
 
 
 _BY_SCHEDULE: dict[type[BoundGraph], Callable[[Job, Facts], dict[str, Cost]]] = {
     NonlinearSchedule: _table,
     PositionalSchedule: _table,
+    PackedSchedule: _packed,
     LinearSchedule: _linear,
+    StreamedSchedule: _streamed,
     FactoredSchedule: _factored,
 }
 
@@ -153,6 +220,8 @@ _BY_SCHEDULE: dict[type[BoundGraph], Callable[[Job, Facts], dict[str, Cost]]] = 
 def costs(job: Job, facts: Facts) -> dict[str, Cost]:
     """The cost of one execution of each instruction of this job: of an epoch, or else of a prediction."""
     found = _BY_SCHEDULE[schedule_for(job)](job, facts) | _common(job, facts)
+    if job.architecture.options.solver != "anderson":
+        del found["anderson"], found["anderson_blend"]
     return {
         name: cost for name, cost in found.items() if job.training or INSTRUCTIONS[name].phase in ("FORWARD", "both")
     }

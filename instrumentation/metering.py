@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -13,12 +14,14 @@ from gnn_numba.engine import epoch
 from gnn_numba.engine.instructions import INSTRUCTIONS, Instruction, T
 from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.schedules import BoundGraph
+from gnn_numba.engine.schedules.base import Tallies
 from gnn_numba.training import passes
 from gnn_numba.training.objectives import Supervised
 from gnn_numba.training.problem import Bound, Problem
 from gnn_numba.training.trainer import Settings, Trainer
 from instrumentation import counter
 from instrumentation.counter import Count
+from instrumentation.formulas import Facts
 
 Reading = TypeVar("Reading")
 Reader = Callable[[Callable[[], object]], Reading]
@@ -33,7 +36,8 @@ class Epoch(Generic[Reading]):
     readings: dict[str, list[Reading]] = field(default_factory=dict)
     t_r: int = 0
     offending_arcs: int = 0
-    doubtful_arcs: int = 0
+    offending_nonzeros: int = 0
+    tallies: Tallies = field(default_factory=dict)
 
     def __call__(self, record: Instruction, call: Callable[[], T]) -> T:
         result: list[T] = []
@@ -50,6 +54,22 @@ class Epoch(Generic[Reading]):
         return [reading for each in names for reading in self.readings[each]]
 
 
+def with_work(known: Facts, epochs: list[Epoch]) -> Facts:
+    """The facts, with what the mean of these epochs had to do."""
+    tallies = {
+        name: tuple(
+            Fraction(sum(counts), sum(run.executions[name] for run in epochs))
+            for counts in zip(*(run.tallies[name] for run in epochs), strict=True)
+        )
+        for name in epochs[0].tallies
+    }
+    arcs, nonzeros = (
+        round(sum(getattr(run, name) for run in epochs) / len(epochs))
+        for name in ("offending_arcs", "offending_nonzeros")
+    )
+    return replace(known, offending_arcs=arcs, offending_nonzeros=nonzeros, tallies=tallies)
+
+
 class Run:
     """Some epochs of training, or without `settings` one inference. It can be repeated exactly."""
 
@@ -61,17 +81,19 @@ class Run:
         ops, parameters = self.ops, self.ops.parameters
         ops.device.upload(parameters.weights, self._weights)
         ops.restart()
+        ops.take_tallies()
         if self.settings is None:
             parameters.meter = meter = Epoch(read)
             loop = epoch.forward(ops)
-            parameters.meter = None
-            passes.check_settled(self.problem, ops, loop)
+            parameters.meter, meter.tallies = None, ops.take_tallies()
+            passes.check_settled(self.problem.model, ops, loop)
             return [meter]
         trainer, epochs = Trainer(self.settings, Bound(ops, Supervised(self.problem.targets[0], parameters))), []
         while not trainer.done:
             parameters.meter = meter = Epoch(read)
-            t_r = trainer.step().t_r
-            epochs.append(replace(meter, t_r=t_r, offending_arcs=ops.offending_arcs, doubtful_arcs=ops.doubtful_arcs))
+            meter.t_r, meter.tallies = trainer.step().t_r, ops.take_tallies()
+            meter.offending_arcs, meter.offending_nonzeros = ops.offending_arcs, ops.offending_nonzeros
+            epochs.append(meter)
         trainer.report()
         return epochs
 

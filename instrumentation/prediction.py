@@ -12,12 +12,13 @@ from gnn_numba import GNN, BackendError, ConvergenceError, Dataset, Graph, Input
 from gnn_numba._display import Shown
 from gnn_numba._memory import readable
 from gnn_numba.engine.architecture import Architecture
-from gnn_numba.engine.footprint import job_bytes
+from gnn_numba.engine.footprint import job_bytes, suit
 from gnn_numba.engine.kinds import KINDS
 from gnn_numba.engine.parameters import open_device
 from gnn_numba.engine.schedules import Job, schedule_for
 from gnn_numba.errors import whole
 from gnn_numba.graph import MAX_SIZE
+from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.model import snapshot_of
 from gnn_numba.training import passes
 from gnn_numba.training.problem import Problem, graph_for
@@ -26,7 +27,7 @@ from gnn_numba.training.targets import loss_for
 from gnn_numba.training.trainer import Settings
 from instrumentation.calibration import features, rates_for
 from instrumentation.formulas import Facts, costs
-from instrumentation.metering import Epoch, Run
+from instrumentation.metering import Epoch, Run, with_work
 
 USUAL_STEPS = 10
 TRIAL_EPOCHS = 8
@@ -107,11 +108,28 @@ def _trial(problem: Problem, inference: bool) -> list[Epoch]:
         return []
 
 
+def _executions(job: Job, steps: dict[str, float]) -> dict[str, float]:
+    """How often an epoch runs the instructions that it does not run once."""
+    both = sum(steps.values())
+    if job.architecture.options.solver == "anderson":
+        loops = 1 + job.training
+        more = {"state_projection": steps["transition"], "adjoint_projection": steps["adjoint"], "fused_residual": 0}
+        return (
+            steps
+            | more
+            | {"residual": both, "anderson": max(both - loops, 0), "anderson_blend": max(both - 2 * loops, 0)}
+        )
+    fused = "fused_residual" in costs(job, Facts(0))
+    return steps | {"fused_residual": both, "residual": 0 if fused else both}
+
+
 def peak_bytes(job: Job) -> int:
     architecture = job.architecture
-    labels = job.nodes * architecture.node_label_dim + job.arcs * architecture.arc_label_dim
+    labels = (
+        job.nodes * architecture.node_label_dim if job.nonzeros is None else 2 * job.nonzeros.nodes
+    ) + job.arcs * architecture.arc_label_dim
     graph = 8 * job.arcs + 12 * job.nodes + np.dtype(architecture.options.dtype).itemsize * labels
-    return graph + job_bytes(job)
+    return graph + job_bytes(job, device=suit(CpuDevice(architecture.options.dtype), job))
 
 
 def estimate(
@@ -177,16 +195,12 @@ def estimate(
         for name in ("transition", "adjoint")
     }
     steps["adjoint"] *= not inference
-    executions = steps | {"residual": sum(steps.values())}
-    offending, doubtful = (
-        round(mean([getattr(run, name) for run in trial])) for name in ("offending_arcs", "doubtful_arcs")
-    )
-    facts, rates = (
-        replace(facts, offending_arcs=offending * (options.penalty_weight > 0), doubtful_arcs=doubtful),
-        rates_for(job, recalibrate),
-    )
+    executions = _executions(job, steps)
+    if trial:
+        facts = with_work(facts, trial)
+    rates, rows = rates_for(job, recalibrate), features(job, facts)
     flops = sum(executions.get(name, 1) * cost[0] for name, cost in costs(job, facts).items())
-    seconds = sum(executions.get(name, 1) * np.dot(rates[name], row) for name, row in features(job, facts).items())
+    seconds = sum(executions.get(name, 1) * np.dot(rates[name], rows[name]) for name in rows if name in rates)
     return Estimate(
         flops_per_epoch=round(flops),
         peak_bytes=peak_bytes(job),

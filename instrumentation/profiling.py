@@ -1,7 +1,6 @@
 """Table 5.2, filled in with what a model really executes."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,9 @@ from numpy.typing import ArrayLike
 from gnn_numba import GNN, Dataset, Graph, InputError
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.engine.schedules import Job
+from gnn_numba.engine.schedules.packed import packing
 from gnn_numba.errors import whole
+from gnn_numba.kernels.cpu.rows import RUN
 from gnn_numba.model import snapshot_of
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.trainer import Settings
@@ -18,11 +19,14 @@ from instrumentation import metering
 from instrumentation.bounds import bounds
 from instrumentation.counter import Count
 from instrumentation.formulas import Cost, Facts, costs
-from instrumentation.metering import Epoch
+from instrumentation.metering import Epoch, with_work
 
 
 def facts_of(problem: Problem, optimizer: str = "rprop") -> Facts:
-    return Facts(len(problem.targets[0].rows) if problem.targets else 0, problem.head.loss, optimizer)
+    graph, supervised = problem.parts[0].graph, len(problem.targets[0].rows) if problem.targets else 0
+    runs_in, runs_out = (int(((each - 1).clip(0) // RUN).sum()) for each in (graph.in_degree, graph.out_degree))
+    slots = int(graph.derived(packing).starts[-1]) if problem.architecture.slots else None
+    return Facts(supervised, problem.head.loss, optimizer, hub_runs=(runs_in, runs_out), slots_read=slots)
 
 
 def problem_of(model: GNN, graph: Graph | Dataset, y: ArrayLike, train: ArrayLike | None = None) -> Problem:
@@ -31,14 +35,14 @@ def problem_of(model: GNN, graph: Graph | Dataset, y: ArrayLike, train: ArrayLik
 
 def predicted(job: Job, facts: Facts, run: Epoch) -> dict[str, Cost]:
     """The closed form of all the executions in an epoch, for each instruction that profiles report."""
-    formulas = costs(job, replace(facts, offending_arcs=run.offending_arcs, doubtful_arcs=run.doubtful_arcs))
+    formulas = costs(job, with_work(facts, [run]))
     if unknown := run.executions.keys() - formulas.keys():
         raise LookupError(f"{min(unknown)} ran, but has no closed form in instrumentation/formulas.py")
     totals: dict[str, Cost] = {}
     for name in (name for name in INSTRUCTIONS if name in formulas):
         reported = INSTRUCTIONS[name].part_of or name
         totals[reported] = totals.get(reported, 0) + run.executions.get(name, 0) * formulas[name]
-    return totals
+    return {name: np.array([int(each) for each in totals[name]], object) for name in INSTRUCTIONS if name in totals}
 
 
 def profile(
@@ -81,7 +85,7 @@ def profile(
             raise RuntimeError(f"the counted and the timed run took different steps in epoch {k + 1}")
         cells = bounds(job, run.t_r)
         for name, (flops, activations) in predicted(job, facts, run).items():
-            executions = run.executions.get(name, 0)
+            executions = run.executions.get(name, 0) + run.executions.get("fused_residual", 0) * (name == "residual")
             count = (
                 np.sum([Count(), *counted[k].of(name)], 0).tolist()
                 if counted

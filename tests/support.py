@@ -18,7 +18,14 @@ DATA = ROOT.parent / "shared" / "data"
 SAMPLE = ROOT / "examples" / "rings"
 REFERENCE = sorted((ROOT / "tests" / "reference").glob("*.json"))
 COMMAND = [sys.executable, "-m", "experiments.cli"]
-VARIANTS = [("nonlinear", "table"), ("nonlinear", "factored"), ("linear", "table"), ("positional", "table")]
+VARIANTS = [
+    ("nonlinear", "table"),
+    ("nonlinear", "factored"),
+    ("linear", "table"),
+    ("linear", "streamed"),
+    ("positional", "table"),
+    ("positional", "packed"),
+]
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data sets are not in ../shared/data")
 
 
@@ -91,7 +98,7 @@ def cases(draw, dtypes=("float64",), most_nodes=40):
     kind, schedule = draw(st.sampled_from(VARIANTS))
     layers, factored = st.lists(st.integers(1, 9), max_size=3), schedule == "factored"
     options = {
-        "state_dim": draw(st.integers(1, 9)),
+        "state_dim": draw(st.integers(1, 8 if schedule == "streamed" else 9)),
         "hidden": [draw(st.integers(1, 21))] if factored else draw(layers),
         "output_hidden": draw(layers),
         "state_activation": "linear" if factored else draw(st.sampled_from(["linear", "tanh"])),

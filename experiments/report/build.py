@@ -17,6 +17,7 @@ from instrumentation.steps import write_csv
 Data = dict[str, pd.DataFrame]
 _SECTIONS: tuple[tuple[str, str, Callable[[Page, pd.DataFrame], None]], ...] = (
     ("What the table leaves out, and where it is not tight", "scaling", costs.hidden_work),
+    ("What other solvers save", "solvers", costs.solvers),
     ("Memory", "memory", costs.memory),
     ("Predicting a job's cost", "estimates", costs.estimates),
     ("Speed against the machine", "roofline", costs.roofline),

@@ -183,3 +183,27 @@ def peers(page: Page, rows: pd.DataFrame) -> None:
         f"shape has power-law in-degrees. Data: {links('peers')}."
     )
     page.table("peers", table.reset_index())
+
+
+def solvers(page: Page, rows: pd.DataFrame) -> None:
+    means = rows.groupby(["data", "solver"], sort=False).mean()
+    plain = means.xs("plain", level="solver")
+    table = {
+        "cold it_f": means["itf_cold"].map("{:.1f}".format),
+        "cold it_b": means["itb_cold"].map("{:.1f}".format),
+        "cold flops ÷ plain": means["flops_cold"].div(plain["flops_cold"], level="data").map("{:.2f}".format),
+        "it_f in training": means["itf"].map("{:.1f}".format),
+        "it_b in training": means["itb"].map("{:.1f}".format),
+        "flops in training ÷ plain": means["flops"].div(plain["flops"], level="data").map("{:.2f}".format),
+        "lowest loss ÷ plain": means["loss"].div(plain["loss"], level="data").map("{:.2f}".format),
+    }
+    page.add(
+        "`plain` is the paper's iteration. `settling` leaves out the connected components "
+        "that have settled, and starts z from the last epoch's. `gauss-seidel` also reads each neighbour's newest "
+        "value. `anderson` starts z warm, and blends the last five steps; its own flops are included.",
+        f"The default model is trained for {rows['epochs'].max()} epochs on {rows['nodes'].max():,} nodes, with each "
+        "solver from the same weights. The cold figures are one epoch from zero, with the weights that `plain` "
+        f"trained. Runs drift apart, so the training figures hold some chance. Means over {rows['seed'].nunique()} "
+        f"seed(s). Data: {links('solvers')}.",
+    )
+    page.table("solvers", pd.DataFrame(table).reset_index())

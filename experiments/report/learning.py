@@ -112,7 +112,8 @@ def mutagenesis_finding(rows: pd.DataFrame) -> str:
     verdict = every(ours[name].within(paper) for name, paper in papers.items())
     lead = {FAILS: "falls short of the paper", HOLDS: "reaches the paper's accuracy"}.get(verdict, "is inconclusive")
     scores = "; ".join(
-        f"{name} {runs[name].mean():.1f}% (paper: {paper:.1f}%, without bonds: {accuracy[name, 'baseline'].mean():.1f}%)"
+        f"{name} {runs[name].mean():.1f}% (paper: {paper:.1f}%, without bonds: "
+        f"{accuracy[name, 'baseline'].mean():.1f}%)"
         for name, paper in papers.items()
     )
     return f"**Mutagenesis {lead}:** {scores}."

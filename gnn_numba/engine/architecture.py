@@ -46,10 +46,19 @@ class Architecture:
     def tanh_last(self, net: str) -> bool:
         return net == "transition" and self.kind.ends_in_tanh(self.options)
 
-    @property
-    def panel_rows(self) -> int:
+    @cached_property
+    def label_runs(self) -> dict[str, tuple[int, int]] | None:
+        runs = self.kind.label_runs(self.widths)
+        return runs and runs | {"output": (self.options.state_dim, 1)}
+
+    def panel_sizes(self, net: str, sparse: bool) -> tuple[int, ...]:
+        """A network's units as a panel holds them: sparse labels are not there."""
+        inputs, *rest = self.sizes[net]
+        return inputs - (self.label_runs[net][1] * self.node_label_dim if sparse and self.label_runs else 0), *rest
+
+    def panel_rows(self, sparse: bool) -> int:
         """Every layer of the largest network, with room for a row of scales and a padded hidden layer."""
-        return max(max(map(sum, self.sizes.values())), 2 * self.options.state_dim) + 8
+        return max(max(sum(self.panel_sizes(net, sparse)) for net in self.sizes), 2 * self.options.state_dim) + 8
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -62,21 +71,25 @@ class Architecture:
 
     def weight_count(self, net: str = "") -> int:
         """The number of weights of one network, or of all."""
-        return sum(math.prod(shape) for name, shape in self.shapes.items() if name.startswith(net))
+        return sum(span.stop - span.start for name, span in self._spans.items() if name.startswith(net))
 
     @cached_property
     def _spans(self) -> dict[str, slice]:
         start = 0
         return {name: slice(start, start := start + math.prod(shape)) for name, shape in self.shapes.items()}
 
+    def part(self, vector: np.ndarray, name: str) -> np.ndarray:
+        """A view of one named array."""
+        return vector[self._spans[name]].reshape(self.shapes[name])
+
     def last_layer(self, net: str) -> slice:
         """Where the weights and biases of a network's last layer lie in the vector."""
         k = len(self.sizes[net]) - 2
         return slice(self._spans[f"{net}.W{k}"].start, self._spans[f"{net}.b{k}"].stop)
 
-    def layers(self, net: str) -> np.ndarray:
+    def layers(self, net: str, sparse: bool) -> np.ndarray:
         """The table that `kernels.layout.Net` describes."""
-        sizes, spans = self.sizes[net], self._spans
+        sizes, spans = self.panel_sizes(net, sparse), self._spans
         starts = [0] + [spans[f"{net}.W{k}"].start for k in range(len(sizes) - 1)]
         return np.array([(size, sum(sizes[:k]), starts[k]) for k, size in enumerate(sizes)], np.int64)
 
@@ -85,10 +98,7 @@ class Architecture:
 
     def unflatten(self, vector: np.ndarray) -> Weights:
         with np.errstate(over="ignore"):
-            return {
-                name: vector[span].reshape(self.shapes[name]).astype(self.options.dtype)
-                for name, span in self._spans.items()
-            }
+            return {name: self.part(vector, name).astype(self.options.dtype) for name in self.shapes}
 
     def check(self, weights: Weights) -> None:
         for name, shape in self.shapes.items():

@@ -77,7 +77,7 @@ def spectral_radius(ops: BoundGraph) -> float:
     def times_a(vector: np.ndarray) -> np.ndarray:
         z[cyclic] = vector.reshape(-1, s)
         device.upload(ops.z.value, z)
-        ops.adjoint(ops.z.value, ops.z.spare)
+        ops.z.apply()
         return device.host(ops.z.spare)[cyclic].ravel().astype(float)
 
     start = times_a(np.random.default_rng(0).normal(size=size))

@@ -29,8 +29,11 @@ def forward(ops: Schedule) -> Loop:
     return stopping.loop
 
 
-def backward(ops: Schedule, loss: Loss, *, penalty: bool = True, guard: Guard = UNGUARDED) -> Loop:
-    """Add c + d + β ∂p/∂w to the gradient of the parameters, and e, p and t_R to their totals."""
+def backward(ops: Schedule, loss: Loss, *, penalty: bool = True, warm: bool = False, guard: Guard = UNGUARDED) -> Loop:
+    """Add c + d + β ∂p/∂w to the gradient of the parameters, and e, p and t_R to their totals.
+
+    z starts from zero, or if `warm` from where it is.
+    """
     ops.loss_gradient(loss)  # ∂e/∂o
     ops.output_state_gradient()  # b = ∂e/∂o ∂G/∂x
     ops.output_weight_gradient()  # c = ∂e/∂o ∂G/∂w
@@ -43,7 +46,8 @@ def backward(ops: Schedule, loss: Loss, *, penalty: bool = True, guard: Guard = 
             ops.penalty_gradient()  # β ∂p/∂w
     stopping = ops.stopping_for_z(loss)
     guard.before_adjoint(stopping)
-    ops.z.restart()
+    if not warm:
+        ops.z.restart()
     ops.solver(ops.z).solve(stopping)  # repeat z ← z A + b
     adjoint = stopping.loop
     if guard.trusts(adjoint):

@@ -11,7 +11,6 @@ from gnn_numba.engine.architecture import Architecture
 from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.schedules import Job, schedule_for
 from gnn_numba.errors import MemoryLimitError
-from gnn_numba.kernels.cpu.device import CpuDevice
 
 _MANY_OUTPUTS = 100
 
@@ -20,16 +19,27 @@ def _graph_bytes(job: Job, tile: int) -> int:
     """What binding a graph allocates: buffers, sorted arcs, labels and targets."""
     architecture, schedule = job.architecture, schedule_for(job)
     floats = sum(map(math.prod, schedule.buffers(job, tile).values()))
-    floats += job.nodes * (architecture.node_label_dim + 3) + job.arcs * architecture.arc_label_dim
-    return np.dtype(architecture.options.dtype).itemsize * floats + 4 * schedule.indices(job)
+    labels = job.nodes * architecture.node_label_dim if job.nonzeros is None else 2 * job.nonzeros.nodes
+    floats += labels + 3 * job.nodes + job.arcs * architecture.arc_label_dim
+    solver, loops = schedule.solver_for(architecture.options), 1 + job.training
+    floats += loops * solver.memory * job.nodes * architecture.options.state_dim
+    indices = schedule.indices(job) + solver.in_order * loops * 2 * (job.nodes + job.arcs)
+    return np.dtype(architecture.options.dtype).itemsize * floats + 4 * indices
 
 
-def job_bytes(*jobs: Job, device: Device | None = None) -> int:
-    """What jobs on one model allocate beyond their `Graph`s, by default on the CPU."""
-    architecture, place = jobs[0].architecture, device or CpuDevice
+def job_bytes(*jobs: Job, device: Device) -> int:
+    """What jobs on one model allocate beyond their `Graph`s."""
+    architecture, rows = jobs[0].architecture, max(max(job.nodes, job.arcs) for job in jobs)
     itemsize, weights = np.dtype(architecture.options.dtype).itemsize, architecture.weight_count()
-    work = place.work_bytes(weights, architecture.panel_rows, max(max(job.nodes, job.arcs) for job in jobs), itemsize)
-    return sum(_graph_bytes(job, place.tile) for job in jobs) + 8 * itemsize * weights + work
+    work = device.work_bytes(weights, max(job.panel_rows for job in jobs), rows, itemsize)
+    return sum(_graph_bytes(job, device.tile) for job in jobs) + 8 * itemsize * weights + work
+
+
+def suit(device: Device, job: Job) -> Device:
+    """The device, set up for a model whose first job this is."""
+    if job.nonzeros:
+        device.most_chunks = job.most_chunks
+    return device
 
 
 def _alternatives(architecture: Architecture) -> dict[str, Architecture]:

@@ -32,6 +32,11 @@ class Kind(ABC):
     def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
         """The inputs and outputs of each network of F."""
 
+    def label_runs(self, widths: Widths) -> dict[str, tuple[int, int]] | None:
+        """For each network of F: the inputs before its node labels, and how many of those then follow in one run. None
+        if they are not in one run, which sparse labels need."""
+        return None
+
     def ends_in_tanh(self, options: Options) -> bool:
         """Whether the last layer of the transition network does."""
         return options.state_activation == "tanh"
@@ -67,6 +72,9 @@ class Nonlinear(Kind):
     def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
         return {"transition": (widths.state + 2 * widths.node_labels + widths.arc_labels, widths.state)}
 
+    def label_runs(self, widths: Widths) -> dict[str, tuple[int, int]]:
+        return {"transition": (widths.state, 2)}
+
 
 class Linear(Kind):
     """x_n = Σ A_a x_u + ρ(l_n), with A_a = μ / (s outdegree(u)) φ([l_n, l_u, l_a])"""
@@ -78,6 +86,9 @@ class Linear(Kind):
     def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
         s, labels = widths.state, widths.node_labels
         return {"transition": (2 * labels + widths.arc_labels, s * s), "forcing": (labels, s)}
+
+    def label_runs(self, widths: Widths) -> dict[str, tuple[int, int]]:
+        return {"transition": (0, 2), "forcing": (0, 1)}
 
     def ends_in_tanh(self, options: Options) -> bool:
         return True

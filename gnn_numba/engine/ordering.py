@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gnn_numba.graph import Graph, offsets
+from gnn_numba.kernels.cpu.device import writable
 from gnn_numba.kernels.jit import kernel
 from gnn_numba.kernels.layout import Array
 
@@ -37,9 +38,8 @@ def _counting_sort(keys: Array, free: Array, order: Array) -> None:
 
 def grouped(keys: np.ndarray, first: np.ndarray) -> np.ndarray:
     """A stable argsort of small integers, where key k starts at first[k]."""
-    order, keys = np.empty(len(keys), np.int32), keys.view()
-    keys.flags.writeable = False  # one compiled version serves all callers
-    _counting_sort(keys, first.copy(), order)
+    order = np.empty(len(keys), np.int32)
+    _counting_sort(writable(keys), first.copy(), order)
     return order
 
 

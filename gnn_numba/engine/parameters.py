@@ -37,20 +37,32 @@ class Parameters:
         self.architecture, self.device, self.team = architecture, device, team
         self.meter: Meter | None = None
         self.weights = device.array(architecture.flatten(weights))
-        self.nets = {
-            net: Net(device.array(architecture.layers(net)), architecture.tanh_last(net)) for net in architecture.sizes
-        }
+        self._nets: dict[bool, dict[str, Net]] = {}
         self.sums = device.zeros((len(self.weights) + TOTALS,), np.float64)
         """The latest collected gradient, followed by the totals of `kernels.layout`."""
         self._every_sum = device.plan(len(self.sums))
-        self._rows, self.work = 1, device.work(self.weights, architecture.panel_rows, 1)
+        self._room, self.work = (1, 0), device.work(self.weights, 0, 1)
 
-    def reserve(self, rows: int) -> None:
+    def nets(self, sparse: bool) -> dict[str, Net]:
+        """Where each network lies, for graphs with sparse labels or with dense ones."""
+        if sparse not in self._nets:
+            sizes, runs = self.architecture, self.architecture.label_runs if sparse else None
+            self._nets[sparse] = {
+                net: Net(
+                    self.device.array(sizes.layers(net, sparse)),
+                    sizes.tanh_last(net),
+                    *((*runs[net], sizes.node_label_dim) if runs else ()),
+                )
+                for net in sizes.sizes
+            }
+        return self._nets[sparse]
+
+    def reserve(self, rows: int, panel_rows: int) -> None:
         """Make room for kernels over this many rows. The gradient so far is kept."""
-        if rows > self._rows:
+        if (room := (max(rows, self._room[0]), max(panel_rows, self._room[1]))) != self._room:
             device, pending = self.device, self.device.release(self.work.partial)
             del self.work  # before its successor takes memory
-            self._rows, self.work = rows, device.work(self.weights, self.architecture.panel_rows, rows)
+            self._room, self.work = room, device.work(self.weights, room[1], room[0])
             if pending.any():
                 device.upload(self.work.partial[: len(pending)], pending)
 

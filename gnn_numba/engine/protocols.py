@@ -14,7 +14,9 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gnn_numba.engine.instructions import Meter
 from gnn_numba.engine.stopping import Stopping
+from gnn_numba.engine.team import Team
 from gnn_numba.kernels.layout import Array, Kernel, Plan, Residual, Segments, Work
 from gnn_numba.options import Options
 
@@ -25,6 +27,8 @@ class Device(Protocol):
     tile: int
     """The rows that one kernel body works on."""
     dtype: np.dtype
+    most_chunks: int
+    """The most parts that a plan cuts rows into. It can be lowered before any is made."""
 
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike | None = None) -> Array: ...
 
@@ -96,11 +100,38 @@ class Equation(Protocol):
     def restart(self) -> None:
         """value ← 0"""
 
+    def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
+        """Repeat the three steps above until `stopping` is done, in the schedule's fastest way.
+
+        `in_order` updates the nodes colour by colour, each from the newest values, and also returns if `stopping` is
+        stuck. `skipping` allows the schedule to leave out the connected components that have settled.
+        """
+
+
+class Workshop(Protocol):
+    """What a solver needs to run kernels of its own."""
+
+    @property
+    def device(self) -> Device: ...
+
+    @property
+    def team(self) -> Team: ...
+
+    @property
+    def meter(self) -> Meter | None: ...
+
 
 class Solver(Protocol):
     """A way to reach a fixed point. One is made for each equation of each bound graph, so it may keep memory."""
 
-    def __init__(self, equation: Equation, device: Device) -> None: ...
+    warm: bool
+    """Whether, in training, z starts from the last epoch's."""
+    in_order: bool
+    """Whether it relaxes `in_order`."""
+    memory: int
+    """How many arrays of the iterate's size it allocates."""
+
+    def __init__(self, equation: Equation, workshop: Workshop) -> None: ...
 
     def solve(self, stopping: Stopping) -> None:
         """Improve the equation's `value`, and show each step's residual to `stopping`, until that is `done`."""

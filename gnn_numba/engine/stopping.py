@@ -22,7 +22,10 @@ RUNAWAY = 1e4
 """A step this many times longer than the first shows that the loop diverges."""
 _ROUNDING = 8  # units in the last place of the largest entry
 _STALLED = 4  # steps without progress
-_LIMITS = {name: (float(np.finfo(name).eps), float(np.finfo(name).tiny)) for name in ("float32", "float64")}
+_REVIEW = 6  # steps between looks at a solver's progress
+_LIMITS = {
+    name: [float(getattr(np.finfo(name), limit)) for limit in ("eps", "tiny", "max")] for name in ("float32", "float64")
+}
 
 
 class Status(StrEnum):
@@ -53,7 +56,7 @@ class Stopping:
 
     def __init__(self, options: Options, floor: float, team: Team) -> None:
         self.tol, self.max_iter, self.team = options.tol, options.max_iter, team
-        self.eps, self.tiny = _LIMITS[options.dtype]
+        self.eps, self.tiny, self.huge = _LIMITS[options.dtype]
         self.gain = 1 / max(self.tol, self.eps**2) if self.tol else 0.0
         self.floor = max(floor, self.gain * self.tiny)  # below `tiny`, numbers have too few digits for a test
         self.gives_up = False
@@ -71,6 +74,42 @@ class Stopping:
         self._status = Status.CONVERGED if settled else Status.STEP_LIMIT
         lost = self.gives_up and step.change > RUNAWAY * self._steps[0].change
         self.done = (settled and self.tol > 0) or lost or len(self._steps) == self.max_iter
+
+    @property
+    def change(self) -> float:
+        return self._steps[-1].change
+
+    @property
+    def stuck(self) -> bool:
+        """Whether, at one of its regular reviews, the loop has got nowhere since the last. A solver that takes other
+        steps than the paper's should then fall back on those."""
+        if len(self._steps) <= _REVIEW or len(self._steps) % _REVIEW:
+            return False
+        now, then = self._steps[-1], self._steps[-1 - _REVIEW]
+        return now.change >= then.change and now.pending >= then.pending
+
+    @property
+    def grew(self) -> bool:
+        return self.change > self._steps[0].change
+
+    def steps_left(self, reviewed: bool = False) -> int:
+        """Until the limit or, if `reviewed`, until `stuck` can next be true."""
+        left = self.max_iter - len(self._steps)
+        return min(left, _REVIEW - len(self._steps) % _REVIEW) if reviewed else left
+
+    def hints(self) -> list[float]:
+        """What lets a kernel take several steps, and return after any that could be the last: the gain, the floor, the
+        last size, the changes above and below which the loop may end, and the size of rounding."""
+        runaway = RUNAWAY / 2 * self._steps[0].change if self._steps else 0.0
+        limit = min(runaway, self.huge) if self.gives_up else self.huge
+        return [
+            self.gain,
+            min(self.floor, self.huge),
+            self._steps[-1].size if self._steps else 0.0,
+            limit,
+            self.tiny,
+            _ROUNDING * self.eps,
+        ]
 
     def _no_node_moves(self) -> bool:
         """Rounding in large neighbours can stir a small node for ever. That is as settled as it can be."""

@@ -2,23 +2,32 @@
 
 from gnn_numba.kernels.blocks import at, gather, get, lanes, load_rows, put, strided, view
 from gnn_numba.kernels.jit import inline, routine
-from gnn_numba.kernels.layout import Arcs, Array, Block, Tile
+from gnn_numba.kernels.layout import LABELLED, Arcs, Array, Block, Tile
 from gnn_numba.kernels.panels import fill, look_up, product, repeated
+
+
+@routine
+def label_inputs(tile: Tile, act: Block, g: Arcs) -> None:
+    """l_n for the tile's nodes."""
+    load_rows(tile, act, view(g.node_labels), g.node_labels.shape[1])
+    if len(g.sparse.first):
+        for r in lanes(tile):
+            put(tile.indices, LABELLED, r, tile.start + r)
 
 
 @routine
 def node_inputs(tile: Tile, act: Block, g: Arcs, x: Array) -> None:
     """[x_n, l_n] for the tile's nodes."""
     load_rows(tile, act, view(x), x.shape[1])
-    load_rows(tile, at(act, x.shape[1], 0), view(g.node_labels), g.node_labels.shape[1])
+    label_inputs(tile, at(act, x.shape[1], 0), g)
 
 
 @routine
 def arc_label_inputs(tile: Tile, act: Block, g: Arcs, arcs: Block) -> None:
     """[l_n, l_u, l_a] for the given arcs."""
     labels, width = view(g.node_labels), g.node_labels.shape[1]
-    gather(tile, act, labels, width, look_up(tile, 1, g.target, arcs))
-    gather(tile, at(act, width, 0), labels, width, look_up(tile, 1, g.source, arcs))
+    gather(tile, act, labels, width, look_up(tile, LABELLED, g.target, arcs))
+    gather(tile, at(act, width, 0), labels, width, look_up(tile, LABELLED + 1, g.source, arcs))
     gather(tile, at(act, 2 * width, 0), view(g.arc_labels), g.arc_labels.shape[1], arcs)
 
 

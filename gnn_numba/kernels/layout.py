@@ -15,12 +15,22 @@ Plan: TypeAlias = Any
 """How a backend shares out a kernel's rows. Only the device that made a plan reads it."""
 
 PANELS = 5
-INDEX_ROWS = 3
+INDEX_ROWS = 5
+LABELLED = 3
+"""With sparse labels, this index row and the next hold the nodes whose labels are among a network's inputs."""
 # The gradient vector ends in these sums, so that one reduction serves them all.
 LOSS, SCORE, PENALTY, OFFENDERS = 0, 1, 2, 3
 TOTALS = 4
 # What `matmul` adds its product to.
 ZERO, BIAS, ADD = 0, 1, 2
+
+
+class SparseLabels(NamedTuple):
+    """The entries first[n] .. first[n + 1] - 1 are those of node n's label that are not zero."""
+
+    first: Array  # empty if the labels are dense
+    column: Array
+    value: Array
 
 
 class Arcs(NamedTuple):
@@ -29,10 +39,11 @@ class Arcs(NamedTuple):
     source: Array
     target: Array
     first_in: Array  # the arcs into n are first_in[n] .. first_in[n + 1] - 1
-    node_labels: Array
+    node_labels: Array  # without columns, if they are sparse
     arc_labels: Array
     scale: Array  # per node: 1 / in-degree (mean), mu / (s * out-degree) (linear model), else empty
     slots: int  # M in the positional model, else 0
+    sparse: SparseLabels
 
 
 class Net(NamedTuple):
@@ -40,6 +51,11 @@ class Net(NamedTuple):
 
     layers: Array  # row l: units of layer l (0 is the input), their first panel row, offset of W_l
     tanh_last: bool
+    # Sparse labels are not among the inputs in a panel. They stand in W_1 after `head` columns, `copies` times `width`.
+    head: int = 0
+    copies: int = 0
+    width: int = 0
+    unread: int = 0  # inputs at the end that are zero for a whole tile
 
 
 class Segments(NamedTuple):

@@ -6,8 +6,9 @@ at every layer's pre-activations.
 
 from gnn_numba.kernels.blocks import add_outer, add_sums, at, matmul, store_rows, strided, view
 from gnn_numba.kernels.jit import inline, routine
-from gnn_numba.kernels.layout import BIAS, ZERO, Array, Block, Net, Tile
+from gnn_numba.kernels.layout import ADD, BIAS, LABELLED, ZERO, Arcs, Array, Block, Net, Tile
 from gnn_numba.kernels.panels import activate, through_tanh
+from gnn_numba.kernels.sparse import add_sparse_outer, add_sparse_product
 
 
 @inline
@@ -35,7 +36,7 @@ def layer(block: Block, net: Net, k: int) -> Block:
 @inline
 def matrix(vector: Block, net: Net, k: int) -> Block:
     """The weights into layer k, within the weight vector or the gradient."""
-    return strided(at(vector, 0, net.layers[k, 2]), units(net, k - 1))
+    return strided(at(vector, 0, net.layers[k, 2]), units(net, k - 1) + (net.copies * net.width if k == 1 else 0))
 
 
 @inline
@@ -44,13 +45,27 @@ def bias(vector: Block, net: Net, k: int) -> Block:
     return strided(at(matrix(vector, net, k), units(net, k), 0), 1)
 
 
+@inline
+def _shape(net: Net, k: int) -> tuple[int, int]:
+    """The outputs of layer k, and the inputs that it reads from a panel."""
+    return units(net, k), units(net, k - 1) - (net.unread if k == 1 else 0)
+
+
 @routine
-def forward_pass(tile: Tile, net: Net, act: Block, last: int) -> Block:
+def forward_pass(tile: Tile, g: Arcs, net: Net, act: Block, last: int) -> Block:
     """FP: fill the layers 1 .. last of `act` from layer 0, and return the last."""
     for k in range(1, last + 1):
-        out, shape = layer(act, net, k), (units(net, k), units(net, k - 1))
+        out, shape = layer(act, net, k), _shape(net, k)
         w, b = matrix(tile.weights, net, k), bias(tile.weights, net, k)
-        matmul(tile, out, w, False, layer(act, net, k - 1), shape, b, BIAS)
+        if k == 1 and net.copies:
+            matmul(tile, out, w, False, act, (shape[0], net.head), b, BIAS)
+            for copy in range(net.copies):
+                nodes = at(tile.indices, LABELLED + copy, 0)
+                add_sparse_product(tile, out, at(w, 0, net.head + copy * net.width), g.sparse, nodes, shape[0])
+            tail = at(w, 0, net.head + net.copies * net.width)
+            matmul(tile, out, tail, False, at(act, net.head, 0), (shape[0], shape[1] - net.head), out, ADD)
+        else:
+            matmul(tile, out, w, False, layer(act, net, k - 1), shape, b, BIAS)
         if k <= last_tanh(net):
             activate(tile, out, out, out, units(net, k))
     return layer(act, net, last)
@@ -86,11 +101,20 @@ def input_gradient(
 
 
 @routine
-def add_weight_gradient(tile: Tile, net: Net, act: Block, delta: Block, last: int) -> None:
+def add_weight_gradient(tile: Tile, g: Arcs, net: Net, act: Block, delta: Block, last: int) -> None:
     """Finish a BP: add the tile's part of the gradient of the layers 1 .. last."""
     for k in range(1, last + 1):
-        here, shape = layer(delta, net, k), (units(net, k), units(net, k - 1))
-        add_outer(tile, matrix(tile.gradient, net, k), here, layer(act, net, k - 1), shape)
+        here, shape = layer(delta, net, k), _shape(net, k)
+        sums = matrix(tile.gradient, net, k)
+        if k == 1 and net.copies:
+            add_outer(tile, sums, here, act, (shape[0], net.head))
+            for copy in range(net.copies):
+                nodes = at(tile.indices, LABELLED + copy, 0)
+                add_sparse_outer(tile, at(sums, 0, net.head + copy * net.width), here, g.sparse, nodes, shape[0])
+            tail = at(sums, 0, net.head + net.copies * net.width)
+            add_outer(tile, tail, here, at(act, net.head, 0), (shape[0], shape[1] - net.head))
+        else:
+            add_outer(tile, sums, here, layer(act, net, k - 1), shape)
         add_sums(tile, bias(tile.gradient, net, k), here, units(net, k))
 
 
@@ -102,9 +126,9 @@ def keep_deltas(tile: Tile, deltas: Array, first_layer: Block) -> None:
 
 
 @routine
-def differentiate(tile: Tile, net: Net, act: Block, delta: Block, deltas: Array) -> None:
+def differentiate(tile: Tile, g: Arcs, net: Net, act: Block, delta: Block, deltas: Array) -> None:
     """FP and BP: given the inputs in `act` and the gradient at the outputs in `delta`, add the weight gradient."""
-    forward_pass(tile, net, act, last_tanh(net))
+    forward_pass(tile, g, net, act, last_tanh(net))
     backward_pass(tile, net, act, delta, 0, units(net, depth(net)))
-    add_weight_gradient(tile, net, act, delta, depth(net))
+    add_weight_gradient(tile, g, net, act, delta, depth(net))
     keep_deltas(tile, deltas, layer(delta, net, 1))

@@ -23,7 +23,7 @@ def output(tile: Tile, g: Arcs, net: Net, x: Array, o: Array) -> None:
     """o_n = g([x_n, l_n])"""
     act = panel(tile, 0)
     node_inputs(tile, act, g, x)
-    store_rows(tile, view(o), forward_pass(tile, net, act, depth(net)), o.shape[1])
+    store_rows(tile, view(o), forward_pass(tile, g, net, act, depth(net)), o.shape[1])
 
 
 @inline
@@ -80,7 +80,7 @@ def output_state_gradient(tile: Tile, g: Arcs, net: Net, x: Array, de_do: Array,
     act, delta, s, width = panel(tile, 0), panel(tile, 1), x.shape[1], de_do.shape[1]
     node_inputs(tile, act, g, x)
     load_rows(tile, layer(delta, net, depth(net)), view(de_do), width)
-    forward_pass(tile, net, act, last_tanh(net))
+    forward_pass(tile, g, net, act, last_tanh(net))
     backward_pass(tile, net, act, delta, 0, width)
     input_gradient(tile, net, delta, delta, (0, width), 0, s)
     store_rows(tile, view(b), delta, s)
@@ -92,4 +92,4 @@ def output_weight_gradient(tile: Tile, g: Arcs, net: Net, x: Array, de_do: Array
     act, delta = panel(tile, 0), panel(tile, 1)
     node_inputs(tile, act, g, x)
     load_rows(tile, layer(delta, net, depth(net)), view(de_do), de_do.shape[1])
-    differentiate(tile, net, act, delta, deltas)
+    differentiate(tile, g, net, act, delta, deltas)

@@ -102,7 +102,7 @@ def _reverse_tangent(tile: Tile, net: Net, act: Block, delta: Block, tangent: Bl
 
 
 @routine
-def _reverse_activations(tile: Tile, net: Net, act: Block, delta: Block, bend: Block) -> None:
+def _reverse_activations(tile: Tile, g: Arcs, net: Net, act: Block, delta: Block, bend: Block) -> None:
     """The one BP that all columns share. `bend` enters it at every tanh layer."""
     for k in range(last_tanh(net), 0, -1):
         here = layer(delta, net, k)
@@ -112,7 +112,7 @@ def _reverse_activations(tile: Tile, net: Net, act: Block, delta: Block, bend: B
             pull_back(tile, net, k + 1, delta, 0, units(net, k + 1))
             through_tanh(tile, here, here, layer(act, net, k), units(net, k))
         add_curvature(tile, here, layer(bend, net, k), layer(act, net, k), units(net, k))
-    add_weight_gradient(tile, net, act, delta, last_tanh(net))
+    add_weight_gradient(tile, g, net, act, delta, last_tanh(net))
 
 
 @tiled(panels=5)
@@ -137,7 +137,7 @@ def penalty_gradient(
     for r in lanes(tile):
         put(columns, 0, r, slot_column(g, s, get(arcs, 0, r) - g.first_in[get(targets, 0, r)]) if g.slots else 0)
     transition_inputs(tile, act, g, x, targets if g.slots else arcs)
-    forward_pass(tile, net, act, last_tanh(net))
+    forward_pass(tile, g, net, act, last_tanh(net))
 
     for k in range(1, last_tanh(net) + 1):
         fill(tile, layer(bend, net, k), 0.0, units(net, k))
@@ -151,4 +151,4 @@ def penalty_gradient(
             add_to_columns(tile, sums, columns, layer(delta, net, 1), units(net, 1))
         else:
             add_sums(tile, sums, layer(delta, net, 1), units(net, 1))
-    _reverse_activations(tile, net, act, delta, bend)
+    _reverse_activations(tile, g, net, act, delta, bend)

@@ -3,11 +3,12 @@
 Work on arcs ends in one row per arc, which a segment sum then adds up by target or by source. That
 keeps tiles full and threads balanced whatever the degrees are.
 
-A is stored by tiles, as (tiles, s², arcs in a tile); row i s + j of a tile holds A_a[i, j].
+A is stored by tiles, as (tiles, s², arcs in a tile); row i s + j of a tile holds A_a[i, j]. For the streamed schedule,
+those tiles have one arc each.
 """
 
-from gnn_numba.kernels.blocks import at, gather, get, lanes, load_rows, put, store_rows, tiled, view
-from gnn_numba.kernels.inputs import arc_label_inputs, average, scale_of, slot_column, transition_inputs
+from gnn_numba.kernels.blocks import at, gather, get, lanes, load_rows, put, store_rows, strided, tiled, view
+from gnn_numba.kernels.inputs import arc_label_inputs, average, label_inputs, scale_of, slot_column, transition_inputs
 from gnn_numba.kernels.jit import inline, routine
 from gnn_numba.kernels.layout import Arcs, Array, Block, Net, Tile
 from gnn_numba.kernels.network import (
@@ -40,12 +41,50 @@ def _blocks(A: Array, arc: int) -> Block:
     return at(view(A), arc // A.shape[2] * A.shape[1], arc % A.shape[2])
 
 
+@routine
+def _own_blocks(tile: Tile, A: Array, room: Block) -> Block:
+    """The blocks of the tile's arcs as a panel, in `room` if they are not stored as one."""
+    if A.shape[2] > 1:
+        return _blocks(A, tile.start)
+    load_rows(tile, room, strided(view(A), A.shape[1]), A.shape[1])
+    return room
+
+
+@routine
+def _chosen(tile: Tile, listed: Array) -> Block:
+    """The tile's part of a list of rows, in index row 0. An empty list stands for all rows."""
+    for r in lanes(tile):
+        put(tile.indices, 0, r, listed[tile.start + r] if len(listed) else tile.start + r)
+    return tile.indices
+
+
+@routine
+def _block_row(tile: Tile, A: Array, listed: Array, i: int, s: int) -> None:
+    """Bring row i of the listed arcs' blocks into panel 1."""
+    for r in lanes(tile):
+        row = at(_blocks(A, listed[tile.start + r]), i * s, 0)
+        for j in range(s):
+            put(panel(tile, 1), j, r, get(row, j, 0))
+
+
+@tiled(panels=0)
+def move_rows(tile: Tile, rows: Array, table: Array, nodes: Array, outwards: bool) -> None:
+    """table[nodes] = rows or, unless `outwards`, the reverse."""
+    for r in lanes(tile):
+        k = tile.start + r
+        for j in range(rows.shape[1]):
+            if outwards:
+                table[nodes[k], j] = rows[k, j]
+            else:
+                rows[k, j] = table[nodes[k], j]
+
+
 @tiled(panels=1)
-def transition(tile: Tile, g: Arcs, net: Net, x: Array, out: Array) -> None:
+def transition(tile: Tile, g: Arcs, net: Net, x: Array, listed: Array, out: Array) -> None:
     """h([x_u, l_n, l_u, l_a]) for each arc, or f([l_n, slots]) for each node."""
-    act, rows = panel(tile, 0), own_rows(tile)
+    act, rows = panel(tile, 0), _chosen(tile, listed)
     transition_inputs(tile, act, g, x, rows)
-    result = forward_pass(tile, net, act, depth(net))
+    result = forward_pass(tile, g, net, act, depth(net))
     average(tile, result, g, rows, x.shape[1])
     store_rows(tile, view(out), result, x.shape[1])
 
@@ -55,7 +94,7 @@ def jacobian(tile: Tile, g: Arcs, net: Net, x: Array, A: Array) -> None:
     """A = ∂F/∂x, by one FP and s BPs for each arc (nonlinear) or node (positional)."""
     act, delta, rows, s = panel(tile, 0), panel(tile, 1), own_rows(tile), x.shape[1]
     transition_inputs(tile, act, g, x, rows)
-    forward_pass(tile, net, act, last_tanh(net))
+    forward_pass(tile, g, net, act, last_tanh(net))
     seed, factor = layer(delta, net, depth(net)), scale_of(tile, g, g.target, rows)
     for i in range(s):
         for r in lanes(tile):
@@ -66,35 +105,39 @@ def jacobian(tile: Tile, g: Arcs, net: Net, x: Array, A: Array) -> None:
         for slot in range(g.slots):
             input_gradient(tile, net, at(delta, slot * s, 0), delta, (i, 1), slot_column(g, s, slot), s)
         if g.slots:
-            _keep_occupied_slots(tile, g, A, delta, i, s)
+            _keep_occupied_slots(tile, g, A, delta, rows, i, s)
 
 
 @routine
-def _keep_occupied_slots(tile: Tile, g: Arcs, A: Array, slots: Block, i: int, s: int) -> None:
+def _keep_occupied_slots(tile: Tile, g: Arcs, A: Array, slots: Block, nodes: Block, i: int, s: int) -> None:
     for r in lanes(tile):
-        first = g.first_in[tile.start + r]
-        for a in range(first, g.first_in[tile.start + r + 1]):
+        first = g.first_in[get(nodes, 0, r)]
+        for a in range(first, g.first_in[get(nodes, 0, r) + 1]):
             row = at(_blocks(A, a), i * s, 0)
             for j in range(s):
                 put(row, j, 0, get(slots, (a - first) * s + j, r))
 
 
-@tiled(panels=1)
-def adjoint(tile: Tile, g: Arcs, A: Array, z: Array, out: Array) -> None:
+@tiled(panels=2)
+def adjoint(tile: Tile, g: Arcs, A: Array, z: Array, listed: Array, out: Array) -> None:
     """z_n A_a for each arc."""
     z_n, blocks, s = panel(tile, 0), _blocks(A, tile.start), z.shape[1]
     result = at(z_n, s, 0)
-    gather(tile, z_n, view(z), s, at(view(g.target), 0, tile.start))
+    gather(tile, z_n, view(z), s, look_up(tile, 1, g.target, _chosen(tile, listed)))
     fill(tile, result, 0.0, s)
     for i in range(s):
-        add_product(tile, result, at(blocks, i * s, 0), repeated(z_n, i), s)
+        if len(listed):
+            _block_row(tile, A, listed, i, s)
+            add_product(tile, result, panel(tile, 1), repeated(z_n, i), s)
+        else:
+            add_product(tile, result, at(blocks, i * s, 0), repeated(z_n, i), s)
     store_rows(tile, view(out), result, s)
 
 
-@tiled(panels=1)
+@tiled(panels=2)
 def column_norms(tile: Tile, A: Array, out: Array) -> None:
     """Σ_i |A_a[i, j]| for each arc."""
-    result, blocks, s = panel(tile, 0), _blocks(A, tile.start), out.shape[1]
+    result, blocks, s = panel(tile, 0), _own_blocks(tile, A, panel(tile, 1)), out.shape[1]
     fill(tile, result, 0.0, s)
     for i in range(s):
         add_magnitude(tile, result, at(blocks, i * s, 0), result, s)
@@ -109,7 +152,7 @@ def transition_weight_gradient(tile: Tile, g: Arcs, net: Net, x: Array, z: Array
     seed = layer(delta, net, depth(net))
     gather(tile, seed, view(z), s, rows if g.slots else look_up(tile, 1, g.target, rows))
     average(tile, seed, g, rows, s)
-    differentiate(tile, net, act, delta, deltas)
+    differentiate(tile, g, net, act, delta, deltas)
 
 
 @tiled(panels=1)
@@ -117,27 +160,33 @@ def linear_setup(tile: Tile, g: Arcs, phi: Net, A: Array) -> None:
     """A_a = μ / (s outdegree(u)) φ([l_n, l_u, l_a])"""
     act, arcs = panel(tile, 0), own_rows(tile)
     arc_label_inputs(tile, act, g, arcs)
-    xi = forward_pass(tile, phi, act, depth(phi))
-    product(tile, _blocks(A, tile.start), xi, scale_of(tile, g, g.source, arcs), A.shape[1])
+    xi = forward_pass(tile, g, phi, act, depth(phi))
+    product(tile, _blocks(A, tile.start) if A.shape[2] > 1 else xi, xi, scale_of(tile, g, g.source, arcs), A.shape[1])
+    if A.shape[2] == 1:
+        store_rows(tile, strided(view(A), A.shape[1]), xi, A.shape[1])
 
 
 @tiled(panels=1)
 def forcing(tile: Tile, g: Arcs, rho: Net, out: Array) -> None:
     """ρ(l_n) for each node."""
     act = panel(tile, 0)
-    load_rows(tile, act, view(g.node_labels), g.node_labels.shape[1])
-    store_rows(tile, view(out), forward_pass(tile, rho, act, depth(rho)), out.shape[1])
+    label_inputs(tile, act, g)
+    store_rows(tile, view(out), forward_pass(tile, g, rho, act, depth(rho)), out.shape[1])
 
 
-@tiled(panels=1)
-def linear_transition(tile: Tile, g: Arcs, A: Array, x: Array, out: Array) -> None:
+@tiled(panels=2)
+def linear_transition(tile: Tile, g: Arcs, A: Array, x: Array, listed: Array, out: Array) -> None:
     """A_a x_u for each arc."""
     x_u, blocks, s = panel(tile, 0), _blocks(A, tile.start), x.shape[1]
     result = at(x_u, s, 0)
-    gather(tile, x_u, view(x), s, at(view(g.source), 0, tile.start))
+    gather(tile, x_u, view(x), s, look_up(tile, 1, g.source, _chosen(tile, listed)))
     fill(tile, result, 0.0, s)
     for i in range(s):
-        add_product(tile, repeated(result, i), at(blocks, i * s, 0), x_u, s)
+        if len(listed):
+            _block_row(tile, A, listed, i, s)
+            add_product(tile, repeated(result, i), panel(tile, 1), x_u, s)
+        else:
+            add_product(tile, repeated(result, i), at(blocks, i * s, 0), x_u, s)
     store_rows(tile, view(out), result, s)
 
 
@@ -153,10 +202,11 @@ def linear_weight_gradient(tile: Tile, g: Arcs, phi: Net, A: Array, x: Array, z:
     for i in range(s):
         product(tile, at(layer(delta, phi, depth(phi)), i * s, 0), x_u, repeated(z_n, i), s)
     arc_label_inputs(tile, act, g, arcs)
-    forward_pass(tile, phi, act, depth(phi) - 1)
-    quotient(tile, layer(act, phi, depth(phi)), _blocks(A, tile.start), scale, s * s)  # Ξ, without φ's largest layer
+    forward_pass(tile, g, phi, act, depth(phi) - 1)
+    xi = layer(act, phi, depth(phi))
+    quotient(tile, xi, _own_blocks(tile, A, xi), scale, s * s)  # without φ's largest layer
     backward_pass(tile, phi, act, delta, 0, s * s)
-    add_weight_gradient(tile, phi, act, delta, depth(phi))
+    add_weight_gradient(tile, g, phi, act, delta, depth(phi))
     keep_deltas(tile, deltas, layer(delta, phi, 1))
 
 
@@ -164,6 +214,6 @@ def linear_weight_gradient(tile: Tile, g: Arcs, phi: Net, A: Array, x: Array, z:
 def forcing_weight_gradient(tile: Tile, g: Arcs, rho: Net, z: Array, deltas: Array) -> None:
     """The part of d that belongs to ρ: a BP from z_n for each node."""
     act, delta = panel(tile, 0), panel(tile, 1)
-    load_rows(tile, act, view(g.node_labels), g.node_labels.shape[1])
+    label_inputs(tile, act, g)
     load_rows(tile, layer(delta, rho, depth(rho)), view(z), z.shape[1])
-    differentiate(tile, rho, act, delta, deltas)
+    differentiate(tile, g, rho, act, delta, deltas)

@@ -46,20 +46,24 @@ class Checkpoint:
         trainer = self.trainer
         return {"weights": trainer.parameters.weights, "best": trainer.best, "optimizer": trainer.optimizer.state}
 
+    def _iterates(self) -> dict[str, Array]:
+        ops = self.trainer.training.ops
+        return {"states": ops.x.value} | ({"adjoint": ops.z.value} if self.trainer.warm else {})
+
     def save_if_due(self) -> None:
         trainer, start = self.trainer, time.monotonic()
         team, device = trainer.team, trainer.device
         if not (team.max(start >= self.due)[0] or trainer.done):
             return
-        shares = team.gather((self.positions, device.host(trainer.training.ops.x.value)))
+        shares = team.gather((self.positions, *map(device.host, self._iterates().values())))
         with team.together():
             if team.rank == 0:
-                positions, states = (np.concatenate(parts) for parts in zip(*shares, strict=True))
+                positions, *iterates = (np.concatenate(parts) for parts in zip(*shares, strict=True))
                 arrays = {name: device.host(array) for name, array in self._arrays().items()}
                 arrays |= {
-                    "states": states[np.argsort(positions)],
-                    "history": history.as_matrix(trainer.history, trainer.columns),
+                    name: rows[np.argsort(positions)] for name, rows in zip(self._iterates(), iterates, strict=True)
                 }
+                arrays["history"] = history.as_matrix(trainer.history, trainer.columns)
                 header = {"run": self.run, "progress": asdict(trainer.progress), "columns": trainer.columns}
                 storage.write(self.path, "checkpoint", header, arrays)
         self.due = start + max(_INTERVAL, (time.monotonic() - start) / _OVERHEAD)
@@ -83,6 +87,7 @@ class Checkpoint:
                 )
             for name, array in self._arrays().items():
                 device.upload(array, arrays[name].reshape(array.shape))
-            device.upload(trainer.training.ops.x.value, arrays["states"][self.positions])
+            for name, array in self._iterates().items():
+                device.upload(array, arrays[name][self.positions])
             trainer.history = history.from_matrix(arrays["history"], header.get("columns", trainer.columns))
             trainer.progress = Progress(**header["progress"])

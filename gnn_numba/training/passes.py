@@ -1,22 +1,27 @@
 """One pass from a cold start, without an update: states, outputs, gradients and pullbacks."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gnn_numba._arrays import as_numbers, finite
 from gnn_numba.data.dataset import Dataset
-from gnn_numba.engine import diagnosis, epoch
+from gnn_numba.engine import diagnosis, epoch, schedules
 from gnn_numba.engine.architecture import Weights
+from gnn_numba.engine.express import Express
+from gnn_numba.engine.ordering import ordering
+from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.schedules import BoundGraph, schedule_for
 from gnn_numba.engine.stopping import Loop, Status
 from gnn_numba.errors import ConvergenceError, ConvergenceWarning, InputError, MemoryLimitError, warn
 from gnn_numba.graph import Graph
+from gnn_numba.kernels.layout import Array
 from gnn_numba.training.objectives import Cotangent
-from gnn_numba.training.problem import Problem
+from gnn_numba.training.problem import Part, Problem, check_graph, graph_for
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import Head
 
@@ -56,40 +61,67 @@ def _warn_unless_settled(ops: BoundGraph, loops: dict[str, Loop], all_finite: bo
         warn(". ".join(messages), ConvergenceWarning)
 
 
-def check_settled(problem: Problem, ops: BoundGraph, loop: Loop) -> None:
+def check_settled(model: Snapshot, ops: BoundGraph, loop: Loop) -> None:
     """After a FORWARD whose result the user will take as it is."""
     outputs = ops.device.release(ops.outputs)
-    if loop.status == Status.NON_FINITE or not np.isfinite([outputs.min(), outputs.max()]).all():
+    if loop.status == Status.NON_FINITE or not np.isfinite(outputs).all():
         raise ConvergenceError(
             f"FORWARD reached a non-finite value in step {loop.steps}. {diagnosis.NON_FINITE_ADVICE}"
         )
     if loop.status == Status.STEP_LIMIT and ops.options.tol > 0:
         try:
             if not ops.job.training:  # the explanation needs A, which prediction has no buffer for
-                (ops,) = Problem(problem.model, problem.parts).bind()
+                (ops,) = Problem(model, [Part(ops.graph)]).bind()
                 loop = epoch.forward(ops)
             _warn_unless_settled(ops, {"FORWARD": loop})
         except MemoryLimitError:
             warn("FORWARD reached the step limit: raise max_iter", ConvergenceWarning)
 
 
-def _inferred(model: Snapshot, data: Graph | Dataset) -> tuple[Problem, BoundGraph]:
-    problem = Problem.unsupervised(model, data, training=False)
-    (ops,) = problem.bind()
-    check_settled(problem, ops, epoch.forward(ops))
-    return problem, ops
+_SMALL = 2**12  # nodes and arcs of a graph whose buffers are worth keeping
+_kept: WeakKeyDictionary[Snapshot, tuple[Head, BoundGraph]] = WeakKeyDictionary()
+"""Each model's last small graph. Setting up would take longer than predicting it, or the next one."""
+_express: WeakKeyDictionary[Snapshot, tuple[Head, Express]] = WeakKeyDictionary()
+"""For the models that have come back for more."""
+
+
+def _forward(model: Snapshot, graph: Graph, result: Callable[[BoundGraph], Array]) -> tuple[Head, np.ndarray]:
+    kept = _kept.pop(model, None)  # while it is in use, other threads make their own
+    small = graph.num_nodes + graph.num_arcs <= _SMALL and model.weights is not None
+    if kept and kept[1].order is ordering(graph):
+        head, ops = kept
+        ops.x.restart()
+    elif kept and small and graph.num_nodes:
+        check_graph(graph, kept[1].job.architecture)
+        head, ops = kept[0], schedules.bind(kept[1].parameters, graph, training=False)
+    else:
+        problem = Problem(model, [Part(graph)], training=False)
+        head, (ops,) = problem.head, problem.bind()
+    check_settled(model, ops, epoch.forward(ops))
+    if not (small and ops.job.architecture.weight_count() <= _SMALL**1.5):
+        return head, ops.device.release(result(ops))
+    found = ops.device.host(result(ops))
+    _kept[model] = head, ops
+    return head, found
 
 
 def states(model: Snapshot, data: Graph | Dataset) -> np.ndarray:
-    _, ops = _inferred(model, data)
-    return ops.device.release(ops.x.value)
+    return _forward(model, graph_for(model, data), lambda ops: ops.x.value)[1]
 
 
 def outputs(model: Snapshot, data: Graph | Dataset) -> tuple[Head, np.ndarray]:
     """The raw outputs, and what they mean."""
     model.required_weights()
-    problem, ops = _inferred(model, data)
-    return problem.head, ops.device.release(ops.outputs)
+    graph, express = graph_for(model, data), _express.pop(model, None)
+    if express is None and (kept := _kept.get(model)) and Express.suits(kept[1]):
+        device = kept[1].device  # each needs scratch of its own
+        express = kept[0], Express(Parameters(kept[1].job.architecture, model.required_weights(), device))
+    if express:
+        found = express[1].outputs(graph)
+        _express[model] = express
+        if found is not None:
+            return express[0], found
+    return _forward(model, graph, lambda ops: ops.outputs)
 
 
 def gradient(problem: Problem) -> GradientResult:
@@ -115,12 +147,12 @@ class Pullback:
     """BACKWARD at the fixed point that `GNN.vjp` found. It has its own copy of the weights, and may be called often."""
 
     def __init__(self, problem: Problem) -> None:
-        (job,), sizes = problem.jobs(), problem.architecture.sizes
+        (job,), sizes = problem.jobs(dense=True), problem.architecture.sizes
         floats = sum(rows * sizes[net][1] for net, rows in schedule_for(job).delta_rows(job).values())
-        (self._ops,) = problem.bind(more_bytes=floats * np.dtype(problem.options.dtype).itemsize)
+        (self._ops,) = problem.bind(more_bytes=floats * np.dtype(problem.options.dtype).itemsize, dense=True)
         self._ops.keep_deltas()
         self._lock = threading.Lock()
-        check_settled(problem, self._ops, epoch.forward(self._ops))
+        check_settled(problem.model, self._ops, epoch.forward(self._ops))
 
     @property
     def outputs(self) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gnn_numba._arrays import fingerprint, finite
+from gnn_numba._arrays import as_array, fingerprint, finite
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.engine import footprint, schedules
 from gnn_numba.engine.architecture import Architecture, Degrees, Weights, initial_weights
@@ -21,6 +21,12 @@ from gnn_numba.parallel import sharding
 from gnn_numba.training.objectives import Supervised
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import Head, Supervision, Targets, loss_for
+
+
+def _check_float32(graph: Graph) -> None:
+    for name, labels in (("node_labels", graph.node_labels), ("arc_labels", graph.arc_labels)):
+        if labels.size and labels.dtype != np.float32:
+            finite(name, labels, np.float32)
 
 
 def graph_for(model: Snapshot, data: Graph | Dataset) -> Graph:
@@ -46,9 +52,7 @@ def graph_for(model: Snapshot, data: Graph | Dataset) -> Graph:
             DataWarning,
         )
     if model.options.dtype == "float32":
-        for name, labels in (("node_labels", data.node_labels), ("arc_labels", data.arc_labels)):
-            if labels.dtype != np.float32:
-                finite(name, labels, np.float32)
+        data.derived(_check_float32)
     return data
 
 
@@ -105,7 +109,7 @@ def _architecture(model: Snapshot, dims: tuple[int, int], outputs: int, largest_
     return architecture
 
 
-def _check_graph(graph: Graph, architecture: Architecture) -> None:
+def check_graph(graph: Graph, architecture: Architecture) -> None:
     expected = (architecture.node_label_dim, architecture.arc_label_dim)
     if graph.num_nodes and (graph.node_label_dim, graph.arc_label_dim) != expected:
         raise InputError(
@@ -168,7 +172,7 @@ class Problem:
         largest_in = max(facts.degrees.largest_in for facts in everything)
         self.architecture = _architecture(model, dims[0], self.head.outputs, largest_in)
         for part in self.parts:
-            _check_graph(part.graph, self.architecture)
+            check_graph(part.graph, self.architecture)
         self._encode()
         degrees = [facts.degrees for facts in by_part[0]]
         self._degrees = Degrees(max(each.largest_in for each in degrees), max(each.largest_out for each in degrees))
@@ -187,7 +191,8 @@ class Problem:
         arrays: list[np.ndarray | None] = []
         for part, targets in zip(self.parts, self.targets, strict=True):
             graph = part.graph
-            arrays += [graph.edge_index, graph.node_labels, graph.arc_labels, graph.graph_index, targets.rows]
+            labels = as_array("node_labels", graph.node_labels) if version == 1 else graph.node_labels
+            arrays += [graph.edge_index, labels, graph.arc_labels, graph.graph_index, targets.rows]
             arrays += [targets.as_matrix()] if version == 1 else [targets.y, targets.codes]
         return fingerprint(*arrays)
 
@@ -205,16 +210,20 @@ class Problem:
         self.parts = parts
         self._encode()
 
-    def jobs(self) -> list[Job]:
-        return [Job.of(self.architecture, part.graph, self.training and k == 0) for k, part in enumerate(self.parts)]
+    def jobs(self, dense: bool = False) -> list[Job]:
+        return [
+            Job.of(self.architecture, part.graph, self.training and k == 0, dense) for k, part in enumerate(self.parts)
+        ]
 
-    def bind(self, device: Device | None = None, more_bytes: int = 0) -> list[BoundGraph]:
+    def bind(self, device: Device | None = None, more_bytes: int = 0, dense: bool = False) -> list[BoundGraph]:
         """The instructions for each part, on one set of `Parameters`."""
-        device, jobs = device or open_device(self.options), self.jobs()
+        jobs = self.jobs(dense)
+        device = footprint.suit(device or open_device(self.options), jobs[0])
         footprint.check_fits(jobs, device, more_bytes)
         parameters = Parameters(self.architecture, self.weights(), device, self.team)
         return [
-            schedules.bind(parameters, part.graph, job.training) for part, job in zip(self.parts, jobs, strict=True)
+            schedules.bind(parameters, part.graph, job.training, dense)
+            for part, job in zip(self.parts, jobs, strict=True)
         ]
 
     def bind_supervised(self, device: Device | None = None) -> list[Bound]:

@@ -14,7 +14,7 @@ from gnn_numba.options import Options
 from gnn_numba.training.targets import Head, loss_for
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Snapshot:
     """Each part but the options is None until data or `set_weights` decides it."""
 

@@ -89,6 +89,7 @@ class Trainer:
         self.optimizer = Optimizer(settings.optimizer, rate, settings.weight_decay, parameters)
         self.best = self.device.array(self.device.host(parameters.weights))
         self.progress, self._columns = Progress(), list(history.ALWAYS)
+        self.warm = training.ops.solver_for(self.options).warm and self.options.tol > 0
         self.history: list[EpochRecord] = []
         if validation is not None:
             self.rows["validation"] = sum(self.team.share(validation.loss.rows))
@@ -124,7 +125,9 @@ class Trainer:
         scores = self._validate(self.validation, number) if self.validation and due else {}
         checking = self._spent()
         ahead = epoch.forward(ops)
-        back = epoch.backward(ops, loss, guard=repair.guard_after(ahead, ops))
+        back = epoch.backward(ops, loss, warm=self.warm, guard=repair.guard_after(ahead, ops))
+        if back.status != Status.CONVERGED:
+            ops.z.restart()
         totals = self.parameters.collect()
         finite = totals.finite and Status.NON_FINITE not in (ahead.status, back.status)
         converged = finite and ahead.status == back.status == Status.CONVERGED

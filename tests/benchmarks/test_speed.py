@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from experiments import generators
-from experiments.workloads import STILL, VARIANTS, fixed_model
+from experiments import generators, workloads
+from experiments.workloads import STILL, fixed_model
 from gnn_numba import Graph
 from gnn_numba.engine import epoch
 from gnn_numba.training.optimizers import Optimizer
@@ -24,6 +24,8 @@ from instrumentation.profiling import problem_of
 COUNTS = Path(__file__).with_name("flops.json")
 EXPECTED = json.loads(COUNTS.read_text())
 NODES, ARCS = 10_000, 60_000
+MODELS = {"packed": "positional", "streamed": "linear"}
+VARIANTS = [*workloads.VARIANTS, *MODELS]
 
 
 @functools.cache
@@ -34,17 +36,21 @@ def workload(variant):
         [np.where(arcs % 15 == 0, arcs // 15 % 8, arcs * 7919 % NODES), task.graph.edge_index[1]],
         task.graph.node_labels,
     )
-    model = fixed_model(variant, 8, 16, 5)
+    model = fixed_model(MODELS.get(variant, variant), 8, 16, 5)
+    model = model.with_options(schedule=variant) if variant in MODELS else model
     model.fit(graph, task.y, epochs=0)
-    return model.with_options(mu=0.9 if variant == "linear" else model.diagnose(graph).jacobian_norm / 5), graph, task.y
+    return (
+        model.with_options(mu=0.9 if model.options.kind == "linear" else model.diagnose(graph).jacobian_norm / 5),
+        graph,
+        task.y,
+    )
 
 
 @functools.cache
 def counts(variant):
     table = profile(*workload(variant), 1, **STILL)
-    return {row.instruction: row.flops // row.executions for row in table.itertuples()} | {
-        "epoch": int(table["flops"].sum())
-    }
+    each = {row.instruction: row.flops // row.executions for row in table.itertuples() if row.flops}
+    return each | {"epoch": int(table["flops"].sum())}
 
 
 def calls(variant, backend="cpu"):
@@ -68,7 +74,7 @@ def calls(variant, backend="cpu"):
 @pytest.mark.parametrize(("variant", "name"), [(variant, name) for variant in EXPECTED for name in EXPECTED[variant]])
 def test_speed(variant, name, benchmark, request):
     backend = "cuda" if request.config.getoption("--gpu") else "cpu"
-    if (backend, variant) == ("cuda", "factored"):
+    if backend == "cuda" and workload(variant)[0].options.schedule != "table":
         pytest.skip("CUDA has only the table schedule")
     ops, every = calls(variant, backend)
     call = every[name]

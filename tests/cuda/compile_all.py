@@ -19,7 +19,8 @@ from numba.cuda.typing.typeof import typeof
 
 from gnn_numba import GNN, Graph
 from gnn_numba.engine import epoch
-from gnn_numba.kernels import labels, objective, penalty, table, update
+from gnn_numba.engine.solvers.anderson import Anderson
+from gnn_numba.kernels import labels, mixing, objective, penalty, table, update
 from gnn_numba.kernels.cuda import reductions
 from gnn_numba.kernels.cuda.device import CudaDevice
 from gnn_numba.kernels.cuda.instructions import twin
@@ -54,9 +55,9 @@ class Recorder(CudaDevice):
 
 def record(dtype):
     launches, graph = {}, Graph([[0, 1], [1, 0]], np.ones((2, 2)))
-    for kind, name in itertools.product(KINDS, LOSSES):
+    for kind, name, solver in itertools.product(KINDS, LOSSES, ("plain", "gauss-seidel")):
         problem = problem_of(
-            GNN(kind, backend="cuda", dtype=dtype, loss=name),
+            GNN(kind, backend="cuda", dtype=dtype, loss=name, solver=solver),
             graph,
             np.arange(2) if criterion_named(name).probabilities else np.ones(2),
         )
@@ -65,6 +66,8 @@ def record(dtype):
         epoch.forward(ops)
         epoch.backward(ops, loss)
         ops.label_gradient()
+        mixer = Anderson(ops.x, ops.parameters)
+        mixer.anderson_blend(mixer.anderson(0)[0])
         ops.parameters.collect()
         for name in OPTIMIZERS:
             Optimizer(name, 0.1, 0.0, ops.parameters).update(1)
@@ -99,7 +102,7 @@ if __name__ == "__main__":
     defined = {
         *(
             twin(value)
-            for module in (labels, objective, penalty, table, update)
+            for module in (labels, mixing, objective, penalty, table, update)
             for value in vars(module).values()
             if hasattr(value, "panels")
         ),

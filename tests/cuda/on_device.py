@@ -88,6 +88,16 @@ def test_vjp_matches_the_cpu(kind):
     assert_same_weights(on_device(outputs, penalty=True), pullback(outputs, penalty=True), 1e-10)
 
 
+@pytest.mark.parametrize(
+    ("kind", "solver"), [("nonlinear", "anderson"), ("linear", "gauss-seidel"), ("positional", "gauss-seidel")]
+)
+def test_solvers_match_the_cpu(kind, solver):
+    graph, y = awkward_graph(12, 20), np.ones(12)
+    model = GNN(kind, state_dim=2, hidden=(2,), dtype="float64", tol=0, max_iter=3, solver=solver, schedule="table")
+    found, expected = model.with_options(backend="cuda").gradient(graph, y), model.gradient(graph, y)
+    assert_same_weights(found.gradient, expected.gradient, 1e-9)
+
+
 def test_training_keeps_arrays_on_the_device(monkeypatch):
     graph, y, sizes = awkward_graph(50, 30), np.linspace(0, 1, 50), []
     host, upload = CudaDevice.host, CudaDevice.upload

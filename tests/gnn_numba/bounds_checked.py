@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import given, settings
 
 from gnn_numba.kernels import objective
+from gnn_numba.options import SOLVERS
 from gnn_numba.training.optimizers import OPTIMIZERS
 from instrumentation.profiling import problem_of
 from tests.support import GNN, awkward_graph, cases
@@ -14,10 +16,20 @@ from tests.support import GNN, awkward_graph, cases
 @given(cases(("float32",), most_nodes=300))
 def test_training_and_pullbacks(case):
     model, graph, y, train = case
+    solver = SOLVERS[graph.num_arcs % len(SOLVERS)]
+    model = model if model.options.schedule == "packed" else model.with_options(solver=solver)
     outputs, pullback = model.vjp(graph)
     assert all(np.isfinite(array).all() for array in pullback(outputs, penalty=True).values())
     history = model.fit(graph, y, train, train, 2, OPTIMIZERS[graph.num_nodes % 3], 1e-6)
     assert np.isfinite(history["validation_loss"]).all()
+    np.testing.assert_array_equal(model.predict(graph), model.predict(graph))  # the second time, by a single call
+
+
+@pytest.mark.parametrize("kind", ["nonlinear", "linear"])
+def test_sparse_labels(kind):
+    graph = awkward_graph(300, 900, 0, 1)
+    graph.node_labels = scipy.sparse.random_array((300, 200), density=0.02, rng=0)
+    assert np.isfinite(GNN(kind, hidden=(7,), mu=0.5).fit(graph, np.ones(300), epochs=9)["loss"]).all()
 
 
 def test_the_checks_can_fail():

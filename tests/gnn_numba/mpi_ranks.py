@@ -29,6 +29,8 @@ def compare(options, whole, mine=None, **more):
 
 for kind, schedule in VARIANTS:
     compare({"kind": kind, "schedule": schedule}, (graph, values), validation=np.arange(0, 120, 7), optimizer="adam")
+for solver in ("plain", "anderson", "gauss-seidel"):
+    compare({"solver": solver}, (graph, values))
 compare({"readout": "mean"}, (graph, np.arange(6) % 3))
 compare({}, (graph, values, graph.graph_index == 0))  # only one rank has supervised rows
 compare({"readout": "sum"}, (graph.subgraph(graph.graph_index < 2), [1.0, 2.0]))  # a third rank has no graph

@@ -49,9 +49,12 @@ TRAIN = """
 import hashlib
 from gnn_numba import GNN
 from tests.support import VARIANTS, awkward_graph
-graph = awkward_graph(3000, 12000, 2, 1, hub=20)
-for kind, schedule in VARIANTS:
-    model = GNN(kind, schedule=schedule, mu=0.3, max_iter=200)
+graph = awkward_graph(3000, 12000, 2, 1, graphs=7, hub=20)
+others = [("nonlinear", "factored", solver) for solver in ("gauss-seidel", "anderson", "plain")]
+others += [("linear", "table", "gauss-seidel")]
+others += [("positional", "packed", "anderson"), ("linear", "streamed", "gauss-seidel")]
+for kind, schedule, solver in [(*variant, "auto") for variant in VARIANTS] + others:
+    model = GNN(kind, schedule=schedule, solver=solver, mu=0.3, max_iter=200)
     history = model.fit(graph, graph.node_labels[:, 0] * graph.in_degree, epochs=25, optimizer="adam")
     assert kind == "linear" or history.t_r.any()
     print(hashlib.sha256(b"".join(w.tobytes() for w in model.get_weights().values())).hexdigest())
@@ -60,7 +63,7 @@ for kind, schedule in VARIANTS:
 
 def test_weights_do_not_depend_on_the_thread_count():
     one, two, three = (python("-c", TRAIN, NUMBA_NUM_THREADS=count) for count in "123")
-    assert one == two == three and len(set(one.split())) == 4
+    assert one == two == three and len(one.split()) == 12
 
 
 def test_threads_can_train_at_once():

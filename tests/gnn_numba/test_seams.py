@@ -15,6 +15,7 @@ from gnn_numba.data.tables import no_table, one_graph
 from gnn_numba.engine import epoch, schedules
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.kinds import KINDS
+from gnn_numba.engine.solvers.plain import Plain
 from gnn_numba.kernels.blocks import get, like, put
 from gnn_numba.kernels.objective import row_loss
 from gnn_numba.training.losses import Criterion
@@ -27,10 +28,7 @@ GRAPH, Y = awkward_graph(50, 120), np.linspace(-1, 1, 50)
 
 
 def test_a_new_solver(monkeypatch):
-    class TestsEveryOtherStep:
-        def __init__(self, equation, device):
-            self.equation = equation
-
+    class TestsEveryOtherStep(Plain):
         def solve(self, stopping):
             while not stopping.done:
                 self.equation.apply()

@@ -5,6 +5,7 @@ import json
 import pickle
 import tracemalloc
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import networkx as nx
 import numpy as np
@@ -161,3 +162,17 @@ def test_results_show_themselves():
     ):
         page = result._repr_html_()
         assert text in repr(result) and "<b>" in repr(result) and text in page and "&lt;b&gt;" in page
+
+
+def test_predictions_do_not_depend_on_what_was_predicted_before():
+    model, graphs = trained(VALUES), [awkward_graph(nodes, 3 * nodes) for nodes in (10, 300, 10, 5000)]
+    expected = [model.with_options().predict(graph) for graph in graphs]
+    found = [model.predict(graph) for graph in graphs for _ in range(2)]
+    for k, predictions in enumerate(found):
+        np.testing.assert_array_equal(predictions, expected[k // 2])
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(lambda k: (model.predict(graphs[k % 3]) == expected[k % 3]).all(), range(60)))
+    with pytest.raises(InputError, match="takes 2 node labels"):
+        model.predict(awkward_graph(10, 30, 3))
+    model.set_weights({"output.b1": model.get_weights()["output.b1"] + 1})
+    assert_close(model.predict(graphs[0]), expected[0] + 1, 1e-6)

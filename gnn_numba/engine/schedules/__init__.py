@@ -4,12 +4,21 @@ from gnn_numba.engine.kinds import KINDS
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.schedules.base import BoundGraph, Job
 from gnn_numba.engine.schedules.factored import FactoredSchedule
-from gnn_numba.engine.schedules.table import LinearSchedule, NonlinearSchedule, PositionalSchedule
+from gnn_numba.engine.schedules.linear import LinearSchedule, StreamedSchedule
+from gnn_numba.engine.schedules.packed import PackedSchedule
+from gnn_numba.engine.schedules.table import NonlinearSchedule, PositionalSchedule
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
 from gnn_numba.options import Options
 
-SCHEDULES: tuple[type[BoundGraph], ...] = (FactoredSchedule, NonlinearSchedule, PositionalSchedule, LinearSchedule)
+SCHEDULES: tuple[type[BoundGraph], ...] = (
+    FactoredSchedule,
+    NonlinearSchedule,
+    PackedSchedule,
+    PositionalSchedule,
+    StreamedSchedule,
+    LinearSchedule,
+)
 """In the order in which `schedule="auto"` tries them."""
 
 
@@ -27,7 +36,7 @@ def schedule_for(job: Job) -> type[BoundGraph]:
     return next((each for each in able if each.pays(job)), able[-1])
 
 
-def bind(parameters: Parameters, graph: Graph, training: bool = True) -> BoundGraph:
+def bind(parameters: Parameters, graph: Graph, training: bool = True, dense: bool = False) -> BoundGraph:
     """The instructions on one graph. Without `training`, only FORWARD has its buffers."""
-    job = Job.of(parameters.architecture, graph, training)
+    job = Job.of(parameters.architecture, graph, training, dense)
     return schedule_for(job)(job, graph, parameters)

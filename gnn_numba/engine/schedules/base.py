@@ -1,7 +1,6 @@
 """What all schedules share: the graph on the device, the two equations, the output network and the penalty."""
 
 import math
-import weakref
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -9,9 +8,11 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gnn_numba.engine import labels as node_labels
 from gnn_numba.engine.architecture import Architecture
 from gnn_numba.engine.instructions import Meter, instruction
 from gnn_numba.engine.kinds import Kind
+from gnn_numba.engine.labels import Nonzeros
 from gnn_numba.engine.ordering import grouped, ordering
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.protocols import Equation, Loss, Solver
@@ -19,10 +20,12 @@ from gnn_numba.engine.solvers import solver_named
 from gnn_numba.engine.stopping import Stopping
 from gnn_numba.graph import Graph, offsets
 from gnn_numba.kernels import labels, objective, penalty
-from gnn_numba.kernels.layout import Arcs, Array, Kernel, Plan, Residual, Segments
+from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS
+from gnn_numba.kernels.layout import Arcs, Array, Kernel, Plan, Residual, Segments, SparseLabels
 from gnn_numba.options import Options
 
 Buffers = dict[str, tuple[int, ...]]
+Tallies = dict[str, tuple[int, ...]]
 _NO_INDICES = np.zeros(0, np.int32)
 _FLOOR = 1 / 8  # of a unit; smaller nodes are held to the precision of one of this size
 
@@ -36,10 +39,24 @@ class Job:
     arcs: int
     graphs: int
     training: bool = True  # else FORWARD only
+    nonzeros: Nonzeros | None = None  # if the kernels read the node labels as sparse
 
     @classmethod
-    def of(cls, architecture: Architecture, graph: Graph, training: bool = True) -> "Job":
-        return cls(architecture, graph.num_nodes, graph.num_arcs, graph.num_graphs, training)
+    def of(cls, architecture: Architecture, graph: Graph, training: bool = True, dense: bool = False) -> "Job":
+        """`dense` is for a job that needs every entry of the labels, as their gradient does."""
+        able = not dense and architecture.options.backend == "cpu" and architecture.label_runs
+        nonzeros = graph.derived(node_labels.nonzeros) if able else None
+        return cls(architecture, graph.num_nodes, graph.num_arcs, graph.num_graphs, training, nonzeros)
+
+    @property
+    def panel_rows(self) -> int:
+        return self.architecture.panel_rows(self.nonzeros is not None)
+
+    @property
+    def most_chunks(self) -> int:
+        """Each chunk has its own copy of the gradient. With sparse labels, adding those up would outweigh the rest."""
+        pairs = max(1, 2**18 // self.architecture.weight_count())
+        return MAX_CHUNKS if self.nonzeros is None else min(MAX_CHUNKS, 2 * pairs)
 
 
 class Sum(NamedTuple):
@@ -47,26 +64,6 @@ class Sum(NamedTuple):
 
     plan: Plan
     segments: Segments
-
-
-class _Iteration:
-    """An `Equation` whose step is one of a schedule's instructions."""
-
-    def __init__(self, ops: "BoundGraph", step: str, name: str) -> None:
-        self.ops, self.step = weakref.proxy(ops), step  # a cycle would keep the buffers until the next collection
-        self.value, self.spare = ops.buffer[name], ops.buffer[f"{name}_next"]
-
-    def apply(self) -> None:
-        getattr(self.ops, self.step)(self.value, self.spare)
-
-    def residual(self, stopping: Stopping) -> Residual:
-        return self.ops.residual(self.value, self.spare, stopping)
-
-    def advance(self) -> None:
-        self.value, self.spare = self.spare, self.value
-
-    def restart(self) -> None:
-        self.ops.device.clear(self.value)
 
 
 class BoundGraph(ABC):
@@ -84,6 +81,15 @@ class BoundGraph(ABC):
     def pays(cls, job: Job) -> bool:
         """Whether `schedule="auto"` should take this one."""
         return True
+
+    @classmethod
+    def usual_solver(cls, options: Options) -> str:
+        """What `solver="auto"` means here."""
+        return "plain"
+
+    @classmethod
+    def solver_for(cls, options: Options) -> type[Solver]:
+        return solver_named(cls.usual_solver(options) if options.solver == "auto" else options.solver)
 
     @classmethod
     def buffers(cls, job: Job, tile: int) -> Buffers:
@@ -107,40 +113,48 @@ class BoundGraph(ABC):
     def __init__(self, job: Job, graph: Graph, parameters: Parameters) -> None:
         device, architecture, put = parameters.device, job.architecture, parameters.device.array
         self.job, self.graph, self.parameters, self.device = job, graph, parameters, device
-        self.options, self.nets, self.real = architecture.options, parameters.nets, device.dtype.type
-        parameters.reserve(max(job.nodes, job.arcs))
+        self.options, self.nets, self.real = (
+            architecture.options,
+            parameters.nets(job.nonzeros is not None),
+            device.dtype.type,
+        )
+        parameters.reserve(max(job.nodes, job.arcs), job.panel_rows)
+        entries = graph.derived(node_labels.entries) if job.nonzeros else None
+        first, column, value = entries or (_NO_INDICES, _NO_INDICES, np.zeros(0))
         self.order = order = ordering(graph)
         self.g = Arcs(
             put(order.source),
             put(order.target),
             put(order.first_in),
-            put(graph.node_labels.astype(self.real, copy=False)),
+            put(np.zeros((job.nodes, 0), self.real) if entries else node_labels.rows(graph, device.dtype)),
             put(order.arc_labels.astype(self.real, copy=False)),
             put(self._scale(graph).astype(self.real)),
             architecture.slots,
+            SparseLabels(put(first), put(column), put(value.astype(self.real, copy=False))),
         )
         self.nodes, self.arcs = device.plan(job.nodes), device.plan(job.arcs)
         self.buffer = {name: device.zeros(shape) for name, shape in self.buffers(job, device.tile).items()}
         self.nothing = device.zeros((0, 1))
         self.deltas: dict[str, Array] = dict.fromkeys(self.delta_rows(job), self.nothing)
-        self.by_target = self._sum(order.first_in)
+        self.by_target = self.make_sum(order.first_in)
         # A mean divides b by a graph's size. These are 1 / the smallest size, and the largest.
         sizes = np.bincount(graph.graph_index) if self.options.readout == "mean" else np.ones(1)
         self._dilution = float((1 / sizes).max(initial=0)), float(sizes.max(initial=0))
         if self.options.readout:
             self._pool, self._spread = self._readout(graph)
-        self.x: Equation = _Iteration(self, "transition", "x")
+        self.x: Equation = self.equation("x")
         if job.training:
-            self.z: Equation = _Iteration(self, "adjoint", "z")
-            self.by_source = self._sum(order.first_out, order.leaving)
+            self.z: Equation = self.equation("z")
+            self.by_source = self.make_sum(order.first_out, order.leaving)
             self.flags, self.listed = device.zeros((job.nodes,), np.bool_), device.zeros((job.arcs,), np.int32)
         self._solvers: dict[Equation, Solver] = {}
-        self.offending_arcs = self.doubtful_arcs = 0  # of the latest epoch, for the closed forms
+        self.offending_arcs = 0  # of the latest epoch, for the closed forms
+        self.offending_nonzeros = 0  # and the set entries of those arcs' sparse labels, under a meter
 
     def _scale(self, graph: Graph) -> np.ndarray:
         return 1 / np.maximum(graph.in_degree, 1) if self.options.aggregation == "mean" else np.zeros(0)
 
-    def _sum(self, first: np.ndarray, member: np.ndarray = _NO_INDICES, scale: ArrayLike = ()) -> Sum:
+    def make_sum(self, first: np.ndarray, member: np.ndarray = _NO_INDICES, scale: ArrayLike = ()) -> Sum:
         arrays = (first, member, np.asarray(scale, self.real))
         return Sum(self.device.balanced_plan(first), Segments(*map(self.device.array, arrays)))
 
@@ -152,8 +166,8 @@ class BoundGraph(ABC):
             members, sizes = members[offsets(sizes)[:-1]], np.ones_like(sizes)
             counted = np.isin(np.arange(len(index)), members)
         mean = self.options.readout == "mean"
-        pool = self._sum(offsets(sizes), members, 1 / sizes if mean else ())
-        return pool, self._sum(offsets(counted), index[counted], 1 / sizes[index] if mean else ())
+        pool = self.make_sum(offsets(sizes), members, 1 / sizes if mean else ())
+        return pool, self.make_sum(offsets(counted), index[counted], 1 / sizes[index] if mean else ())
 
     @property
     def meter(self) -> Meter | None:
@@ -174,20 +188,18 @@ class BoundGraph(ABC):
         start = self.nothing if start is None else start
         self.device.segment_sum(which.plan, self.parameters.work, which.segments, table, start, out)
 
-    def list_flagged_arcs(self) -> tuple[Plan, int]:
-        return self.device.list_arcs(self.parameters.work, self.flags, self.by_source.segments, self.listed)
-
     # The two loops
 
     def restart(self) -> None:
         """Forget the states, and all that the solvers remember."""
         self.x.restart()
+        if self.job.training:
+            self.z.restart()
         self._solvers.clear()
 
     def solver(self, equation: Equation) -> Solver:
         if equation not in self._solvers:
-            name = "plain" if self.options.solver == "auto" else self.options.solver
-            self._solvers[equation] = solver_named(name)(equation, self.device)
+            self._solvers[equation] = self.solver_for(self.options)(equation, self.parameters)
         return self._solvers[equation]
 
     def stopping_for_x(self) -> Stopping:
@@ -214,17 +226,17 @@ class BoundGraph(ABC):
     def setup(self) -> None:  # noqa: B027
         """The parts of F that do not depend on x."""
 
+    def take_tallies(self) -> Tallies:
+        """For each instruction that can leave work out, what it has done since the last call: see `formulas.Facts`."""
+        return {}
+
     @abstractmethod
-    def transition(self, x: Array, x_next: Array, /) -> None:
-        """x(t+1) = F(x(t), l)"""
+    def equation(self, name: str) -> Equation:
+        """That of "x", whose step is the instruction `transition`, or that of "z", whose step is `adjoint`."""
 
     @abstractmethod
     def jacobian(self, /) -> None:
         """A = ∂F/∂x"""
-
-    @abstractmethod
-    def adjoint(self, z: Array, z_next: Array, /) -> None:
-        """z(t+1) = z(t) A + b"""
 
     @abstractmethod
     def transition_weight_gradient(self, /) -> None:
@@ -232,7 +244,7 @@ class BoundGraph(ABC):
 
     @abstractmethod
     def measure_norms(self, above: float) -> None:
-        """Put c_uj in `norms`. Where a node's are all at most `above`, upper bounds will do."""
+        """Put c_uj in `norms`. Those that are at most `above` may be given as 0."""
 
     @abstractmethod
     def add_label_terms(self, of_nodes: Array, of_arcs: Array) -> None:
@@ -276,7 +288,11 @@ class BoundGraph(ABC):
     @instruction
     def penalty_gradient(self) -> None:
         """β ∂p/∂w"""
-        plan, self.offending_arcs = self.list_flagged_arcs()
+        plan, count = self.device.list_arcs(self.parameters.work, self.flags, self.by_source.segments, self.listed)
+        self.offending_arcs = count
+        if self.meter is not None and self.job.nonzeros:
+            arcs, sizes = self.listed[:count], np.diff(self.g.sparse.first)
+            self.offending_nonzeros = int(sizes[self.g.source[arcs]].sum() + sizes[self.g.target[arcs]].sum())
         args = self.g, self.nets["transition"], self.x.value, self.buffer["norms"], self.listed
         mu, slope = self.real(self.options.mu), self.real(2 * self.options.penalty_weight)
         self.run(penalty.penalty_gradient, plan, *args, mu, slope)
@@ -292,6 +308,15 @@ class BoundGraph(ABC):
     def add_input_gradient(self, net: str, column: int, deltas: Array, out: Array) -> None:
         if out.size:
             self.run(labels.add_input_gradient, self.device.plan(len(out)), self.nets[net], column, deltas, out)
+
+    def add_arc_network_terms(self, column: int, of_nodes: Array, of_arcs: Array) -> None:
+        """For a network that runs on each arc, and reads [l_n, l_u, l_a] from `column` on."""
+        deltas, width = self.deltas["transition"], of_nodes.shape[1]
+        sums = self.device.zeros((self.job.nodes, deltas.shape[1]))
+        for k, end in enumerate((self.by_target, self.by_source)):
+            self.add_up(end, deltas, sums)
+            self.add_input_gradient("transition", column + k * width, sums, of_nodes)
+        self.add_input_gradient("transition", column + 2 * width, deltas, of_arcs)
 
     @instruction
     def label_gradient(self) -> tuple[np.ndarray, np.ndarray]:

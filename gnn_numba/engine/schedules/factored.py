@@ -6,31 +6,38 @@ from gnn_numba.engine.architecture import mean_fan_out
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.kinds import NONLINEAR
 from gnn_numba.engine.parameters import Parameters
-from gnn_numba.engine.schedules.base import BoundGraph, Buffers, Job
+from gnn_numba.engine.protocols import Equation
+from gnn_numba.engine.schedules.base import Buffers, Job, Tallies
+from gnn_numba.engine.schedules.fused import FusedLoop, FusedSchedule, lanes, padded
 from gnn_numba.graph import Graph
-from gnn_numba.kernels.cpu import factored
-from gnn_numba.kernels.cpu.simd import HALF
+from gnn_numba.kernels.cpu import factored, norms, steps
+from gnn_numba.kernels.cpu.loops import Finish
+from gnn_numba.kernels.cpu.rows import Terms, Walk
+from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS
 from gnn_numba.kernels.layout import Array
 from gnn_numba.options import Options
 
-
-def padded_hidden(options: Options) -> int:
-    """hi, rounded up to whole vectors."""
-    lanes = HALF.single if options.dtype == "float32" else HALF.double
-    return -(-options.hidden[0] // lanes) * lanes
+KEPT_SLOPES = 2**28
+"""Up to this many bytes, tanh′ is kept for each arc. Beyond, each step of BACKWARD computes it again."""
+_MARGIN = 1e-4  # by which a bound must clear μ, so that rounding cannot decide
 
 
-class FactoredSchedule(BoundGraph):
+def keeps_slopes(job: Job) -> bool:
+    options = job.architecture.options
+    size = job.arcs * padded(options.hidden[0], options) * np.dtype(options.dtype).itemsize
+    return job.training and size <= KEPT_SLOPES
+
+
+class FactoredSchedule(FusedSchedule):
     name = "factored"
     kind = NONLINEAR
+    kernels = (steps.factored_loop,)
 
     @classmethod
     def obstacle(cls, options: Options) -> str | None:
-        if options.backend != "cpu":
-            return f"backend={options.backend!r}"
         if len(options.hidden) != 1:
             return f"hidden={options.hidden} (it needs exactly one hidden layer)"
-        return "state_activation='tanh'" if options.state_activation == "tanh" else None
+        return "state_activation='tanh'" if options.state_activation == "tanh" else super().obstacle(options)
 
     @classmethod
     def pays(cls, job: Job) -> bool:
@@ -38,8 +45,8 @@ class FactoredSchedule(BoundGraph):
         return job.arcs * (24 + job.architecture.options.state_dim) >= 24 * job.nodes
 
     @classmethod
-    def indices(cls, job: Job) -> int:
-        return super().indices(job) + 2 * job.arcs * job.training  # both ends of the arcs, by source
+    def numbers_arcs(cls, job: Job) -> bool:
+        return job.architecture.arc_label_dim > 0
 
     @classmethod
     def delta_rows(cls, job: Job) -> dict[str, tuple[str, int]]:
@@ -49,79 +56,95 @@ class FactoredSchedule(BoundGraph):
     @classmethod
     def buffers(cls, job: Job, tile: int) -> Buffers:
         options = job.architecture.options
-        hi, row = options.hidden[0], padded_hidden(options)
-        shapes = super().buffers(job, tile) | {"P": (job.nodes, row), "Q": (job.nodes, row)}
-        shapes |= {
-            "R": (job.arcs if job.architecture.arc_label_dim else 0, row),
-            "U": (-(-job.nodes // tile), hi, tile),
-        }
-        backward = {"V": (job.nodes, row), "paths": (options.state_dim**2, hi), "factors": (options.state_dim, hi + 1)}
-        return shapes | (backward if job.training else {})
+        s, hi, vector = options.state_dim, options.hidden[0], lanes(options)
+        width, row = padded(s, options), padded(hi, options)
+        shapes = super().buffers(job, tile) | dict.fromkeys(("P", "Q", "U", "spare"), (job.nodes, row))
+        shapes |= {"R": (job.arcs * cls.numbers_arcs(job), row), "slopes": (job.arcs * keeps_slopes(job), row)}
+        shapes |= {"into": (2, hi, width), "onto": (2, s, row), "b1": (1, width), "zeros": (1, max(row, width))}
+        if job.training:
+            shapes |= {"V": (job.nodes, row), "ranked": (job.nodes, width), "factors": (2, s, hi + 1)}
+            shapes["paths"] = width // vector, (s + 1) // 2, hi, 2 * vector
+        return shapes
 
     def __init__(self, job: Job, graph: Graph, parameters: Parameters) -> None:
         super().__init__(job, graph, parameters)
-        g, P, Q, R = self.g, self.buffer["P"], self.buffer["Q"], self.buffer["R"]
-        self.net, self.degree = self.nets["transition"], graph.in_degree.astype(self.real)
-        self.incoming = factored.Side(g.first_in, g.target, g.source, g.source[:0], Q, P, R)
+        self.net, part = self.nets["transition"], job.architecture.part
+        self._weights = [part(parameters.weights, f"transition.{name}") for name in ("W0", "W1", "b1")]
         if job.training:
-            leaving = self.by_source.segments
-            sources = np.repeat(np.arange(job.nodes, dtype=np.int32), graph.out_degree)
-            self.outgoing = factored.Side(leaving.first, sources, g.target[leaving.member], leaving.member, P, Q, R)
-            scale, fan_out = (
-                (g.scale, mean_fan_out(graph)) if len(g.scale) else (np.ones(1, self.real), graph.out_degree)
-            )
-            self.scales = scale, fan_out.astype(self.real)
+            self.fan_out = (mean_fan_out(graph) if len(self.g.scale) else graph.out_degree).astype(self.real)
+            ranking = np.zeros((2, self.options.state_dim), np.int32)
+            self.columns = norms.Columns(self.buffer["factors"], ranking, self.buffer["paths"])
+            self.groups, self.tally = np.zeros(job.nodes, np.int32), np.zeros((MAX_CHUNKS, 8), np.int64)
 
-    def _project(self, x: Array) -> None:
-        self.run(factored.project, self.nodes, self.net, x, self.buffer["U"], self.buffer["P"])
+    def equation(self, name: str) -> Equation:
+        buffer, backward, scale = self.buffer, name == "z", self.g.scale
+        if backward:
+            how, offset = Finish(self.constant("b"), scale[:0], scale, True), buffer["zeros"]
+        else:
+            how, offset = Finish(buffer["b1"], self.graph.in_degree.astype(self.real), scale, False), buffer["U"]
+        layers = steps.Layers(buffer["into"][int(backward)], buffer["onto"][int(backward)], offset, buffer["zeros"])
+        return FusedLoop(self, buffer["V" if backward else "P"], (self.terms(backward), layers), how)
 
-    def _pull(self, z: Array) -> Array:
-        self.run(factored.pull, self.nodes, self.g, self.net, z, self.buffer["V"])
-        return self.buffer["V"]
+    def walk(self, outgoing: bool) -> tuple[np.ndarray, Walk]:
+        """The plan and the walk that the loop in that direction follows."""
+        course = self.loop(outgoing).course()
+        return course.plan, course.walk
+
+    def terms(self, outgoing: bool) -> Terms:
+        P, Q, R, slopes = self.buffer["P"], self.buffer["Q"], self.buffer["R"], self.buffer["slopes"]
+        return Terms(P, Q, R, slopes, self.buffer["V"]) if outgoing else Terms(Q, P, R, slopes, P)
+
+    def take_tallies(self) -> Tallies:
+        found = super().take_tallies()
+        if self.job.training:
+            found["column_norms"] = tuple(self.tally.sum(0)[:3].tolist())
+            self.tally.fill(0)
+        return found
 
     def setup(self) -> None:
         self.label_setup()
 
     @instruction
     def label_setup(self) -> None:
-        """The first layer's label terms, which stay the same for an epoch."""
+        """The first layer's label terms, and the other matrices in padded rows. They stay the same for an epoch."""
+        into, onto, s, hi = self.buffer["into"], self.buffer["onto"], self.options.state_dim, self.options.hidden[0]
+        w0, w1, self.buffer["b1"][0, :s] = self._weights
+        into[0, :, :s], onto[0, :, :hi], into[1, :, :s], onto[1, :, :hi] = w1.T, w0[:, :s].T, w0[:, :s], w1
         self.run(factored.label_setup, self.nodes, self.g, self.net, self.buffer["U"], self.buffer["Q"])
         if len(self.buffer["R"]):
             self.run(factored.arc_label_setup, self.arcs, self.g, self.net, self.buffer["R"])
 
-    @instruction
-    def transition(self, x: Array, x_next: Array) -> None:
-        self._project(x)
-        self.run(factored.transition, self.by_target.plan, self.g, self.net, self.incoming, self.degree, x_next)
+    def project(self, loop: FusedLoop) -> None:
+        self.run(steps.project, self.nodes, loop.model[1], loop.how, loop.value, loop.table)
 
     @instruction
     def jacobian(self) -> None:
-        """A is never formed: P at the fixed point is all that it takes to apply it."""
-        self._project(self.x.value)
+        """A is never formed: tanh′ at the fixed point is all that it takes to apply it."""
+        self.project(self.loop(False))
+        terms = self.terms(True)._replace(extra=self.g.scale.reshape(-1, 1))
+        self.run(factored.squares, *self.walk(True), terms, self.buffer["spare"], self.buffer["V"])
 
     def measure_norms(self, above: float) -> None:
-        paths, factors, norms = self.buffer["paths"], self.buffer["factors"], self.buffer["norms"]
-        self.run(factored.bound_setup, self.device.plan(self.options.state_dim), self.net, paths, factors)
-        args = self.outgoing, self.scales, factors, self.real(above), norms, self.flags
-        self.run(factored.column_bounds, self.by_source.plan, *args)
-        plan, self.doubtful_arcs = self.list_flagged_arcs()
-        self.run(factored.exact_norms, plan, self.g, self.net, self.x.value, paths, self.listed, norms)
-
-    @instruction
-    def adjoint(self, z: Array, z_next: Array) -> None:
-        self.run(
-            factored.adjoint, self.by_source.plan, self.net, self.outgoing, self._pull(z), self.buffer["b"], z_next
-        )
+        columns, groups, ranked, mu = self.columns, self.groups, self.buffer["ranked"], self.real(above * (1 - _MARGIN))
+        self.cpu.call(norms.describe_columns, self.parameters.weights, self.net, columns)
+        sums = self.buffer["spare"], self.buffer["V"]
+        self.run(norms.column_bounds, self.nodes, sums, self.fan_out, columns, mu, groups, self.flags)
+        plan, arcs = self.device.list_arcs(self.parameters.work, self.flags, self.by_source.segments, self.listed)
+        self.tally[0, 2] += arcs
+        self.run(norms.exact_norms, plan, self.g, self.terms(False), columns, groups, self.listed, ranked, self.tally)
+        self.run(norms.unrank, self.nodes, columns, groups, ranked, self.buffer["norms"])
 
     @instruction
     def transition_weight_gradient(self) -> None:
-        g, net, x, z, deltas = self.g, self.net, self.x.value, self.z.value, self.deltas
-        V = self._pull(z)
-        args = g, net, self.incoming, self.degree, z, V, deltas["by_target"]
-        self.run(factored.target_gradient, self.by_target.plan, *args)
-        self.run(factored.source_gradient, self.by_source.plan, g, net, self.outgoing, x, V, deltas["by_source"])
+        g, net, deltas, sums, V = self.g, self.net, self.deltas, self.buffer["spare"], self.buffer["V"]
+        self.project(self.loop(True))
+        self.run(factored.source_sums, *self.walk(True), self.terms(True), sums)
+        self.run(factored.source_gradient, self.nodes, g, net, self.x.value, sums, deltas["by_source"])
         if len(self.buffer["R"]):
-            self.run(factored.arc_gradient, self.arcs, g, net, self.incoming, V, deltas["arcs"])
+            self.run(factored.arc_gradient, self.arcs, g, net, self.terms(False), V, deltas["arcs"])
+        self.run(factored.target_sums, *self.walk(False), self.terms(False), sums, V)
+        degree = self.loop(False).how.factor
+        self.run(factored.target_gradient, self.nodes, g, net, degree, self.z.value, sums, V, deltas["by_target"])
 
     def add_label_terms(self, of_nodes: Array, of_arcs: Array) -> None:
         s, width = self.options.state_dim, of_nodes.shape[1]

@@ -1,16 +1,69 @@
 """The schedules of Table 5.2, with an explicit block Jacobian A. They run on both backends."""
 
+import weakref
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 
+from gnn_numba.engine import walks
 from gnn_numba.engine.instructions import instruction
-from gnn_numba.engine.kinds import LINEAR, NONLINEAR, POSITIONAL
-from gnn_numba.engine.schedules.base import BoundGraph, Buffers, Job
-from gnn_numba.graph import Graph
+from gnn_numba.engine.kinds import NONLINEAR, POSITIONAL
+from gnn_numba.engine.protocols import Equation
+from gnn_numba.engine.schedules.base import BoundGraph, Buffers, Job, Sum
+from gnn_numba.engine.stopping import Stopping
 from gnn_numba.kernels import labels, table
-from gnn_numba.kernels.layout import Array, Plan
+from gnn_numba.kernels.layout import Array, Plan, Residual
 
 
-class _StoredJacobian(BoundGraph):
+class Stage(NamedTuple):
+    """Nodes that one pass updates: all of them, or those of one colour."""
+
+    nodes: Array  # empty for all; so are the arcs
+    arcs: Array
+    node_plan: Plan
+    arc_plan: Plan
+    by_node: Sum
+    rows: Array  # room for the result of a colour
+
+
+class _Iteration:
+    """An `Equation` whose step is one of the schedule's instructions."""
+
+    def __init__(self, ops: "StoredJacobian", name: str) -> None:
+        self.ops, self.backward = weakref.proxy(ops), name == "z"  # a cycle would keep the buffers for longer
+        self.value, self.spare = ops.buffer[name], ops.buffer[f"{name}_next"]
+        self._stages: dict[bool, list[Stage]] = {}
+
+    def _step(self, out: Array, in_order: bool) -> None:
+        if in_order not in self._stages:
+            self._stages[in_order] = self.ops.stages(self.backward, in_order)
+        (self.ops.adjoint if self.backward else self.ops.transition)(self.value, out, self._stages[in_order])
+
+    def apply(self) -> None:
+        self._step(self.spare, False)
+
+    def residual(self, stopping: Stopping) -> Residual:
+        return self.ops.residual(self.value, self.spare, stopping)
+
+    def advance(self) -> None:
+        self.value, self.spare = self.spare, self.value
+
+    def restart(self) -> None:
+        self.ops.device.clear(self.value)
+
+    def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
+        while not (stopping.done or (in_order and stopping.stuck)):
+            if in_order:
+                self.ops.device.copy(self.spare, self.value)
+                self._step(self.value, True)
+            else:
+                self.apply()
+                self.advance()
+            stopping.observe(self.ops.residual(self.spare, self.value, stopping))
+
+
+class StoredJacobian(BoundGraph):
     @classmethod
     def buffers(cls, job: Job, tile: int) -> Buffers:
         s = job.architecture.options.state_dim
@@ -18,26 +71,47 @@ class _StoredJacobian(BoundGraph):
         in_forward = not cls.kind.penalised  # A does not depend on the states, and is F's own matrix
         return shapes | ({"A": (-(-job.arcs // tile), s * s, tile)} if job.training or in_forward else {})
 
+    def equation(self, name: str) -> Equation:
+        return _Iteration(self, name)
+
+    def stages(self, outgoing: bool, in_order: bool) -> list[Stage]:
+        device, stages = self.device, []
+        if not in_order:
+            every, by_node = device.zeros((0,), np.int32), self.by_source if outgoing else self.by_target
+            return [Stage(every, every, self.nodes, self.arcs, by_node, self.nothing)]
+        walk, ends = self.graph.derived(walks.Way(outgoing, coloured=True, numbered=True))
+        for start, end in pairwise(ends.tolist()):
+            first, rows = walk.first[start : end + 1], device.zeros((end - start, self.options.state_dim))
+            nodes, arcs = device.array(walk.nodes[start:end]), device.array(walk.arc[first[0] : first[-1]])
+            stages.append(
+                Stage(
+                    nodes, arcs, device.plan(len(nodes)), device.plan(len(arcs)), self.make_sum(first - first[0]), rows
+                )
+            )
+        return stages
+
+    def deliver(self, stage: Stage, out: Array, start: Array = None) -> None:
+        """Add up `per_arc` for the stage's nodes."""
+        if not len(stage.nodes):
+            self.add_up(stage.by_node, self.buffer["per_arc"], out, start)
+            return
+        if start is not None:
+            self.run(table.move_rows, stage.node_plan, stage.rows, start, stage.nodes, False)
+        self.add_up(stage.by_node, self.buffer["per_arc"], stage.rows, None if start is None else stage.rows)
+        self.run(table.move_rows, stage.node_plan, stage.rows, out, stage.nodes, True)
+
     @instruction
-    def adjoint(self, z: Array, z_next: Array) -> None:
-        self.run(table.adjoint, self.arcs, self.g, self.buffer["A"], z, self.buffer["per_arc"])
-        self.add_up(self.by_source, self.buffer["per_arc"], z_next, self.buffer["b"])
+    def adjoint(self, z: Array, z_next: Array, stages: list[Stage]) -> None:
+        for stage in stages:
+            self.run(table.adjoint, stage.arc_plan, self.g, self.buffer["A"], z, stage.arcs, self.buffer["per_arc"])
+            self.deliver(stage, z_next, self.buffer["b"])
 
     def measure_norms(self, above: float) -> None:
         self.run(table.column_norms, self.arcs, self.buffer["A"], self.buffer["per_arc"])
         self.add_up(self.by_source, self.buffer["per_arc"], self.buffer["norms"])
 
-    def _add_arc_network_terms(self, column: int, of_nodes: Array, of_arcs: Array) -> None:
-        """For a network that runs on each arc, and reads [l_n, l_u, l_a] from `column` on."""
-        deltas, width = self.deltas["transition"], of_nodes.shape[1]
-        sums = self.device.zeros((self.job.nodes, deltas.shape[1]))
-        for k, end in enumerate((self.by_target, self.by_source)):
-            self.add_up(end, deltas, sums)
-            self.add_input_gradient("transition", column + k * width, sums, of_nodes)
-        self.add_input_gradient("transition", column + 2 * width, deltas, of_arcs)
 
-
-class _StateNetwork(_StoredJacobian):
+class _StateNetwork(StoredJacobian):
     """A model whose transition network reads the states."""
 
     def _rows(self) -> Plan:
@@ -63,12 +137,15 @@ class NonlinearSchedule(_StateNetwork):
         return super().delta_rows(job) | {"transition": ("transition", job.arcs)}
 
     @instruction
-    def transition(self, x: Array, x_next: Array) -> None:
-        self.run(table.transition, self.arcs, self.g, self.nets["transition"], x, self.buffer["per_arc"])
-        self.add_up(self.by_target, self.buffer["per_arc"], x_next)
+    def transition(self, x: Array, x_next: Array, stages: list[Stage]) -> None:
+        for stage in stages:
+            self.run(
+                table.transition, stage.arc_plan, self.g, self.nets["transition"], x, stage.arcs, self.buffer["per_arc"]
+            )
+            self.deliver(stage, x_next)
 
     def add_label_terms(self, of_nodes: Array, of_arcs: Array) -> None:
-        self._add_arc_network_terms(self.options.state_dim, of_nodes, of_arcs)
+        self.add_arc_network_terms(self.options.state_dim, of_nodes, of_arcs)
 
 
 class PositionalSchedule(_StateNetwork):
@@ -84,8 +161,12 @@ class PositionalSchedule(_StateNetwork):
         return self.nodes
 
     @instruction
-    def transition(self, x: Array, x_next: Array) -> None:
-        self.run(table.transition, self.nodes, self.g, self.nets["transition"], x, x_next)
+    def transition(self, x: Array, x_next: Array, stages: list[Stage]) -> None:
+        for stage in stages:
+            out = stage.rows if len(stage.nodes) else x_next
+            self.run(table.transition, stage.node_plan, self.g, self.nets["transition"], x, stage.nodes, out)
+            if len(stage.nodes):
+                self.run(table.move_rows, stage.node_plan, out, x_next, stage.nodes, True)
 
     def add_label_terms(self, of_nodes: Array, of_arcs: Array) -> None:
         deltas, s, width = self.deltas["transition"], self.options.state_dim, of_nodes.shape[1]
@@ -94,48 +175,3 @@ class PositionalSchedule(_StateNetwork):
         for offset, out in ((s, of_sources), (s + width, of_arcs)):
             self.run(labels.slot_gradient, self.arcs, self.g, self.nets["transition"], offset, deltas, out)
         self.add_up(self.by_source, of_sources, of_nodes, of_nodes)
-
-
-class LinearSchedule(_StoredJacobian):
-    """F = A x + ρ"""
-
-    kind = LINEAR
-
-    @classmethod
-    def buffers(cls, job: Job, tile: int) -> Buffers:
-        return super().buffers(job, tile) | {"rho": (job.nodes, job.architecture.options.state_dim)}
-
-    @classmethod
-    def delta_rows(cls, job: Job) -> dict[str, tuple[str, int]]:
-        return super().delta_rows(job) | {"transition": ("transition", job.arcs), "forcing": ("forcing", job.nodes)}
-
-    def _scale(self, graph: Graph) -> np.ndarray:
-        return self.options.mu / (self.options.state_dim * np.maximum(graph.out_degree, 1.0))
-
-    def setup(self) -> None:
-        self.linear_setup()
-
-    @instruction
-    def linear_setup(self) -> None:
-        """Build A and ρ."""
-        self.run(table.linear_setup, self.arcs, self.g, self.nets["transition"], self.buffer["A"])
-        self.run(table.forcing, self.nodes, self.g, self.nets["forcing"], self.buffer["rho"])
-
-    @instruction
-    def transition(self, x: Array, x_next: Array) -> None:
-        self.run(table.linear_transition, self.arcs, self.g, self.buffer["A"], x, self.buffer["per_arc"])
-        self.add_up(self.by_target, self.buffer["per_arc"], x_next, self.buffer["rho"])
-
-    def jacobian(self) -> None:
-        """`linear_setup` has built it."""
-
-    @instruction
-    def transition_weight_gradient(self) -> None:
-        g, z, deltas = self.g, self.z.value, self.deltas
-        args = g, self.nets["transition"], self.buffer["A"], self.x.value, z, deltas["transition"]
-        self.run(table.linear_weight_gradient, self.arcs, *args)
-        self.run(table.forcing_weight_gradient, self.nodes, g, self.nets["forcing"], z, deltas["forcing"])
-
-    def add_label_terms(self, of_nodes: Array, of_arcs: Array) -> None:
-        self._add_arc_network_terms(0, of_nodes, of_arcs)
-        self.add_input_gradient("forcing", 0, self.deltas["forcing"], of_nodes)

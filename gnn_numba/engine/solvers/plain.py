@@ -1,18 +1,17 @@
-"""The paper's iteration: every step reads only the previous iterate."""
+"""The paper's iteration: every step reads only the previous iterate, and z starts from zero."""
 
-from gnn_numba.engine.protocols import Device, Equation, Solver
+from gnn_numba.engine.protocols import Equation, Solver, Workshop
 from gnn_numba.engine.stopping import Stopping
 
 
 class Plain:
-    def __init__(self, equation: Equation, device: Device) -> None:
+    warm, in_order, memory = False, False, 0
+
+    def __init__(self, equation: Equation, workshop: Workshop) -> None:
         self.equation = equation
 
     def solve(self, stopping: Stopping) -> None:
-        while not stopping.done:
-            self.equation.apply()
-            stopping.observe(self.equation.residual(stopping))
-            self.equation.advance()
+        self.equation.relax(stopping)
 
 
 SOLVER: type[Solver] = Plain

@@ -20,6 +20,7 @@ _STRIDE = TILE + LINE.single  # a power of two would map a panel's rows to a few
 
 class CpuDevice:
     tile = TILE
+    most_chunks = MAX_CHUNKS
 
     def __init__(self, dtype: str) -> None:
         if numba.config.DISABLE_JIT:
@@ -37,11 +38,7 @@ class CpuDevice:
 
     def array(self, values: np.ndarray) -> Array:
         """`values` for kernels to read. They are not copied without need."""
-        values = np.ascontiguousarray(values)
-        if values.flags.writeable:
-            return values
-        # Read-only arrays are a type of their own to Numba, and would compile every kernel again.
-        return np.asarray(_Unlocked(values))
+        return writable(values)
 
     def host(self, array: Array) -> np.ndarray:
         return array.copy()
@@ -58,9 +55,8 @@ class CpuDevice:
     def clear(self, array: Array) -> None:
         array.fill(0)
 
-    @staticmethod
-    def chunks(rows: int) -> int:
-        return min(MAX_CHUNKS, -(-rows // TILE))
+    def chunks(self, rows: int) -> int:
+        return min(self.most_chunks, -(-rows // TILE))
 
     def work(self, weights: Array, panel_rows: int, rows: int) -> Work:
         partial = self.zeros((max(1, self.chunks(rows)), len(weights) + TOTALS), np.float64)
@@ -69,10 +65,9 @@ class CpuDevice:
     def free_bytes(self) -> None:
         return None
 
-    @classmethod
-    def work_bytes(cls, weights: int, panel_rows: int, rows: int, itemsize: int) -> int:
+    def work_bytes(self, weights: int, panel_rows: int, rows: int, itemsize: int) -> int:
         return (
-            8 * cls.chunks(rows) * weights + numba.config.NUMBA_NUM_THREADS * PANELS * panel_rows * _STRIDE * itemsize
+            8 * self.chunks(rows) * weights + numba.config.NUMBA_NUM_THREADS * PANELS * panel_rows * _STRIDE * itemsize
         )
 
     def plan(self, rows: int) -> Plan:
@@ -125,3 +120,9 @@ class _Unlocked:
     def __init__(self, owner: np.ndarray) -> None:
         self.owner = owner
         self.__array_interface__ = {**owner.__array_interface__, "data": (owner.ctypes.data, False)}
+
+
+def writable(values: np.ndarray) -> np.ndarray:
+    """Read-only arrays are a type of their own to Numba, and would compile every kernel again."""
+    values = np.ascontiguousarray(values)
+    return values if values.flags.writeable else np.asarray(_Unlocked(values))

@@ -161,7 +161,8 @@ def sign(_: object, vector: types.Type) -> Definition:
 
 def _larger(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     bits = ir.VectorType(ir.IntType(32 if isinstance(a.type.element, ir.FloatType) else 64), a.type.count)
-    return builder.select(builder.icmp_signed(">", builder.bitcast(a, bits), builder.bitcast(b, bits)), a, b)
+    x, y = builder.bitcast(a, bits), builder.bitcast(b, bits)
+    return builder.bitcast(builder.select(builder.icmp_signed(">", x, y), x, y), a.type)
 
 
 @intrinsic
@@ -184,6 +185,23 @@ def largest(_: object, vector: types.Type) -> Definition:
 
 
 @intrinsic
+def both_largest(_: object, a: types.Type, b: types.Type) -> Definition:
+    """(largest(a), largest(b)), for little more than the price of one."""
+    result = types.UniTuple(a.dtype, 2)
+
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
+        # a's and b's lanes in turn, mixed within 128-bit halves, where that is cheapest
+        pairs = [k + side for k in range(a.lanes) for side in (0, a.lanes)]
+        low, high = (pairs[:4] + pairs[8:12], pairs[4:8] + pairs[12:]) if a.lanes == 8 else (pairs[:4], pairs[4:])
+        x = _larger(builder, *(_shuffle(builder, args[0], args[1], order) for order in (low, high)))
+        while (half := x.type.count // 2) > 1:
+            x = _larger(builder, _shuffle(builder, x, x, range(half)), _shuffle(builder, x, x, range(half, 2 * half)))
+        return context.make_tuple(builder, result, [builder.extract_element(x, cgutils.int32_t(k)) for k in (0, 1)])
+
+    return result(a, a), emit
+
+
+@intrinsic
 def total(_: object, vector: types.Type) -> Definition:
     """The sum of the lanes, by halving."""
 
@@ -194,6 +212,21 @@ def total(_: object, vector: types.Type) -> Definition:
         return builder.extract_element(x, cgutils.int32_t(0))
 
     return vector.dtype(vector), emit
+
+
+@intrinsic
+def totals(_: object, a: types.Type, b: types.Type, c: types.Type, d: types.Type) -> Definition:
+    """The `total` of each of four vectors, as one."""
+
+    def fold(builder: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
+        evens = [k + square for square in range(0, a.lanes, 4) for k in (0, 2, a.lanes, a.lanes + 2)]
+        return builder.fadd(_shuffle(builder, x, y, evens), _shuffle(builder, x, y, [k + 1 for k in evens]))
+
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
+        x = fold(builder, fold(builder, *args[:2]), fold(builder, *args[2:]))
+        return x if a.lanes == 4 else builder.fadd(*(_shuffle(builder, x, x, range(k, k + 4)) for k in (0, 4)))
+
+    return VectorType(a.dtype, 4)(a, a, a, a), emit
 
 
 @intrinsic

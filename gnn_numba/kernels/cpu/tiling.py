@@ -55,7 +55,7 @@ def tiled(panels: int) -> Callable[[Function], Kernel]:
                     run_chunk(chunk, frame)
 
         compiled = kernel(run, parallel=True, cache=function.__module__.startswith("gnn_numba."))
-        compiled.body, compiled.panels, compiled.__doc__ = body, panels, function.__doc__
+        compiled.body, compiled.chunk, compiled.panels, compiled.__doc__ = body, run_chunk, panels, function.__doc__
         return compiled
 
     return decorate

@@ -20,7 +20,7 @@ from gnn_numba.kernels.cuda.instructions import twin
 from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Kernel, Residual, Segments, Work
 
 MAX_BLOCKS = 3 if SIMULATED else 1024  # the same on every GPU, and so is the order of the sums
-SHARED_BYTES = 46 * 1024  # every GPU gives a block 48 KiB; the rest holds the indices
+SHARED_BYTES = 45 * 1024  # every GPU gives a block 48 KiB; the rest holds the indices
 _WORK_BYTES = 2**29  # very wide networks get fewer blocks rather than more memory than this
 
 
@@ -42,6 +42,7 @@ def _blocks(items: int) -> int:
 
 class CudaDevice:
     tile = THREADS
+    most_chunks = MAX_BLOCKS
     shared_bytes = SHARED_BYTES
 
     def __init__(self, dtype: str) -> None:

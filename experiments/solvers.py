@@ -1,0 +1,47 @@
+"""What each solver does to it_f, it_b and the flops, on the paper's subgraph task and on one connected graph."""
+
+from experiments import generators
+from experiments.runner import Run, Step, main
+from gnn_numba import GNN
+from gnn_numba.options import SOLVERS
+from instrumentation import profile
+from instrumentation.steps import Rows
+
+TIMED = False
+
+
+def measure(data: str, size: int, seed: int, epochs: int) -> Rows:
+    task = generators.figure_5(size // 20, seed) if data == "set of graphs" else generators.web_ranking(size, seed)
+    trained, rows = GNN(schedule="factored", solver="plain", seed=seed), []
+    trained.fit(*task, epochs=epochs, progress=False)
+    for solver in SOLVERS:
+        history = GNN(schedule="factored", solver=solver, seed=seed).fit(
+            *task, epochs=epochs, costs=True, progress=False
+        )
+        cold = trained.with_options(solver=solver)
+        steps, flops = cold.gradient(*task), profile(cold, *task, 1)["flops"].sum()
+        means = history[["itf", "itb", "flops", "converged"]].mean()
+        known = {"data": data, "solver": solver, "nodes": size, "seed": seed, "epochs": epochs}
+        rows.append(
+            known
+            | {
+                "itf_cold": steps.itf,
+                "itb_cold": steps.itb,
+                "flops_cold": flops,
+                **means,
+                "loss": history["loss"].min(),
+            }
+        )
+    return rows
+
+
+def steps(run: Run) -> list[Step]:
+    return [
+        Step(measure, (data, run.pick(60, 1000, 4000), seed, run.pick(3, 100, 300)))
+        for data in ("set of graphs", "one graph")
+        for seed in range(run.pick(1, 1, 3))
+    ]
+
+
+if __name__ == "__main__":
+    main("solvers")

@@ -1,0 +1,225 @@
+"""What the fused loops share. One pass over a tile computes its nodes' values, measures their change and notes which
+components still move, and steps follow each other without a return to Python. `steps.py` has each model's arithmetic.
+
+Rows are padded with zeros to whole vectors.
+"""
+
+import math
+from typing import NamedTuple
+
+from numba import prange
+
+from gnn_numba.kernels.cpu.memory import at, get, pack, put, strided, view
+from gnn_numba.kernels.cpu.rows import RUN, Walk
+from gnn_numba.kernels.cpu.simd import (
+    FOUR,
+    HALF,
+    ONE,
+    both_largest,
+    fma,
+    lane_count,
+    larger,
+    largest,
+    like,
+    load,
+    store,
+)
+from gnn_numba.kernels.cpu.tiling import tiled
+from gnn_numba.kernels.jit import inline, kernel, named, routine
+from gnn_numba.kernels.layout import Array, Block, Kernel, Tile, Work
+
+_SERIAL_BELOW = 2**15  # nodes and arcs, times lanes
+
+
+class Finish(NamedTuple):
+    """value = scale (sum + factor constant). BACKWARD applies the scale only to what it passes on."""
+
+    constant: Array  # a row for each node, or one for all
+    factor: Array  # for each node, or empty
+    scale: Array  # for each node, or empty
+    backward: bool
+
+
+class Ledger(NamedTuple):
+    """What the steps of a loop note."""
+
+    component: Array  # of each node
+    awake_until: Array  # for each component, the last step that must visit it; empty if all are visited
+    peaks: Array  # (chunks, 16): the figures of a `Residual`, a cache line apart
+    visits: Array  # (chunks, 8): the nodes, the arcs, and the hubs' further runs
+    log: Array  # (steps, 3): the residual of each step of a call
+
+
+@inline
+def per_node(array: Array) -> Block:
+    """A table with a row for each node, or with one row for all."""
+    return view(array) if len(array) > 1 else strided(view(array), 0)
+
+
+@routine
+def awake(tile: Tile, walk: Walk, ledger: Ledger, number: int) -> int:
+    """List the places and the nodes that this step visits, in index rows 0 and 1. Returns how many."""
+    first, nodes, count, end = view(walk.first), view(walk.nodes), 0, tile.start + tile.size
+    arcs = get(first, 0, end) - get(first, 0, tile.start)
+    if len(ledger.awake_until):
+        until, component = view(ledger.awake_until), view(ledger.component)
+        for k in range(tile.start, end):
+            n = get(nodes, 0, k)
+            put(tile.indices, 0, count, k)
+            put(tile.indices, 1, count, n)
+            count += get(until, 0, get(component, 0, n)) >= number
+    else:
+        for k in range(tile.size):
+            put(tile.indices, 0, k, tile.start + k)
+            put(tile.indices, 1, k, get(nodes, 0, tile.start + k))
+        count = tile.size
+    runs = 0
+    if count < tile.size or walk.hubs:
+        arcs = 0
+        for i in range(count):
+            degree = get(first, 0, get(tile.indices, 0, i) + 1) - get(first, 0, get(tile.indices, 0, i))
+            arcs, runs = arcs + degree, runs + max(degree - 1, 0) // RUN
+    for column, amount in enumerate((count + 0, arcs + 0, runs + 0)):
+        ledger.visits[tile.chunk, column] += amount
+    return count
+
+
+@routine
+def _finish(tile: Tile, values: Block, how: Finish, old: Array, new: Array, count: int, peaks: Block) -> None:
+    """Complete each node's value and store it. Its changes and sizes, lane by lane, go to panel 0."""
+    nodes, constant, step = at(tile.indices, 1, 0), per_node(how.constant), lane_count(HALF, values)
+    most_change = most_size = like(load(HALF, values, 0, 0), 0)
+    noted = strided(tile.scratch, 2 * step)
+    for j in range(0, new.shape[1], step):
+        for i in range(count):
+            n = get(nodes, 0, i)
+            value, term = load(HALF, values, i, j), load(HALF, constant, n, j)
+            value = fma(like(term, get(view(how.factor), 0, n)), term, value) if len(how.factor) else value + term
+            scaled = value * like(value, get(view(how.scale), 0, n)) if len(how.scale) else value
+            value = value if how.backward else scaled
+            change, size = abs(value - load(HALF, view(old), n, j)), abs(value)
+            most_change, most_size = larger(most_change, change), larger(most_size, size)
+            store(view(new), n, j, value)
+            store(values, i, j, scaled)
+            if j:
+                change, size = larger(change, load(HALF, noted, i, 0)), larger(size, load(HALF, noted, i, step))
+            store(noted, i, 0, change)
+            store(noted, i, step, size)
+    for which, most in enumerate((most_change, most_size)):
+        peak = load(ONE, peaks, 0, which)
+        store(peaks, 0, which, larger(peak, like(peak, largest(most))))
+
+
+@routine
+def _test(tile: Tile, ledger: Ledger, count: int, number: int, test: tuple, peaks: Block) -> None:
+    """Note the nodes that still move, and keep their components awake."""
+    (gain, floor, rest_floor), step, pending = test, lane_count(HALF, peaks), get(peaks, 0, 2)
+    until, zero, noted, woken = view(ledger.awake_until), like(pending, 0), strided(tile.scratch, 2 * step), -1
+    for i in range(count):
+        change, size = both_largest(load(HALF, noted, i, 0), load(HALF, noted, i, step))
+        moved = gain * change
+        moves = moved > max(size, rest_floor)
+        pending = max(pending, moved if moves & (moved > floor) else zero)
+        if len(ledger.awake_until):
+            component = get(view(ledger.component), 0, get(tile.indices, 1, i))
+            if moves & (component != woken):
+                woken = component + 0
+                if get(until, 0, component) <= number:
+                    put(until, 0, component, number + 1)  # any thread would write the same
+    put(peaks, 0, 2, pending)
+
+
+@inline
+def settle(tile: Tile, values: Block, how: Finish, ledger: Ledger, step: tuple, count: int) -> None:
+    """Turn the sums of the awake nodes into their values, and judge the change. It overwrites panel 0."""
+    (old, new, _, _), number, test = step
+    peaks = at(view(ledger.peaks), tile.chunk, 0)
+    _finish(tile, values, how, old, new, count, peaks)
+    if test[0]:
+        _test(tile, ledger, count, number, test, peaks)
+
+
+@routine
+def log_peaks(ledger: Ledger, row: int) -> None:
+    peaks = view(ledger.peaks)
+    for which in range(3):
+        peak = like(load(ONE, peaks, 0, 0), 0)
+        for chunk in range(len(ledger.peaks)):
+            peak = larger(peak, load(ONE, peaks, chunk, which))
+            put(peaks, chunk, which, 0)
+        store(view(ledger.log), row, which, peak)
+
+
+@inline
+def _exponent(value: float) -> int:
+    return math.frexp(value)[1]
+
+
+@routine
+def _may_end(change: float, size: float, pending: float, test: Array) -> bool:
+    """Looser than the stopping rule, which has the last word. It compares in integers, by exponent."""
+    gain, tiny, noise = _exponent(test[0]), test[4], _exponent(test[5])
+    small = change < tiny or gain + _exponent(change) <= _exponent(size) + 2
+    return small and (pending == 0 or _exponent(pending) <= gain + noise + _exponent(size) + 2)
+
+
+def looped(step: Kernel) -> Kernel:
+    """Make a loop of a `@tiled` kernel `step(tile, walk, model, how, ledger, (arrays, number, test))`.
+
+    The loop takes up to `limit` steps, numbered from `first`, and returns how many. It stops after any that could be
+    the last. `arrays` are the old and the new values, then the table that neighbours read and its spare, which swap
+    after each step. Either pair may be one array. Stage k is the chunks stages[k] .. stages[k + 1] - 1. `test` is
+    from `Stopping.hints`.
+    """
+    run_chunk = step.chunk
+
+    @named(f"{step.__name__}_loop")
+    def loop(
+        threads: bool,
+        plan: Array,
+        stages: Array,
+        work: Work,
+        walk: Walk,
+        model: tuple,
+        how: Finish,
+        ledger: Ledger,
+        arrays: tuple,
+        first: int,
+        limit: int,
+        test: Array,
+    ) -> int:
+        old, new, table, spare = arrays
+        gain, floor, size, runaway = test[0], test[1], test[2], test[3]
+        for taken in range(limit):
+            now = (old, new, table, spare), first + taken, (gain, floor, min(floor, size))
+            frame = pack((plan, work, (walk, model, how, ledger, now)))
+            for stage in range(len(stages) - 1):
+                start, chunks = stages[stage], stages[stage + 1] - stages[stage]
+                low, high = plan[start], plan[start + chunks]
+                if threads and (high - low + walk.first[high] - walk.first[low]) * spare.shape[1] >= _SERIAL_BELOW:
+                    for chunk in prange(chunks):
+                        run_chunk(start + chunk, frame)
+                else:
+                    for only in range(chunks):
+                        run_chunk(start + only, frame)
+            log_peaks(ledger, taken)
+            change, size, table, spare = ledger.log[taken, 0], ledger.log[taken, 1], spare, table
+            lost = not (change <= runaway and math.isfinite(size))
+            if taken + 1 == limit or lost or (gain and _may_end(change, size, ledger.log[taken, 2], test)):
+                return taken + 1
+        return 0
+
+    return kernel(loop, parallel=True)
+
+
+@tiled(panels=0)
+def copy_rows(tile: Tile, out: Array, rows: Array) -> None:
+    """Between rows of s entries and padded ones, either way."""
+    width, step = min(out.shape[1], rows.shape[1]), lane_count(FOUR, view(out))
+    for n in range(tile.start, tile.start + tile.size):
+        if width >= step:
+            for j in range(0, width, step):  # the last four may overlap those before
+                store(view(out), n, min(j, width - step), load(FOUR, view(rows), n, min(j, width - step)))
+        else:
+            for j in range(width):
+                put(view(out), n, j, get(view(rows), n, j))

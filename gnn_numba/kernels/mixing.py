@@ -1,0 +1,45 @@
+"""Anderson mixing. A tile is a run of the iterate's entries here, so each row of the history is a panel as it lies.
+
+With m slots, the history holds m differences of residuals, m differences of steps' results, the last residual and
+the last result.
+"""
+
+from gnn_numba.kernels.blocks import add_outer, at, elementwise, matmul, strided, tiled, view
+from gnn_numba.kernels.jit import inline
+from gnn_numba.kernels.layout import ADD, Array, Block, Lanes, Tile
+
+
+@elementwise
+def _difference(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    return a - b
+
+
+@elementwise
+def _copy(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    return a
+
+
+@inline
+def _row(tile: Tile, array: Array, k: int) -> Block:
+    return at(view(array), k, tile.start)
+
+
+@tiled(panels=1)
+def remember(tile: Tile, old: Array, new: Array, history: Array, slot: int) -> None:
+    """Fill a slot, and add up every slot's products with it and with the residual."""
+    m, result, change = (len(history) - 2) // 2, _row(tile, new, 0), tile.scratch
+    last_residual, last_result, residual = _row(tile, history, 2 * m), _row(tile, history, 2 * m + 1), at(change, 1, 0)
+    _difference(tile, residual, result, _row(tile, old, 0), 1)
+    _difference(tile, change, residual, last_residual, 1)
+    _copy(tile, _row(tile, history, slot), change, change, 1)
+    _copy(tile, last_residual, residual, residual, 1)
+    _difference(tile, _row(tile, history, m + slot), result, last_result, 1)
+    _copy(tile, last_result, result, result, 1)
+    add_outer(tile, strided(tile.gradient, 2), _row(tile, history, 0), change, (m, 2))
+
+
+@tiled(panels=1)
+def blend(tile: Tile, history: Array, new: Array) -> None:
+    """Add the differences of results, times the tile's weights."""
+    m, result = (len(history) - 2) // 2, _row(tile, new, 0)
+    matmul(tile, result, strided(tile.weights, m), False, _row(tile, history, m), (1, m), result, ADD)
