@@ -58,8 +58,8 @@ class GNN:
         tol: the relative change at which both loops stop. With 0 they take exactly `max_iter` steps.
         max_iter: the step limit of both loops.
         dtype: "float32" or "float64".
-        schedule: "table" does the paper's arithmetic, and "factored" (nonlinear) and "packed" (positional) do less
-            for the same result. "auto" chooses.
+        schedule: "table" does the paper's arithmetic. "factored" (nonlinear), "streamed" (linear) and "packed"
+            (positional) reach the same result sooner. "auto" chooses.
         backend: "cpu" or "cuda".
         seed: of the initial weights.
         loss: "squared", or for classes "cross_entropy", which is their default.

@@ -32,7 +32,7 @@ _MODEL_HELP = {
     "tol": "the relative change at which both loops stop",
     "max_iter": "the step limit of both loops",
     "dtype": "the precision",
-    "schedule": "table does the paper's arithmetic; factored and packed do less for the same result",
+    "schedule": "table does the paper's arithmetic; factored, streamed and packed reach the same result sooner",
     "backend": "where the kernels run",
     "seed": "for the initial weights and the split",
     "loss": "by default cross_entropy for classes, and squared for values",
