@@ -3,6 +3,7 @@
 from experiments import generators
 from experiments.runner import Run, Step, main
 from gnn_numba import GNN
+from gnn_numba.training.feeds import Whole
 from gnn_numba.training.trainer import Settings, Trainer
 from instrumentation.profiling import problem_of
 from instrumentation.steps import Rows
@@ -14,8 +15,9 @@ TOOLBOX_WEIGHT = 1000.0
 
 def measure(beta: float, seed: int, epochs: int) -> Rows:
     model = GNN(state_dim=2, hidden=(5,), output_hidden=(5,), mu=0.9, penalty_weight=beta, schedule="table", seed=seed)
-    (part,) = problem_of(model, *generators.figure_5(seed=seed)).bind_supervised()
-    trainer, rows = Trainer(Settings(epochs), part), []
+    problem = problem_of(model, *generators.figure_5(seed=seed))
+    (part,) = problem.bind_supervised()
+    trainer, rows = Trainer(Settings(epochs), Whole(*part, problem.targets[0])), []
     while not trainer.done:
         record = trainer.step()
         counts = {name: int(getattr(record, name)) for name in ("epoch", "t_r", "itf", "itb", "converged")}

@@ -29,7 +29,12 @@ def dense(name: str, matrix: Matrix) -> np.ndarray:
 
 def as_array(name: str, value: object, may_be_masked: bool = False) -> np.ndarray:
     if hasattr(value, "detach"):  # a PyTorch tensor, on any device
-        value = value.detach().cpu()
+        tensor = value.detach().cpu()
+        value = (
+            tensor.float()
+            if any(name in str(getattr(tensor, "dtype", "")) for name in ("bfloat16", "float8"))
+            else tensor
+        )
     value = dense(name, value)
     rows = value if isinstance(value, list | tuple) and len(value) and not np.isscalar(value[0]) else [value]
     try:

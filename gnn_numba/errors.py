@@ -4,7 +4,8 @@ import math
 import numbers
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 
 class GNNError(Exception):
@@ -41,6 +42,34 @@ def warn(message: str, category: type[Warning]) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("gnn_numba."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def gathered(most: int = 20) -> Iterator[Callable[[], AbstractContextManager[None]]]:
+    """Go on after an `InputError` in each `with separately():` within, and at the end raise them all as one."""
+    messages: list[str] = []
+
+    @contextmanager
+    def separately() -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            messages.append(str(error))
+
+    yield separately
+    if len(messages) > 1:
+        more = [f"and {len(messages) - most:,} more"] * (len(messages) > most)
+        raise InputError("\n  ".join([f"{len(messages):,} problems:", *messages[:most], *more]))
+    if messages:
+        raise InputError(messages[0])
+
+
+@contextmanager
+def missing_extra(who: str, extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise ImportError(f"{who} needs {error.name or extra}: pip install 'gnn-numba[{extra}]'") from error
 
 
 def choice(name: str, value: object, valid: Collection[str | None]) -> None:

@@ -20,9 +20,11 @@ from gnn_numba.graph import Graph
 from gnn_numba.options import NAMES, Options, check_names
 from gnn_numba.parallel.mpi import MpiTeam
 from gnn_numba.training import fitting, model_file, passes
+from gnn_numba.training.own_loss import LossFunction
 from gnn_numba.training.passes import GradientResult, Pullback
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.snapshot import Snapshot
+from gnn_numba.training.targets import ClassWeight
 from gnn_numba.training.trainer import Accountant, Settings
 
 if TYPE_CHECKING:
@@ -58,14 +60,16 @@ class GNN:
         tol: the relative change at which both loops stop. With 0 they take exactly `max_iter` steps.
         max_iter: the step limit of both loops.
         dtype: "float32" or "float64".
-        schedule: "table" does the paper's arithmetic. "factored" (nonlinear), "streamed" (linear) and "packed"
-            (positional) reach the same result sooner. "auto" chooses.
+        schedule: "table" does the paper's arithmetic. "factored" and "affine" (nonlinear), "streamed" (linear) and
+            "packed" (positional) reach the same result sooner. "auto" chooses.
         backend: "cpu" or "cuda".
         seed: of the initial weights.
         loss: "squared", or for classes "cross_entropy", which is their default.
         solver: how the loops reach their fixed points: "plain" is the paper's iteration, "settling" leaves out
             what has settled, and "gauss-seidel" and "anderson" take fewer steps. "auto" chooses.
         outputs: the number of outputs. It is needed only where there is no `y` to show it.
+        dropout: in training, the share of the entries of the node labels that each epoch sets to zero.
+        output_activation: "linear", "sigmoid" or "tanh", applied to the outputs after any readout.
 
     Methods take a `Graph`, or a `Dataset`, which is then encoded with the model's `encoding`.
     """
@@ -94,6 +98,8 @@ class GNN:
         loss: str | None = Options.loss,
         solver: str = Options.solver,
         outputs: int | None = Options.outputs,
+        dropout: float = Options.dropout,
+        output_activation: str = Options.output_activation,
     ) -> None:
         given = locals()
         self._snapshot = Snapshot(Options(**{name: given[name] for name in NAMES}))
@@ -157,14 +163,14 @@ class GNN:
     def fit(
         self,
         graph: Graph | Dataset | None,
-        y: ArrayLike | None,
+        y: ArrayLike | None = None,
         train: ArrayLike | None = None,
         validation: ArrayLike | None = None,
         epochs: int = 500,
-        optimizer: str = "rprop",
+        optimizer: str | None = None,
         learning_rate: float | None = None,
         *,
-        loss: str | None = None,
+        loss: str | LossFunction | None = None,
         weight_decay: float = 0.0,
         patience: int | None = None,
         validate_every: int = 1,
@@ -175,14 +181,20 @@ class GNN:
         comm: "Comm | None" = None,
         local: bool = False,
         costs: bool = False,
+        batch_size: int | None = None,
+        class_weight: ClassWeight = None,
+        callback: Callable[[pd.Series], object] | None = None,
     ) -> pd.DataFrame:
         """Train from the current weights, and return the history with a row for each epoch.
 
         Args:
+            y: a target for each node or, under a readout, each graph. A masked array leaves some unknown.
             train, validation: distinct indices or a boolean mask, of nodes or, under a readout, of graphs.
                 `train` defaults to all rows outside `validation`. With validation the best weights are kept.
-            optimizer: "rprop", "adam" or "sgd". `learning_rate` defaults to the optimiser's own.
-            loss: replaces the model's `loss` option.
+            optimizer: "rprop", "adam" or "sgd". By default it is Rprop, and Adam under dropout or batches, whose
+                noise Rprop cannot take. `learning_rate` defaults to the optimiser's own.
+            loss: a name, which replaces the model's `loss` option, or a function f(outputs) that returns the loss and
+                its gradient; `y` is then optional. If f also takes `y`, `rows` or `graph`, it gets the supervised rows.
             weight_decay: λ, which adds λ w to the gradient.
             patience: stop after this many epochs without a better validation loss.
             validate_every: the epochs between validations.
@@ -193,15 +205,21 @@ class GNN:
                 or with `local` passes only its own graphs (None if it has none).
             costs: count each epoch's `flops` and `bytes`, and its flops by instruction. The counted kernels give
                 the same weights, but are slower, and `seconds` shows that.
+            batch_size: update the weights after every so many graphs. Only one batch is in working memory.
+            class_weight: "balanced", or a dict of factors on the losses of each class's rows.
+            callback: called with each epoch's row of the history, when the model has that epoch's new weights.
+                A true result stops training.
         """
         team = ALONE if comm is None else MpiTeam(comm)
         with team.or_abort(), team.together():
-            settings = Settings(epochs, optimizer, learning_rate, weight_decay, patience, validate_every)
-            model = self._snapshot if loss is None else self._snapshot.with_options({"loss": loss})
-            running = fitting.Running(
-                checkpoint, resume, progress, team, accountant_for(model.options) if costs else None
+            settings = Settings(
+                epochs, optimizer, learning_rate, weight_decay, patience, validate_every, batch_size, class_weight
             )
-        data = fitting.Data(graph, y, train, validation, validation_data, local)
+            function = loss if callable(loss) else None
+            model = self._snapshot if loss is None or function else self._snapshot.with_options({"loss": loss})
+            accountant = accountant_for(model.options) if costs else None
+            running = fitting.Running(checkpoint, resume, progress, team, accountant, callback)
+        data = fitting.Data(graph, y, train, validation, validation_data, local, function)
         return fitting.fit(model, data, settings, running, self._keep)
 
     def gradient(self, graph: Graph | Dataset, y: ArrayLike, train: ArrayLike | None = None) -> GradientResult:

@@ -15,12 +15,13 @@ LOSSES = ("cross_entropy", "squared")  # each a file in training/losses/
 CHOICES: dict[str, tuple[str | None, ...]] = {
     "kind": KINDS,
     "state_activation": ("linear", "tanh"),
+    "output_activation": ("linear", "sigmoid", "tanh"),
     "aggregation": ("sum", "mean"),
     "task": (None, "regression", "classification"),
     "loss": (None, *LOSSES),
     "readout": (None, "mean", "sum", "first"),
     "dtype": ("float32", "float64"),
-    "schedule": ("auto", "table", "factored", "packed", "streamed"),
+    "schedule": ("auto", "table", "factored", "affine", "packed", "streamed"),
     "solver": ("auto", *SOLVERS),
     "backend": ("cpu", "cuda"),
 }
@@ -57,6 +58,8 @@ class Options:
     loss: str | None = None
     solver: str = "auto"
     outputs: int | None = None
+    dropout: float = 0.0
+    output_activation: str = "linear"
 
     def __post_init__(self) -> None:
         clean = vars(self)  # frozen to others
@@ -70,13 +73,15 @@ class Options:
             clean[name] = whole(name, clean[name], least)
         for name in ("hidden", "output_hidden"):
             clean[name] = _sizes(name, clean[name])
-        for name in ("penalty_weight", "tol"):
+        for name in ("penalty_weight", "tol", "dropout"):
             clean[name] = non_negative(name, clean[name])
         for name in ("max_neighbours", "outputs"):
             clean[name] = None if clean[name] is None else whole(name, clean[name])
         if not isinstance(self.mu, numbers.Real) or not 0 < float(self.mu) < 1:
             raise InputError(f"mu must be a number between 0 and 1, both excluded; got {self.mu!r}")
         clean["mu"] = float(self.mu)
+        if self.dropout >= 1:
+            raise InputError(f"dropout is the share of the labels to drop, and must be below 1; got {self.dropout!r}")
 
     def changed(self, changes: Mapping[str, object]) -> "Options":
         check_names(changes)

@@ -14,6 +14,7 @@ from gnn_numba import InputError
 from gnn_numba.data import storage
 from gnn_numba.engine.schedules import Job, schedule_for
 from gnn_numba.kernels import jit
+from gnn_numba.kernels.cpu.steps import WIDEST
 from gnn_numba.kernels.cpu.threads import start_threads
 from gnn_numba.options import Options
 from gnn_numba.training.problem import Problem
@@ -53,7 +54,8 @@ def _measure(options: Options) -> Rates:
     samples: dict[str, list[np.ndarray]] = {}
     for nodes, degree, s, hi, labels in SHAPES:
         graph = family_graph("regular", nodes, nodes * degree, labels)
-        shape = replace(options, state_dim=s, hidden=(hi,), output_hidden=(hi,), tol=0.0, max_iter=3)
+        s = min(s, WIDEST) if options.schedule == "streamed" else s
+        shape = replace(options, state_dim=s, hidden=(hi,) * (options.schedule != "affine"), output_hidden=(hi,), tol=0.0, max_iter=3)
         model = with_offenders(Problem.supervised(Snapshot(shape), graph, np.zeros(nodes)), 0.1)
         ops, (run,) = timed(Problem.supervised(model, graph, np.zeros(nodes)), Settings(1, "sgd", 0.0))
         facts = with_work(Facts(nodes, optimizer="sgd"), [run])

@@ -12,6 +12,7 @@ import numpy as np
 
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.engine.schedules import BoundGraph, Job, schedule_for
+from gnn_numba.engine.schedules.affine import AffineSchedule
 from gnn_numba.engine.schedules.factored import FactoredSchedule, keeps_slopes
 from gnn_numba.engine.schedules.fused import lanes, padded
 from gnn_numba.engine.schedules.linear import LinearSchedule, StreamedSchedule
@@ -99,9 +100,12 @@ def _common(job: Job, facts: Facts) -> dict[str, Cost]:
     pooled = {None: 0, "first": job.graphs}.get(options.readout, N)
     mean = options.readout == "mean"
     loss = _cost(*criterion_named(facts.loss).row_cost(width)) + _cost(2)  # and its two totals
-    return {
-        "output": N * g.forward + _cost(width * (pooled + mean * job.graphs)),
-        "loss_gradient": facts.supervised * loss + _cost(width * (pooled + mean * N)),
+    activated = (options.output_activation != "linear") * width * (job.graphs if options.readout else N)
+    activation = _cost(2 * (options.output_activation == "sigmoid"), 1)
+    labels = job.nonzeros.nodes if job.nonzeros else N * job.architecture.node_label_dim
+    return ({"dropout": _cost(labels)} if options.dropout else {}) | {
+        "output": N * g.forward + _cost(width * (pooled + mean * job.graphs)) + activated * activation,
+        "loss_gradient": facts.supervised * loss + _cost(width * (pooled + mean * N) + 3 * activated),
         "output_state_gradient": N * (g.activations + g.backward(width) + g.input_gradient(width, s)),
         "output_weight_gradient": N * g.differentiate,
         "residual": _cost(N * s * (2 if options.tol else 1)),
@@ -207,6 +211,22 @@ def _factored(job: Job, facts: Facts) -> dict[str, Cost]:
     }
 
 
+def _affine(job: Job, facts: Facts) -> dict[str, Cost]:
+    architecture, N, E, s = job.architecture, job.nodes, job.arcs, job.architecture.options.state_dim
+    labels, La = job.nonzeros.nodes if job.nonzeros else N * architecture.node_label_dim, architecture.arc_label_dim
+    scaling = N * s * (architecture.options.aggregation == "mean")
+    step = _cost(2 * N * s * s + E * s + scaling)
+    return {
+        "label_setup": _cost(s * (4 * labels + N + E * (2 * La + (La > 0)))),
+        "transition": step,
+        "jacobian": _cost(0),
+        "column_norms": _cost(-(-N // TILE) * s * s + N * (4 * s + 2)),
+        "penalty_gradient": _table(job, facts)["penalty_gradient"],
+        "adjoint": step,
+        "transition_weight_gradient": step + _cost(s * (4 * labels + 2 * N + 2 * E * La)),
+    }
+
+
 _BY_SCHEDULE: dict[type[BoundGraph], Callable[[Job, Facts], dict[str, Cost]]] = {
     NonlinearSchedule: _table,
     PositionalSchedule: _table,
@@ -214,6 +234,7 @@ _BY_SCHEDULE: dict[type[BoundGraph], Callable[[Job, Facts], dict[str, Cost]]] = 
     LinearSchedule: _linear,
     StreamedSchedule: _streamed,
     FactoredSchedule: _factored,
+    AffineSchedule: _affine,
 }
 
 

@@ -16,8 +16,9 @@ from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.schedules import BoundGraph
 from gnn_numba.engine.schedules.base import Tallies
 from gnn_numba.training import passes
+from gnn_numba.training.feeds import Whole
 from gnn_numba.training.objectives import Supervised
-from gnn_numba.training.problem import Bound, Problem
+from gnn_numba.training.problem import Problem
 from gnn_numba.training.trainer import Settings, Trainer
 from instrumentation import counter
 from instrumentation.counter import Count
@@ -76,6 +77,8 @@ class Run:
     def __init__(self, problem: Problem, settings: Settings | None, device: Device | None = None) -> None:
         self.problem, self.settings, (self.ops,) = problem, settings, problem.bind(device)
         self._weights = self.ops.device.host(self.ops.parameters.weights)
+        if settings is not None:
+            self._feed = Whole(self.ops, Supervised(problem.targets[0], self.ops.parameters), problem.targets[0])
 
     def epochs(self, read: Reader[Reading]) -> list[Epoch[Reading]]:
         ops, parameters = self.ops, self.ops.parameters
@@ -88,7 +91,7 @@ class Run:
             parameters.meter, meter.tallies = None, ops.take_tallies()
             passes.check_settled(self.problem.model, ops, loop)
             return [meter]
-        trainer, epochs = Trainer(self.settings, Bound(ops, Supervised(self.problem.targets[0], parameters))), []
+        trainer, epochs = Trainer(self.settings, self._feed), []
         while not trainer.done:
             parameters.meter = meter = Epoch(read)
             meter.t_r, meter.tallies = trainer.step().t_r, ops.take_tallies()

@@ -27,6 +27,7 @@ from gnn_numba.training.targets import loss_for
 from gnn_numba.training.trainer import Settings
 from instrumentation.calibration import features, rates_for
 from instrumentation.formulas import Facts, costs
+from instrumentation.profiling import facts_of
 from instrumentation.metering import Epoch, Run, with_work
 
 USUAL_STEPS = 10
@@ -103,7 +104,7 @@ def _trial(problem: Problem, inference: bool) -> list[Epoch]:
             if inference:
                 return Run(Problem.unsupervised(model, graph, training=False), None).epochs(lambda call: call())
             problem = problem if problem.targets else Problem.supervised(model, graph, _likely_targets(model, graph))
-            return Run(problem, Settings(TRIAL_EPOCHS)).epochs(lambda call: call())
+            return Run(problem, Settings(TRIAL_EPOCHS, "rprop")).epochs(lambda call: call())
     except (MemoryLimitError, ConvergenceError):
         return []
 
@@ -185,6 +186,8 @@ def estimate(
         loss_for(options, head.task if head else options.task or "regression"),
     )
     facts = Facts(supervised or (job.graphs if options.readout else job.nodes), loss)
+    if graph is not None:
+        facts = replace(facts_of(problem), supervised=facts.supervised, loss=loss)
 
     def mean(values: list[int], otherwise: int = 0) -> float:
         return float(np.mean(values)) if values else otherwise

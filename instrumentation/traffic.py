@@ -6,6 +6,7 @@ It counts every array that a kernel streams once, and a gathered row once for ea
 import numpy as np
 
 from gnn_numba.engine.schedules import Job, schedule_for
+from gnn_numba.engine.schedules.affine import AffineSchedule
 from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.schedules.fused import padded
 from gnn_numba.engine.schedules.linear import LinearSchedule, StreamedSchedule
@@ -30,6 +31,10 @@ def bytes_moved(job: Job) -> dict[str, float]:
         words |= {"label_setup": N * (L + 2 * row) + E * (La + row * (La > 0)), "jacobian": project}
         words |= {"transition": project + sweep + N * s, "adjoint": N * (3 * s + row) + sweep + E * row}
         words |= {"column_norms": sweep + 2 * N * s, "transition_weight_gradient": 3 * sweep + E * row + 3 * node}
+    elif schedule is AffineSchedule:
+        step = E * (s + 1) + 5 * N * s
+        words |= {"label_setup": N * (L + 4 * s) + E * La, "transition": step, "adjoint": step, "column_norms": 2 * N * s}
+        words["transition_weight_gradient"] = step + 2 * node + E * La
     else:
         summed = E * (2 * s + 1) + N * s  # a row for each arc is written, then read back
         product = E * (s * s + s + 1) + summed + N * s

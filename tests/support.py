@@ -95,7 +95,7 @@ def awkward_graph(nodes, arcs, label_dim=2, arc_label_dim=0, graphs=1, seed=0, h
 @st.composite
 def cases(draw, dtypes=("float64",), most_nodes=40):
     """A model with some nodes above μ, a graph, y and the supervised rows."""
-    kind, schedule = draw(st.sampled_from(VARIANTS))
+    kind, schedule = draw(st.sampled_from([*VARIANTS, ("nonlinear", "affine")]))
     layers, factored = st.lists(st.integers(1, 9), max_size=3), schedule == "factored"
     options = {
         "state_dim": draw(st.integers(1, 8 if schedule == "streamed" else 9)),
@@ -107,6 +107,7 @@ def cases(draw, dtypes=("float64",), most_nodes=40):
         "loss": draw(st.sampled_from([None, "squared"])),
         "dtype": draw(st.sampled_from(dtypes)),
     }
+    options |= {"hidden": (), "state_activation": "linear"} if schedule == "affine" else {}
     seed, nodes = draw(st.integers(0, 10**6)), draw(st.integers(4, most_nodes))
     sizes = draw(st.integers(0, 4 * nodes)), draw(st.integers(0, 5)), draw(st.sampled_from([0, 1, 5]))
     graph = awkward_graph(

@@ -13,6 +13,7 @@ import pandas as pd
 
 from gnn_numba import GNN, Dataset, Graph, InputError, load, read
 from gnn_numba.data import storage
+from gnn_numba.data.hints import HINTS
 from gnn_numba.model import model_of, snapshot_of
 from gnn_numba.options import NAMES, Options
 from gnn_numba.training.evaluation import options_for
@@ -22,8 +23,7 @@ _FORMULA = re.compile(r"(?![+-]\d+(\.\d*)?([eE][+-]?\d+)?$)[=+\-@\t\r]")
 
 
 def dataset_of(args: Namespace) -> Dataset:
-    names = ("undirected", "target", "ignore", "categorical", "decimal", "header")
-    return read(args.data, **{name: getattr(args, name) for name in names})
+    return read(args.data, **{name: getattr(args, name) for name in HINTS})
 
 
 def options_of(args: Namespace) -> Options:
@@ -39,7 +39,11 @@ def model_and_data(args: Namespace, model: GNN | None = None) -> tuple[GNN, Data
     """DATA as a saved model reads it, or else with a new model that suits it."""
     if model is None:
         options, dataset = options_of(args), dataset_of(args)
-        return model_of(Snapshot(options_for(dataset, options))), dataset, dataset.graph()
+        return (
+            model_of(Snapshot(options_for(dataset, options))),
+            dataset,
+            dataset.graph(dataset.fit_encoding(indicators=True)),
+        )
     if model.encoding is None:
         raise InputError(
             f"{args.model} has no column encoding, because it was trained on arrays. Use it from Python, or set "

@@ -2,7 +2,8 @@
 
 import argparse
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -11,8 +12,10 @@ from typing import Any, NoReturn
 import gnn_numba
 from experiments.runner import NAMES
 from gnn_numba import InputError
+from gnn_numba.data.dataset import PARTS
 from gnn_numba.options import CHOICES, Options
 from gnn_numba.training.optimizers import OPTIMIZERS
+from gnn_numba.training.recipes import USUAL
 from instrumentation.points import USUAL_DEGREE, USUAL_LABELS, USUAL_NODES
 from instrumentation.sweeps import FIXED_STEPS
 from instrumentation.workloads import FAMILIES
@@ -32,16 +35,18 @@ _MODEL_HELP = {
     "tol": "the relative change at which both loops stop",
     "max_iter": "the step limit of both loops",
     "dtype": "the precision",
-    "schedule": "table does the paper's arithmetic; factored, streamed and packed reach the same result sooner",
+    "schedule": "table does the paper's arithmetic; the others reach the same result sooner",
     "backend": "where the kernels run",
     "seed": "for the initial weights and the split",
     "loss": "by default cross_entropy for classes, and squared for values",
     "solver": "how the loops reach their fixed points; plain is the paper's iteration",
     "outputs": "the number of outputs, where no targets show it",
+    "dropout": "the share of the node labels' entries that each epoch of training sets to zero",
+    "output_activation": "bounds the outputs of a regression",
 }
 # A keyword that stands as a word of its own (so not in a path), with its value if it has one.
 _KEYWORDS = re.compile(
-    rf"(?<![^\s(])({'|'.join(_MODEL_HELP)}|learning_rate|weight_decay|validate_every|node_label_dim)"
+    rf"(?<![^\s(])({'|'.join(_MODEL_HELP)}|learning_rate|batch_size|class_weight|weight_decay|validate_every|node_label_dim)"
     r"(?:=('\w+'|\([\d, ]*\)|[\d.]*\d(?:e[+-]?\d+)?))?(?=[,.;:)]*(?:\s|$))"
 )
 
@@ -108,6 +113,7 @@ def _add_data_flags(parser: argparse.ArgumentParser, optional: bool = False) -> 
         ("target", "the column to predict, in place of y"),
         ("ignore", "leave a column out"),
         ("categorical", "treat a column's numbers as names"),
+        ("log", "learn from, or learn, the logarithm of a column that spans decades"),
     ):
         group.add_argument(f"--{name}", action="append", default=[], metavar="COLUMN", help=f"{text}; may be repeated")
     group.add_argument(
@@ -118,11 +124,20 @@ def _add_data_flags(parser: argparse.ArgumentParser, optional: bool = False) -> 
         action=argparse.BooleanOptionalAction,
         help="whether an edge list has a header, where that is ambiguous",
     )
+    group.add_argument("--split-index", type=int, metavar="K", help="which of several splits in the masks, from 0")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
+def _class_weight(text: str) -> str | dict[str, float]:
+    try:
+        pairs = (pair.rpartition("=") for pair in text.split(","))
+        return text if text == "balanced" else {name.strip(): float(weight) for name, _, weight in pairs}
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither balanced nor CLASS=WEIGHT,CLASS=WEIGHT") from None
+
+
 def _add_training_flags(train: argparse.ArgumentParser) -> None:
-    group = train.add_argument_group("training")
+    group = train.add_argument_group("training", "Defaults follow the data by a rule, which `info` prints.")
     group.add_argument(
         "--out",
         type=Path,
@@ -130,17 +145,22 @@ def _add_training_flags(train: argparse.ArgumentParser) -> None:
         help="save the model here, with its history, split and checkpoint beside it",
     )
     group.add_argument("--folds", type=int, metavar="K", help="score by K-fold cross-validation")
-    group.add_argument("--optimizer", choices=OPTIMIZERS, default="rprop", help="(default: rprop)")
-    group.add_argument("--learning-rate", type=float, metavar="X", help="by default, the optimiser's own")
-    for name, default, text in (
-        ("epochs", 3000, "train for at most this long"),
-        ("patience", 1000, "stop after this many epochs without a better validation loss; 0 never stops"),
-        ("validate-every", 10, "epochs between validations"),
-        ("weight-decay", 0.1, "λ, which adds λw to the gradient of the summed loss"),
+    typed = partial(group.add_argument, action=_Typed)
+    typed("--optimizer", choices=OPTIMIZERS, help="by default rprop, and adam under dropout or batches")
+    typed("--learning-rate", type=float, metavar="X", help="by default, the optimiser's own")
+    for name, text in (
+        ("epochs", "train for at most this long"),
+        ("patience", "stop after this many epochs without a better validation loss; 0 never stops"),
+        ("validate_every", "epochs between validations"),
+        ("weight_decay", "λ, which adds λw to the gradient of the summed loss"),
     ):
-        group.add_argument(
-            f"--{name}", type=type(default), default=default, metavar="N", help=f"{text} (default: {default})"
-        )
+        usual = USUAL[name]
+        typed(f"--{name.replace('_', '-')}", type=type(usual), metavar="N", help=f"{text} (usually {usual})")
+    typed("--batch-size", type=int, metavar="N", help="update after every so many graphs")
+    typed("--class-weight", type=_class_weight, metavar="WEIGHTS", help="balanced, or such as rare=10,common=1")
+    group.add_argument("--tune", action="store_true", help="choose the flags that are not given on the validation part")
+    group.add_argument("--trials", type=int, metavar="N", help="with --tune: try at most so many settings")
+    group.add_argument("--budget", type=float, metavar="SECONDS", help="with --tune: start no trial after this time")
     group.add_argument("--costs", action="store_true", help="count each epoch's flops and bytes, which takes longer")
     group.add_argument("--resume", action="store_true", help="go on from the checkpoint of the same command")
     group.add_argument(
@@ -222,6 +242,12 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument("--out", type=Path, metavar="CSV", help="write here instead of to standard output")
     _add_model_flags(predict, ("backend", "tol", "max_iter"), tol=None, max_iter=None)
 
+    evaluate = command("evaluate", "Score a saved model on data with targets.")
+    evaluate.add_argument("model", metavar="MODEL", type=Path, help="a file from train --out")
+    _add_data_flags(evaluate)
+    evaluate.add_argument("--part", choices=(*PARTS, "all"), help="by default the data's test part, if it has one")
+    _add_model_flags(evaluate, ("backend", "tol", "max_iter"), tol=None, max_iter=None)
+
     profile = command("profile", "Fill in Table 5.2 with figures measured on a graph.")
     _add_data_flags(profile)
     profile.add_argument("--epochs", type=int, default=3, metavar="N", help="(default: 3)")
@@ -257,7 +283,7 @@ def parser() -> argparse.ArgumentParser:
     reproduce.add_argument(
         "--out", type=Path, default=Path("reports/latest"), metavar="DIR", help="(default: reports/latest)"
     )
-    reproduce.add_argument("--data", type=Path, metavar="DIR", help="the folder that holds the Mutagenesis folders")
+    reproduce.add_argument("--data", type=Path, metavar="DIR", help="the folder of the public data sets")
     reproduce.add_argument(
         "--rebuild", action="store_true", help="only write the report again from the CSV files in --out"
     )
@@ -289,3 +315,14 @@ def in_flags(message: object) -> str:
         return f"--{match[1].replace('_', '-')} {value}"
 
     return _KEYWORDS.sub(flag, str(message))
+
+
+def as_flags(choices: Mapping[str, Any]) -> str:
+    """The flags that say the same, as a shell takes them."""
+
+    def spelt(value: object) -> str:
+        if isinstance(value, dict):
+            return ",".join(f"{name}={weight}" for name, weight in value.items())
+        return ",".join(map(str, value)) or "none" if isinstance(value, tuple) else str(0 if value is None else value)
+
+    return shlex.join(word for name, value in choices.items() for word in (f"--{name.replace('_', '-')}", spelt(value)))

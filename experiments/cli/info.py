@@ -5,8 +5,13 @@ from argparse import Namespace
 import numpy as np
 
 from experiments.cli.common import dataset_of, emit
-from gnn_numba import Dataset
+from experiments.cli.flags import as_flags
+from gnn_numba import Dataset, InputError
 from gnn_numba.data.dataset import PARTS
+from gnn_numba.data.splits import Splitter
+from gnn_numba.training import recipes
+
+_LISTED = 50
 
 
 def describe_targets(dataset: Dataset, task: str | None = None) -> str:
@@ -22,16 +27,30 @@ def describe_targets(dataset: Dataset, task: str | None = None) -> str:
     return f"{names} on {known.sum():,} of {len(y):,} {'graphs' if dataset.per_graph else 'nodes'}; {what}"
 
 
+def _training(dataset: Dataset, labels: int) -> dict[str, str]:
+    """What a plain `train` would do, and why."""
+    if not dataset.target_columns or not (targets := dataset.targets())[1].any():
+        return {}
+    try:
+        rows = int(Splitter(dataset, *targets, 0).single().train.sum())
+    except InputError as error:
+        return {"training": f"not possible: {error}"}
+    shape = recipes.Shape(labels, rows, dataset.per_graph, targets[0].dtype.kind != "f")
+    return {"training": shape.rule(), "flags": as_flags(recipes.suited(shape, {}))}
+
+
 def run(args: Namespace) -> None:
     dataset = dataset_of(args)
-    encoding, split = dataset.fit_encoding(), dataset.split
+    encoding, split = dataset.fit_encoding(indicators=True), dataset.split
     encoding.check(dataset)
     counts = dataset.counts() | {"node_label_dim": encoding.node_label_dim, "arc_label_dim": encoding.arc_label_dim}
     parts = "none" if split is None else ", ".join(f"{name} {(split == k).sum():,}" for k, name in enumerate(PARTS))
-    details = {"targets": describe_targets(dataset), "split": parts}
+    details = {"targets": describe_targets(dataset), "split": parts} | _training(dataset, encoding.node_label_dim)
     lists = {"labels": list(map(str, encoding.features)), "notes": list(dataset.notes)}
     lines = [f"{name:<16}{value:,}" for name, value in counts.items()] + [
         f"{name:<16}{text}" for name, text in details.items()
     ]
-    lines += [f"{name}:\n  " + "\n  ".join(items) for name, items in lists.items() if items]
+    for name, items in lists.items():
+        more = [f"and {len(items) - _LISTED:,} more, which --json lists"] * (len(items) > _LISTED)
+        lines += ["\n  ".join([f"{name}:", *items[:_LISTED], *more])] * bool(items)
     emit(args, counts | details | lists, "\n".join(lines))

@@ -5,11 +5,12 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 
 import numpy as np
 import pandas as pd
 
+from gnn_numba._arrays import Matrix, dense, finite
 from gnn_numba.errors import DataWarning, InputError, warn
 
 TEXT = np.dtypes.StringDType()
@@ -115,6 +116,7 @@ class Column:
     values: np.ndarray
     source: Source
     categorical: bool = False  # numbers in it are names
+    logarithmic: bool = False  # the model is to see their logarithms
 
     @classmethod
     def of_text(cls, name: str, cells: np.ndarray, source: Source) -> "Column":
@@ -295,15 +297,24 @@ def among(values: np.ndarray, texts: tuple[str, ...]) -> np.ndarray:
 
 
 class Table:
-    """Columns of one length, found by name whatever its case."""
+    """Columns of one length, found by name whatever its case. A sparse matrix x stands for columns x_0, x_1, ..."""
 
     def __init__(self, source: Source, rows: int, columns: list[Column]) -> None:
         self.source, self.rows, self.columns = source, rows, columns
-        names = [column.name.casefold() for column in columns]
-        if repeated := [column.name for k, column in enumerate(columns) if names[k] in names[:k]]:
-            raise InputError(f"{source.name} has two columns named {repeated[0]!r}")
+        self.matrices: dict[str, Matrix] = {}
+        seen: dict[str, Column] = {}
+        for column in columns:
+            if seen.setdefault(column.name.casefold(), column) is not column:
+                raise InputError(f"{source.name} has two columns named {column.name!r}")
+
+    def _in_matrix(self, name: str) -> tuple[str, int] | None:
+        title, _, number = name.rpartition("_")
+        found = title in self.matrices and number.isdecimal() and int(number) < self.matrices[title].shape[1]
+        return (title, int(number)) if found else None
 
     def find(self, *names: str) -> Column | None:
+        if place := self._in_matrix(names[0]):
+            return Column.of_values(names[0], self.matrices[place[0]][:, [place[1]]].toarray()[:, 0], self.source)
         exact = (column for name in names for column in self.columns if column.name.casefold() == name.casefold())
         loose = (column for name in names for column in self.columns if key(column.name) == key(name))
         return next(chain(exact, loose), None)
@@ -312,3 +323,34 @@ class Table:
         column = self.find(*names)
         self.columns = [other for other in self.columns if other is not column]
         return column
+
+    def add_matrix(self, name: str, matrix: Matrix) -> None:
+        matrix = matrix.tocsr(copy=True)
+        matrix.sum_duplicates()
+        self.matrices[name] = finite(name, matrix, np.result_type(matrix.dtype, np.float32))
+
+    def expand(self, name: str) -> None:
+        """Make columns of the matrix that has this name, or that holds the column of this name."""
+        title = (self._in_matrix(name) or (name,))[0]
+        if title in self.matrices:
+            cells = dense(title, self.matrices.pop(title)).T
+            self.columns[:0] = [Column.of_values(f"{title}_{k}", each, self.source) for k, each in enumerate(cells)]
+
+    def matrix(self, name: str, width: int) -> Matrix:
+        """A matrix that a model was trained on, also where this table has it as columns."""
+        from scipy.sparse import csr_array
+
+        named = {column.name: column for column in self.columns}
+        found = (
+            self.matrices[name].shape[1]
+            if name in self.matrices
+            else next(k for k in count() if f"{name}_{k}" not in named)
+        )
+        if found != width:
+            raise InputError(
+                f"{self.source.name}: {name} has {found:,} columns, but the model was trained on {width:,}"
+            )
+        if name in self.matrices:
+            return self.matrices[name]
+        columns = (named[f"{name}_{k}"] for k in range(width))
+        return csr_array(finite(name, np.stack([each.numbers[each.codes] for each in columns], 1), float))

@@ -8,8 +8,10 @@ import numpy as np
 from gnn_numba._display import Shown
 from gnn_numba.data.columns import MISSING, Column, Notes, Table, among, key
 from gnn_numba.data.encoding import Encoding
-from gnn_numba.data.tables import Raw
-from gnn_numba.errors import InputError
+from gnn_numba.data.features import note_decades
+from gnn_numba.data.hints import Hints
+from gnn_numba.data.tables import Raw, missing_reverses, pair_keys
+from gnn_numba.errors import InputError, gathered
 from gnn_numba.graph import Graph
 
 PARTS = ("train", "validation", "test")
@@ -26,28 +28,6 @@ _PART_NAMES = {
 }
 
 
-def _pair_keys(edge_index: np.ndarray, nodes: int) -> np.ndarray:
-    keys = edge_index[0].astype(np.int64)
-    keys *= nodes
-    keys += edge_index[1]
-    return keys
-
-
-def missing_reverses(edge_index: np.ndarray, nodes: int) -> np.ndarray:
-    """The arcs to mirror so that u→v occurs as often as v→u."""
-    keys = _pair_keys(edge_index, nodes)
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    mirrored = _pair_keys(edge_index[::-1], nodes)
-    mirrored.sort()
-    # The k-th copy of an arc has a partner if its reverse occurs more than k times.
-    place = np.searchsorted(mirrored, keys)
-    place += np.arange(len(keys))
-    place -= np.searchsorted(keys, keys)
-    partnered = (place < len(keys)) & (mirrored.take(place, mode="clip") == keys)
-    return np.sort(order[~partnered])
-
-
 class Dataset(Shown):
     """A graph with labels that are not yet numbers. Make one with `gnn_numba.read`.
 
@@ -57,18 +37,9 @@ class Dataset(Shown):
         notes: every decision taken so far.
     """
 
-    def __init__(
-        self,
-        raw: Raw,
-        notes: Notes,
-        undirected: bool,
-        decimal: str | None,
-        target: list[str],
-        ignore: list[str],
-        categorical: list[str],
-    ) -> None:
-        self.notes, self.node_ids, self.graph_ids, self.undirected = notes, raw.node_ids, raw.graph_ids, undirected
-        self.decimal = decimal
+    def __init__(self, raw: Raw, notes: Notes, hints: Hints) -> None:
+        self.notes, self.node_ids, self.graph_ids = notes, raw.node_ids, raw.graph_ids
+        self.undirected, self.decimal = hints.undirected, hints.decimal
         self.tables = {"nodes": raw.nodes, "graphs": raw.graphs, "arcs": raw.arcs}
         if not len(raw.node_ids):
             raise InputError(f"{raw.nodes.source.name} has no nodes")
@@ -92,19 +63,31 @@ class Dataset(Shown):
             notes.append("the arcs' column 'Type' gives their direction; it and 'Id' are not labels")
         self._add_reverses(raw)
         self.graph_index = raw.graph_index
-        for name in categorical:
-            for _, column in self._named(name):
-                column.categorical = True
-        for name in ignore:
-            for table, column in self._named(name):
-                table.columns.remove(column)
-        self._choose_targets(raw, target)
+        with gathered() as separately:
+            for name in dict.fromkeys((*hints.categorical, *hints.log, *hints.ignore, *hints.target)):
+                with separately():
+                    self._follow(name, hints)
+        self._choose_targets(raw, list(hints.target))
         self._split = raw.nodes.pop("split"), raw.graphs.pop("split")
 
     def __setattr__(self, name: str, value: object) -> None:
         if name == "edge_index" and "arc_rows" in vars(self) and np.shape(np.asarray(value)) != self.edge_index.shape:
             raise InputError("a Dataset's arcs follow its table of arcs: to add or drop some, read a changed table")
         super().__setattr__(name, value)
+
+    def _follow(self, name: str, hints: Hints) -> None:
+        """Do what the hints say about one column."""
+        if name in hints.ignore and self.tables["nodes"].matrices.pop(name, None) is not None:
+            return
+        for table in self.tables.values():
+            table.expand(name)
+        for table, column in self._named(name):
+            column.categorical |= name in hints.categorical
+            column.logarithmic |= name in hints.log
+            if column.categorical and column.logarithmic:
+                raise InputError(f"column {name!r} holds names, which have no logarithm")
+            if name in hints.ignore:
+                table.columns.remove(column)
 
     def _named(self, name: str) -> list[tuple[Table, Column]]:
         found = [(table, column) for table in self.tables.values() if (column := table.find(name)) is not None]
@@ -145,7 +128,9 @@ class Dataset(Shown):
         self.target_columns = [column for column in found if column is not None]
         if chosen and len(self.target_columns) < len(chosen):
             raise InputError("the target columns must be different ones, and all of the nodes or all of the graphs")
-        self._continuous = len(names) > 1 or any(column.name in raw.continuous for column in self.target_columns)
+        self._continuous = len(names) > 1 or any(
+            column.name in raw.continuous or column.logarithmic for column in self.target_columns
+        )
         for name in (*raw.targets, *raw.spare_targets):
             for table in (raw.nodes, raw.graphs):
                 if table.pop(name) is not None:
@@ -173,12 +158,17 @@ class Dataset(Shown):
         return by_graph
 
     def targets(self, task: str | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """`y` for `GNN.fit` (floats for regression, else classes), and a mask of the rows that have one."""
+        """`y` for `GNN.fit` (floats for regression, else classes), and a mask of the rows that have one.
+
+        Where some rows have only a part of several targets, `y` is a masked array.
+        """
         if not self.target_columns:
             raise InputError(
                 "the data has no targets: add a column y to the nodes or the graphs, or name one with --target"
             )
         columns, column = self.target_columns, self.target_columns[0]
+        if task == "classification" and column.logarithmic:
+            raise InputError(f"--log makes {column.name!r} an amount, not a class")
         if task == "classification" and len(columns) > 1:
             raise InputError("classification takes one target column; choose it with --target")
         numeric = task == "regression" or self._continuous or column.is_numeric
@@ -187,7 +177,10 @@ class Dataset(Shown):
             whole = (numbers % 1 == 0).all() and (np.abs(numbers) < 2**53).all()
             if task == "regression" or (task is None and (self._continuous or not whole)):
                 y = np.stack([each.numbers[each.codes] for each in columns], axis=1)
-                return (y if len(columns) > 1 else y[:, 0]), ~np.isnan(y).any(1)
+                known, gaps = ~np.isnan(y).all(1), np.isnan(y)
+                for each in columns:
+                    self._check_amounts(each)
+                return (np.ma.masked_array(y, gaps) if gaps[known].any() else y if len(columns) > 1 else y[:, 0]), known
             spelt = column.is_text and any(
                 text.startswith(tuple("+TtFf")) or (text[:1] == "0" and text[1:2].isdigit())
                 for text in column.values.tolist()
@@ -206,14 +199,37 @@ class Dataset(Shown):
         names = column.values if column.values.dtype == bool else np.array(column.texts.tolist())
         return names[column.codes], known[column.codes]
 
+    def _check_amounts(self, column: Column) -> None:
+        if not column.logarithmic:
+            known = ~np.isnan(column.numbers)
+            note_decades(column, column.numbers[known], np.bincount(column.codes)[known], self.notes)
+        elif (bad := column.numbers <= 0).any():
+            row = column.first_row(bad)
+            raise column.error(row, f"the target {column.text(row)} has no logarithm, which --log asks for")
+
+    def as_read(self) -> Raw:
+        """The graph and its tables again, to become part of a larger set."""
+        nodes, graphs, arcs = (copy.copy(table) for table in self.tables.values())
+        nodes.matrices, nodes.columns, graphs.columns = dict(nodes.matrices), list(nodes.columns), list(graphs.columns)
+        (graphs if self.per_graph else nodes).columns += self.target_columns
+        arcs = Table(arcs.source, len(self.arc_rows), [column.take(self.arc_rows) for column in arcs.columns])
+        raw = Raw(self.edge_index, self.node_ids, nodes, arcs, graphs, self.graph_ids, self.graph_index)
+        raw.targets = tuple(column.name for column in self.target_columns)
+        raw.continuous = raw.targets * self._continuous
+        return raw
+
     @property
     def structure(self) -> Graph:
         """The graph without labels."""
         return Graph(self.edge_index, np.zeros((len(self.node_ids), 0)), None, self.graph_index, self.node_ids)
 
-    def fit_encoding(self, nodes: np.ndarray | None = None) -> Encoding:
-        """Fit the encoding on a boolean mask of nodes (by default all), their graphs and the arcs into them."""
-        return Encoding.fit(self, np.ones(len(self.node_ids), bool) if nodes is None else np.asarray(nodes, bool))
+    def fit_encoding(self, nodes: np.ndarray | None = None, indicators: bool = False) -> Encoding:
+        """Fit the encoding on a boolean mask of nodes (by default all), their graphs and the arcs into them.
+
+        With `indicators`, as in training, columns of zeros and ones are not standardised.
+        """
+        mask = np.ones(len(self.node_ids), bool) if nodes is None else np.asarray(nodes, bool)
+        return Encoding.fit(self, mask, indicators)
 
     def graph(self, encoding: Encoding | None = None) -> Graph:
         """The graph with numeric labels. Pass a saved model's `encoding` to predict with that model."""
@@ -244,6 +260,7 @@ class Dataset(Shown):
 
         sizes = {"nodes": len(self.node_ids), "arcs": len(self.arc_rows), "graphs": len(self.graph_ids)}
         labels = {name: f", with {listed(table.columns)}" * bool(table.columns) for name, table in self.tables.items()}
+        labels["nodes"] += "".join(f", with the sparse {name!r}" for name in self.tables["nodes"].matrices)
         owners = "graphs" if self.per_graph else "nodes"
         return {name: f"{size:,}{labels[name]}" for name, size in sizes.items()} | {
             "targets": f"{listed(self.target_columns)} of the {owners}" if self.target_columns else "none",
@@ -252,7 +269,7 @@ class Dataset(Shown):
 
     def counts(self) -> dict[str, int]:
         """The sizes that `gnn-numba info` reports. A parallel arc is one that repeats an earlier one."""
-        graph, keys = self.structure, _pair_keys(self.edge_index, len(self.node_ids))
+        graph, keys = self.structure, pair_keys(self.edge_index, len(self.node_ids))
         keys.sort()
         return {
             "nodes": graph.num_nodes,

@@ -30,7 +30,7 @@ class Splitter:
         self.by_graph = not dataset.per_graph and len(np.unique(dataset.graph_index[known])) >= _WHOLE_GRAPHS_FROM
         self.group = dataset.graph_index if self.by_graph else np.arange(len(y))
         rank = np.zeros(len(y))
-        rank[known] = np.unique(y[known].reshape(known.sum(), -1)[:, 0], return_inverse=True)[1]
+        rank[known] = np.unique(np.asarray(y)[known].reshape(known.sum(), -1)[:, 0], return_inverse=True)[1]
         if y.dtype.kind == "f":  # regression is stratified by tenths
             rank = np.floor(10 * rank / (rank.max() + 1))
         self.stratum = np.bincount(self.group, rank) / np.maximum(np.bincount(self.group, known), 1)
@@ -43,12 +43,12 @@ class Splitter:
     def _carve(self, rows: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
         """The rows that remain, and about `share` of them, evenly spaced over the strata."""
         groups = self._shuffled(rows)
-        count = max(1, round(share * len(groups))) if len(groups) > 2 else 0
+        count = max(1, round(share * len(groups))) if len(groups) > 2 and share else 0
         taken = rows & np.isin(self.group, groups[((np.arange(count) + 0.5) * len(groups) / max(count, 1)).astype(int)])
         return rows & ~taken, taken
 
-    def without_test(self, test: np.ndarray) -> Split:
-        return Split(*self._carve(self.known & ~test, VALIDATION_SHARE), test)
+    def without_test(self, test: np.ndarray, share: float = VALIDATION_SHARE) -> Split:
+        return Split(*self._carve(self.known & ~test, share), test)
 
     def single(self) -> Split:
         """The data's own split, or else a random one."""

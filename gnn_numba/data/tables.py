@@ -26,6 +26,28 @@ NODE = ("id", "node", "nodeid")
 GRAPH = ("graph", "graphid")
 
 
+def pair_keys(edge_index: np.ndarray, nodes: int) -> np.ndarray:
+    keys = edge_index[0].astype(np.int64)
+    keys *= nodes
+    keys += edge_index[1]
+    return keys
+
+
+def missing_reverses(edge_index: np.ndarray, nodes: int) -> np.ndarray:
+    """The arcs to mirror so that u→v occurs as often as v→u."""
+    keys = pair_keys(edge_index, nodes)
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    mirrored = pair_keys(edge_index[::-1], nodes)
+    mirrored.sort()
+    # The k-th copy of an arc has a partner if its reverse occurs more than k times.
+    place = np.searchsorted(mirrored, keys)
+    place += np.arange(len(keys))
+    place -= np.searchsorted(keys, keys)
+    partnered = (place < len(keys)) & (mirrored.take(place, mode="clip") == keys)
+    return np.sort(order[~partnered])
+
+
 @dataclass
 class Raw:
     """A graph with its tables, before targets are chosen and labels are encoded."""
@@ -42,6 +64,12 @@ class Raw:
     spare_targets: tuple[str, ...] = ()  # columns of `graphs` that are never labels
     targets: tuple[str, ...] = ("y",)
     continuous: tuple[str, ...] = ()  # targets that the format defines as regression values
+
+    def mirrored_rows(self) -> np.ndarray:
+        """A mask of the arcs that the data declares a reverse for, without listing it."""
+        if not self.symmetric:
+            return np.zeros(self.arcs.rows, bool) if self.both_ways is None else self.both_ways
+        return np.isin(np.arange(self.arcs.rows), missing_reverses(self.edge_index, len(self.node_ids)))
 
 
 def no_table(name: str, rows: int) -> Table:

@@ -18,6 +18,7 @@ class Guard:
 
 
 UNGUARDED = Guard()
+_SHRUNK = 2
 
 
 def forward(ops: Schedule) -> Loop:
@@ -29,10 +30,11 @@ def forward(ops: Schedule) -> Loop:
     return stopping.loop
 
 
-def backward(ops: Schedule, loss: Loss, *, penalty: bool = True, warm: bool = False, guard: Guard = UNGUARDED) -> Loop:
+def backward(ops: Schedule, loss: Loss, *, penalty: bool = True, warm: float = 0.0, guard: Guard = UNGUARDED) -> Loop:
     """Add c + d + β ∂p/∂w to the gradient of the parameters, and e, p and t_R to their totals.
 
-    z starts from zero, or if `warm` from where it is.
+    z starts from zero, or from where it is if it solved the equation of a b of size `warm`, and b has not shrunk
+    much since: a z that is far too large is a worse start than zero.
     """
     ops.loss_gradient(loss)  # ∂e/∂o
     ops.output_state_gradient()  # b = ∂e/∂o ∂G/∂x
@@ -46,7 +48,7 @@ def backward(ops: Schedule, loss: Loss, *, penalty: bool = True, warm: bool = Fa
             ops.penalty_gradient()  # β ∂p/∂w
     stopping = ops.stopping_for_z(loss)
     guard.before_adjoint(stopping)
-    if not warm:
+    if not 0 < warm <= _SHRUNK * stopping.drive:
         ops.z.restart()
     ops.solver(ops.z).solve(stopping)  # repeat z ← z A + b
     adjoint = stopping.loop

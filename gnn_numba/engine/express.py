@@ -8,6 +8,7 @@ from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.solvers.plain import Plain
 from gnn_numba.engine.solvers.settling import Settling
 from gnn_numba.graph import Graph
+from gnn_numba.kernels import objective
 from gnn_numba.kernels.cpu import small
 
 _NODES, _ARCS = 256, 2048
@@ -70,4 +71,6 @@ class Express:
             scale = float(ops.real(1 / nodes)) if ops.options.readout == "mean" else 1.0
             found = np.cumsum(found, 0, np.float64)[-1:] * scale
         found = found.astype(ops.real)
+        if ops.options.output_activation != "linear":
+            ops.run(objective.activate, ops.device.plan(len(found)), ops.options.output_activation == "sigmoid", found)
         return found if np.isfinite(found).all() else None

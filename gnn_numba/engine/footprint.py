@@ -20,6 +20,7 @@ def _graph_bytes(job: Job, tile: int) -> int:
     architecture, schedule = job.architecture, schedule_for(job)
     floats = sum(map(math.prod, schedule.buffers(job, tile).values()))
     labels = job.nodes * architecture.node_label_dim if job.nonzeros is None else 2 * job.nonzeros.nodes
+    labels *= 1 + (job.training and architecture.options.dropout > 0)
     floats += labels + 3 * job.nodes + job.arcs * architecture.arc_label_dim
     solver, loops = schedule.solver_for(architecture.options), 1 + job.training
     floats += loops * solver.memory * job.nodes * architecture.options.state_dim

@@ -84,6 +84,7 @@ _RECORDS = (
     Instruction("adjoint_copy", "z from its padded rows", "BACKWARD", "#E69F00", part_of="adjoint"),
     Instruction("anderson", "the history of Anderson mixing", "both", "#44AA99", executions="it_f + it_b − 2"),
     Instruction("anderson_blend", "its blend of the last steps", "both", "#44AA99", part_of="anderson"),
+    Instruction("dropout", "l ← l ∘ mask / (1 − share)", "MAIN", "#BBBBBB"),
     Instruction("column_norms", "c_uj, p and t_R", "BACKWARD", "#CC79A7"),
     Instruction("label_gradient", "∂e/∂l, for vjp", "BACKWARD", "#AA4499"),
     Instruction("residual", "the stopping tests", "both", "#777777", executions="it_f + it_b"),

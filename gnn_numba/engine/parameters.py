@@ -42,6 +42,7 @@ class Parameters:
         """The latest collected gradient, followed by the totals of `kernels.layout`."""
         self._every_sum = device.plan(len(self.sums))
         self._room, self.work = (1, 0), device.work(self.weights, 0, 1)
+        self._host_loss = 0.0
 
     def nets(self, sparse: bool) -> dict[str, Net]:
         """Where each network lies, for graphs with sparse labels or with dense ones."""
@@ -73,11 +74,17 @@ class Parameters:
         unit = float(np.abs(self.device.release(self.weights)[architecture.last_layer(net)]).max())
         return min(unit, 1.0) if architecture.tanh_last(net) else unit
 
+    def add_loss(self, value: float) -> None:
+        """For a loss that is computed outside the kernels."""
+        self._host_loss += value
+
     @instruction
     def collect(self) -> Totals:
         """Add up the gradient over chunks and ranks, into `sums`, and start the next from zero."""
         self.device.run(update.collect, self._every_sum, self.work, self.work.partial, self.sums)
-        sums = self.team.sum(self.device.host(self.sums))
+        sums = self.device.host(self.sums)
+        sums[LOSS - TOTALS] += self._host_loss
+        sums, self._host_loss = self.team.sum(sums), 0.0
         if self.team.size > 1:
             self.device.upload(self.sums, sums)
         totals = sums[-TOTALS:].tolist()

@@ -41,6 +41,7 @@ class Loop:
     status: Status
     changes: list[float]  # max|Δ| of each step
     size: float  # max|last iterate|
+    drive: float = 0.0  # max|b|, in BACKWARD
 
     @property
     def steps(self) -> int:
@@ -54,8 +55,9 @@ class Loop:
 class Stopping:
     """The judge of one run of a loop. With tol = 0 it asks for exactly max_iter steps."""
 
-    def __init__(self, options: Options, floor: float, team: Team) -> None:
+    def __init__(self, options: Options, floor: float, team: Team, drive: float = 0.0) -> None:
         self.tol, self.max_iter, self.team = options.tol, options.max_iter, team
+        self.drive = drive
         self.eps, self.tiny, self.huge = _LIMITS[options.dtype]
         self.gain = 1 / max(self.tol, self.eps**2) if self.tol else 0.0
         self.floor = max(floor, self.gain * self.tiny)  # below `tiny`, numbers have too few digits for a test
@@ -120,4 +122,4 @@ class Stopping:
 
     @property
     def loop(self) -> Loop:
-        return Loop(self._status, [step.change for step in self._steps], self._steps[-1].size)
+        return Loop(self._status, [step.change for step in self._steps], self._steps[-1].size, self.drive)

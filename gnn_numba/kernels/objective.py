@@ -1,5 +1,6 @@
 """The instructions of Table 5.2 that involve the output function G and the loss."""
 
+import math
 from pathlib import Path
 
 from gnn_numba.kernels.blocks import add_sums, at, get, lanes, like, load_rows, put, store_rows, strided, tiled, view
@@ -26,6 +27,26 @@ def output(tile: Tile, g: Arcs, net: Net, x: Array, o: Array) -> None:
     store_rows(tile, view(o), forward_pass(tile, g, net, act, depth(net)), o.shape[1])
 
 
+@tiled(panels=0)
+def activate(tile: Tile, sigmoid: bool, o: Array) -> None:
+    """o ← sigmoid(o), or tanh(o)"""
+    for r in lanes(tile):
+        for j in range(o.shape[1]):
+            value = get(view(o), tile.start + r, j)
+            one = like(value, 1)
+            put(view(o), tile.start + r, j, one / (one + like(one, math.exp(-value))) if sigmoid else math.tanh(value))
+
+
+@tiled(panels=0)
+def through_activation(tile: Tile, sigmoid: bool, o: Array, slope: Array) -> None:
+    """From the slope at the activated outputs o to that before the activation."""
+    for r in lanes(tile):
+        for j in range(o.shape[1]):
+            value = get(view(o), tile.start + r, j)
+            factor = value * (like(value, 1) - value) if sigmoid else like(value, 1) - value * value
+            put(view(slope), tile.start + r, j, get(view(slope), tile.start + r, j) * factor)
+
+
 @inline
 def _is_hit(o: Block, width: int, wanted: int) -> bool:
     best = 1 if width == 1 and get(o, 0, 0) > like(get(o, 0, 0), 0) else 0
@@ -47,12 +68,21 @@ def row_loss(function: Function) -> Kernel:
     @tiled(panels=2)
     @named(f"loss_gradient_{name}")
     def loss_gradient(
-        tile: Tile, o: Array, rows: Array, y: Array, codes: Array, off: float, scored: bool, de_do: Array
+        tile: Tile,
+        o: Array,
+        rows: Array,
+        y: Array,
+        codes: Array,
+        weights: Array,
+        off: float,
+        scored: bool,
+        de_do: Array,
     ) -> None:
         """Set ∂e/∂o and add up e over the supervised rows; if `scored`, also the right classes or squared errors.
 
         Targets are the rows of y, or class `codes`: a 1 at the class's output and `off` at the others. A single
-        output stands for class 1.
+        output stands for class 1. A NaN in y is a target that is not known, and takes the output's own value.
+        `weights` has a factor for each class, or is empty.
         """
         losses, targets, width = panel(tile, 0), panel(tile, 1), o.shape[1]
         for r in lanes(tile):
@@ -63,12 +93,17 @@ def row_loss(function: Function) -> Kernel:
                 if len(codes):
                     put(targets, j, r, like(off, 1) if codes[k] == (j if width > 1 else 1) else off)
                 else:
-                    put(targets, j, r, get(view(y), k, j))
+                    wanted = get(view(y), k, j)
+                    put(targets, j, r, wanted if wanted == wanted else get(found, j, 0))
                     if scored:
                         error = get(found, j, 0) - get(targets, j, r)
                         score += error * error
             put(losses, 0, r, rule(found, at(targets, 0, r), slope, width))
             put(losses, 1, r, score)
+            if len(weights):
+                put(losses, 0, r, get(losses, 0, r) * weights[codes[k]])
+                for j in range(width):
+                    put(slope, j, 0, get(slope, j, 0) * weights[codes[k]])
         add_sums(tile, strided(at(tile.totals, 0, LOSS), 1), losses, 2)
 
     return loss_gradient

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -16,14 +17,22 @@ from gnn_numba.training.trainer import Progress, Trainer
 
 _INTERVAL = 1.0  # seconds
 _OVERHEAD = 0.02  # the largest share of the time that writing may take
+_SINCE_VERSION_2 = {
+    "dropout": 0.0,
+    "output_activation": "linear",
+    "batch_size": None,
+    "class_weight": None,
+    "a loss function": False,
+}
 
 
-def version_of(path: storage.PathLike) -> int:
-    """The format version of the checkpoint, or the current one if there is none yet."""
+def version_of(path: storage.PathLike, first: bool = False) -> int:
+    """The format version of the checkpoint, or the current one if there is none yet. With `first`, that of the run's
+    first checkpoint."""
     if not Path(path).exists():
         return storage.FORMAT_VERSION
     with storage.reading(path, "checkpoint") as (header, _):
-        return header["version"]
+        return header.get("first_version", header["version"]) if first else header["version"]
 
 
 def as_it_ran(model: Snapshot, path: storage.PathLike) -> Snapshot:
@@ -35,25 +44,33 @@ def as_it_ran(model: Snapshot, path: storage.PathLike) -> Snapshot:
 
 
 class Checkpoint:
-    def __init__(self, path: storage.PathLike, trainer: Trainer, data: dict[int, str], positions: np.ndarray) -> None:
+    def __init__(
+        self, path: storage.PathLike, trainer: Trainer, data: dict[int, str], positions: np.ndarray, own_loss: bool
+    ) -> None:
         """`data` is the inputs' hash by format version, and `positions` are this rank's nodes within the whole set."""
         self.path, self.trainer, self.positions, self.due = Path(path), trainer, positions, 0.0
-        run = asdict(trainer.options) | asdict(trainer.settings) | {"data": data[storage.FORMAT_VERSION]}
+        weights = trainer.settings.class_weight
+        run = asdict(trainer.options) | vars(trainer.settings)
+        run["class_weight"] = (
+            sorted((str(k), float(v)) for k, v in weights.items()) if isinstance(weights, Mapping) else weights
+        )
+        run |= {"a loss function": own_loss, "data": data[storage.FORMAT_VERSION]}
         del run["epochs"]  # a run may be resumed for longer
-        self.run, self.data = json.loads(json.dumps(run)), data
+        self.run, self.data, self.first_version = json.loads(json.dumps(run)), data, storage.FORMAT_VERSION
 
     def _arrays(self) -> dict[str, Array]:
         trainer = self.trainer
         return {"weights": trainer.parameters.weights, "best": trainer.best, "optimizer": trainer.optimizer.state}
 
     def _iterates(self) -> dict[str, Array]:
-        ops = self.trainer.training.ops
+        if (ops := self.trainer.training.kept) is None:
+            return {}
         return {"states": ops.x.value} | ({"adjoint": ops.z.value} if self.trainer.warm else {})
 
-    def save_if_due(self) -> None:
+    def save_if_due(self, last: bool = False) -> None:
         trainer, start = self.trainer, time.monotonic()
         team, device = trainer.team, trainer.device
-        if not (team.max(start >= self.due)[0] or trainer.done):
+        if not (team.max(start >= self.due)[0] or trainer.done or last):
             return
         shares = team.gather((self.positions, *map(device.host, self._iterates().values())))
         with team.together():
@@ -65,7 +82,7 @@ class Checkpoint:
                 }
                 arrays["history"] = history.as_matrix(trainer.history, trainer.columns)
                 header = {"run": self.run, "progress": asdict(trainer.progress), "columns": trainer.columns}
-                storage.write(self.path, "checkpoint", header, arrays)
+                storage.write(self.path, "checkpoint", header | {"first_version": self.first_version}, arrays)
         self.due = start + max(_INTERVAL, (time.monotonic() - start) / _OVERHEAD)
 
     def restore(self) -> None:
@@ -75,7 +92,8 @@ class Checkpoint:
         trainer, device = self.trainer, self.trainer.device
         with storage.reading(self.path, "checkpoint") as (header, arrays):
             run = self.run | {"data": self.data[header["version"]]}
-            for name, before in header["run"].items():
+            self.first_version = header.get("first_version", header["version"])
+            for name, before in (_SINCE_VERSION_2 | header["run"]).items():
                 if run[name] != before:
                     what = "other data" if name == "data" else f"{name}={before!r}, not {run[name]!r}"
                     raise InputError(

@@ -13,12 +13,14 @@ from gnn_numba.data import storage
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.engine.team import ALONE, Team
-from gnn_numba.errors import InputError
+from gnn_numba.errors import DataWarning, InputError, warn
 from gnn_numba.graph import Graph
 from gnn_numba.training import checkpoint
+from gnn_numba.training.feeding import feeds_of
+from gnn_numba.training.own_loss import LossFunction, wants
 from gnn_numba.training.problem import Part, Problem
 from gnn_numba.training.snapshot import Snapshot
-from gnn_numba.training.targets import Supervision, check_scale
+from gnn_numba.training.targets import RANGES, Supervision, check_scale
 from gnn_numba.training.trainer import Accountant, Settings, Trainer
 
 
@@ -32,6 +34,7 @@ class Data:
     validation: ArrayLike | None = None
     validation_data: tuple[Graph | Dataset | None, ArrayLike | None] | None = None
     local: bool = False
+    loss: LossFunction | None = None
 
 
 @dataclass(frozen=True)
@@ -43,13 +46,14 @@ class Running:
     progress: bool | None = None
     team: Team = ALONE
     accountant: Accountant | None = None
+    callback: Callable[[pd.Series], object] | None = None
 
 
 def with_encoding(model: Snapshot, graph: object) -> Snapshot:
     """A model that has seen no targets yet takes over the encoding of its training data."""
     if model.encoding is not None or model.head is not None:
         return model
-    encoding = graph.fit_encoding() if isinstance(graph, Dataset) else getattr(graph, "encoding", None)
+    encoding = graph.fit_encoding(indicators=True) if isinstance(graph, Dataset) else getattr(graph, "encoding", None)
     return replace(model, encoding=encoding) if isinstance(encoding, Encoding) else model
 
 
@@ -57,7 +61,7 @@ def _parts(model: Snapshot, data: Data, may_be_empty: bool) -> list[Part]:
     def part(graph: Graph | Dataset | None, y: ArrayLike | None, rows: ArrayLike | None, name: str) -> Part:
         if graph is None and may_be_empty:
             return Part(Graph([], np.zeros((0, 0))), Supervision(np.zeros(0, np.int32), np.zeros(0)))
-        if graph is None or y is None:
+        if graph is None or (y is None and (data.loss is None or "y" in wants(data.loss))):
             raise InputError(f"the {name} data needs a graph and y; a Dataset has its own in dataset.targets()")
         return Part.of(model, graph, y, rows, name)
 
@@ -67,54 +71,69 @@ def _parts(model: Snapshot, data: Data, may_be_empty: bool) -> list[Part]:
         return [part(data.graph, data.y, data.train, "train"), part(other[0], other[1], data.validation, "validation")]
     if data.validation is None:
         return [part(data.graph, data.y, data.train, "train")]
+    if data.y is None and data.loss is not None and not wants(data.loss):
+        raise InputError(
+            "a loss of the outputs alone cannot tell validation rows from the others: give it an argument `rows`, or "
+            "pass y, or validation_data"
+        )
     held_out, train = part(data.graph, data.y, data.validation, "validation"), data.train
     if train is None and held_out.supervision is not None:
         train = np.ones(held_out.graph.num_graphs if model.options.readout else held_out.graph.num_nodes, bool)
         train[held_out.supervision.rows] = False
+        if np.ma.isMaskedArray(data.y):
+            train &= ~np.ma.getmaskarray(data.y).reshape(len(train), -1).all(1)
     return [part(held_out.graph if held_out.graph.num_nodes else data.graph, data.y, train, "train"), held_out]
 
 
 def _check_targets(problem: Problem) -> None:
     supervision = problem.parts[0].supervision
     if problem.head.classes is None and supervision is not None:
-        team, width = problem.team, problem.head.outputs
-        y = supervision.values.astype(float).reshape(-1, width)
-        ends = team.max(*(-y).max(0, initial=-sys.float_info.max), *y.max(0, initial=-sys.float_info.max))
+        team, width, activation = problem.team, problem.head.outputs, problem.options.output_activation
+        y, none = problem.head.as_outputs(supervision), -sys.float_info.max
+        ends = team.max(*np.fmax.reduce(-y, 0, initial=none), *np.fmax.reduce(y, 0, initial=none))
         last = problem.architecture.flatten(problem.weights())[problem.architecture.last_layer("output")]
         with team.together():
-            for k in range(width):
+            for k, (lowest, highest) in enumerate(zip(-np.array(ends[:width]), ends[width:], strict=True)):
                 name = "the targets in y" if width == 1 else f"the targets in column {k} of y"
-                check_scale(name, -float(ends[k]), float(ends[width + k]), float(np.abs(last).max()))
+                if lowest > highest:
+                    warn(f"{name} are unknown in every training row, so that output is not learned", DataWarning)
+                elif activation == "linear":
+                    check_scale(name, float(lowest), float(highest), float(np.abs(last).max()))
+                elif lowest < RANGES[activation][0] - 1e-6 or highest > RANGES[activation][1] + 1e-6:
+                    warn(
+                        f"{name} run from {lowest:.3g} to {highest:.3g}, but output_activation={activation!r} gives "
+                        f"only {RANGES[activation][0]:g} to {RANGES[activation][1]:g}: rescale them",
+                        DataWarning,
+                    )
 
 
 def _prepare(
-    problem: Problem, settings: Settings, running: Running, local: bool
+    problem: Problem, settings: Settings, running: Running, data: Data
 ) -> tuple[Trainer, checkpoint.Checkpoint | None]:
-    team, path = problem.team, running.checkpoint
+    team, path, local = problem.team, running.checkpoint, data.local
     with team.together():
         version = checkpoint.version_of(path) if path is not None and running.resume else storage.FORMAT_VERSION
     versions = {version, storage.FORMAT_VERSION} if path is not None or team.size > 1 else set()
-    data = team.share(({each: problem.fingerprint(each) for each in versions}, problem.parts[0].graph.num_nodes))
-    agreed = team.share((settings, path is None, running.resume, local, running.accountant is None))
+    digests = team.share({each: problem.fingerprint(each) for each in versions})
+    given = running.accountant, running.callback, data.loss, path
+    agreed = team.share((settings, running.resume, local, [each is None for each in given]))
     with team.together():
-        if len(set(agreed)) > 1:
+        if any(theirs != agreed[0] for theirs in agreed):
             raise InputError("all ranks must pass the same training settings to fit")
         if team.size > 1 and not local:
-            if any(theirs != data[0] for theirs in data):
+            if any(theirs != digests[0] for theirs in digests):
                 raise InputError("the ranks were given different data; if each has its own graphs, pass local=True")
-            problem.keep_own_share()
-            data = data[:1]
-        training, *held_out = problem.bind_supervised(running.accountant.device if running.accountant else None)
-    trainer = Trainer(
-        settings, training, held_out[0] if held_out else None, problem.head.classes is not None, running.accountant
-    )
+            problem.keep_own_share(settings.batch_size is not None)
+            digests = digests[:1]
+    if settings.class_weight is not None:
+        problem.weigh_classes(settings.class_weight)
+    device = running.accountant.device if running.accountant else None
+    (training, *held_out), positions, score = feeds_of(problem, settings.batch_size, data.loss, device)
+    trainer = Trainer(settings, training, held_out[0] if held_out else None, score, running.accountant)
     if path is None:
         return trainer, None
-    positions = problem.positions
-    if positions is None:
-        positions = sum(nodes for _, nodes in data[: team.rank]) + np.arange(problem.parts[0].graph.num_nodes)
-    hashes = {each: " ".join(digests[each] for digests, _ in data) for each in versions}
-    saver = checkpoint.Checkpoint(path, trainer, hashes, positions)
+    hashes = {each: " ".join(theirs[each] for theirs in digests) for each in versions}
+    saver = checkpoint.Checkpoint(path, trainer, hashes, positions, data.loss is not None)
     with team.together():
         if running.resume:
             saver.restore()
@@ -139,17 +158,27 @@ def fit(
             parts = _parts(model, data, local)
             if settings.patience is not None and len(parts) == 1:
                 raise InputError("patience needs validation rows or validation_data to watch")
+            if settings.class_weight is not None and data.loss is not None:
+                raise InputError("class_weight applies to the built-in losses: weigh the rows in your own")
+            if running.callback is not None and not callable(running.callback):
+                raise InputError(f"callback must be a function of a row of the history; got {running.callback!r}")
         problem = Problem(model, parts, team)
-        if settings.epochs:
+        if settings.epochs and data.loss is None:
             _check_targets(problem)
-        trainer, saver = _prepare(problem, settings, running, data.local)
+        trainer, saver = _prepare(problem, settings, running, data)
         hidden = True if team.rank or running.progress is False else None if running.progress is None else False
         bar = tqdm(total=settings.epochs, initial=len(trainer.history), unit="epoch", disable=hidden, leave=False)
+        stop = False
         try:
-            while not trainer.done:
+            while not (trainer.done or stop):
                 record = trainer.step()
+                if running.callback is not None:
+                    latest = problem.architecture.unflatten(trainer.device.host(trainer.parameters.weights))
+                    keep(problem.result(latest, trained=True))
+                    row = pd.Series({name: record[name] for name in trainer.columns}, dtype=object)
+                    stop = bool(team.max(bool(running.callback(row)))[0])
                 if saver is not None:
-                    saver.save_if_due()
+                    saver.save_if_due(stop)
                 if not bar.disable:
                     bar.set_postfix_str(f"loss {record.loss:.4g}", refresh=False)
                     bar.update()

@@ -19,7 +19,7 @@ def save(model: Snapshot, path: storage.PathLike) -> None:
     header = {
         "options": asdict(model.options),
         "sizes": sizes and {name: getattr(sizes, name) for name in _SIZES},
-        "head": head and {"outputs": head.outputs, "flat": head.flat, "loss": head.loss},
+        "head": head and {"outputs": head.outputs, "flat": head.flat, "loss": head.loss, "logged": head.logged},
         "encoding": model.encoding and model.encoding.to_json(),
     }
     storage.write(path, "model", header, arrays)
@@ -39,6 +39,7 @@ def load(path: storage.PathLike) -> Snapshot:
             _from_version_1(header)
         options, classes = Options(**header["options"]), arrays.pop("classes", None)
         head = header["head"] and Head(classes=classes, **header["head"])
+        head = head and replace(head, logged=tuple(head.logged))
         if header["version"] == 1 and head:  # it could hold a task or a loss that the weights overruled
             options = replace(options, task=options.task and head.task, loss=options.loss and head.loss)
         sizes = header["sizes"] and Architecture(options, **header["sizes"])

@@ -1,4 +1,4 @@
-"""The two kinds of `Loss`: a criterion with its targets, and a slope that the user gives."""
+"""Two kinds of `Loss`: a criterion with its targets, and a slope that the user gives."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Supervised:
         device, self.parameters = parameters.device, parameters
         self.kernel, self.bounded, self.rows = targets.criterion.kernel, targets.criterion.bounded, len(targets.rows)
         self._plan = device.plan(self.rows)
-        arrays = map(device.array, (targets.rows, targets.y, targets.codes))
+        arrays = map(device.array, (targets.rows, targets.y, targets.codes, targets.weights))
         self._targets = (*arrays, device.dtype.type(targets.criterion.off), scored)
 
     def differentiate(self, outputs: Array, slope: Array) -> None:
@@ -44,7 +44,12 @@ def loss_of(outputs: np.ndarray, targets: Targets) -> float:
         piece = slice(start, start + step)
         o = outputs[targets.rows[piece]].astype(float)
         work = device.work(device.zeros((0,)), width + 2, len(o))
-        wanted = targets.y[piece].astype(float), targets.codes[piece], targets.criterion.off
+        wanted = (
+            targets.y[piece].astype(float),
+            targets.codes[piece],
+            targets.weights.astype(float),
+            targets.criterion.off,
+        )
         rows = np.arange(len(o), dtype=np.int32)
         device.run(targets.criterion.kernel, device.plan(len(o)), work, o, rows, *wanted, False, np.empty_like(o))
         total += work.partial[:, LOSS].sum()

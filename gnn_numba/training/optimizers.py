@@ -13,7 +13,7 @@ _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
 _GROW, _SHRINK, _SHORTEST, _LONGEST = 1.2, 0.5, 1e-6, 50.0
 
 
-def default_rate(optimizer: str, supervised: int) -> float:
+def default_rate(optimizer: str, supervised: float) -> float:
     """Rprop's first step, Adam's rate, or a rate for gradient descent on a loss that is a sum over rows."""
     return {"rprop": 1e-3, "adam": 1e-2, "sgd": 0.05 / supervised}[optimizer]
 
@@ -34,8 +34,8 @@ class Optimizer:
         return self.parameters.meter
 
     @instruction
-    def update(self, number: int) -> None:
-        """Take step `number`, counted from 1, along the collected gradient."""
+    def update(self, number: int, share: float = 1.0) -> None:
+        """Take step `number`, counted from 1, along the collected gradient of this share of the data."""
         settings: tuple[float, ...] = (self.rate,)
         if self.name == "rprop":
             settings = (_GROW, _SHRINK, min(_SHORTEST, self.rate), _LONGEST)
@@ -48,6 +48,6 @@ class Optimizer:
                 parameters.weights,
                 parameters.sums,
                 self.state,
-                tuple(map(device.dtype.type, (self.decay, *settings))),
+                tuple(map(device.dtype.type, (self.decay * share, *settings))),
             )
         device.run(getattr(kernels, self.name), self._plan, parameters.work, *args)

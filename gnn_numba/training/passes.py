@@ -146,12 +146,14 @@ def gradient(problem: Problem) -> GradientResult:
 class Pullback:
     """BACKWARD at the fixed point that `GNN.vjp` found. It has its own copy of the weights, and may be called often."""
 
-    def __init__(self, problem: Problem) -> None:
-        (job,), sizes = problem.jobs(dense=True), problem.architecture.sizes
-        floats = sum(rows * sizes[net][1] for net, rows in schedule_for(job).delta_rows(job).values())
-        (self._ops,) = problem.bind(more_bytes=floats * np.dtype(problem.options.dtype).itemsize, dense=True)
-        self._ops.keep_deltas()
-        self._lock = threading.Lock()
+    def __init__(self, problem: Problem, labels: bool = True) -> None:
+        """Without `labels`, their gradients are left out, and sparse ones stay sparse."""
+        (job,), sizes = problem.jobs(dense=labels), problem.architecture.sizes
+        floats = labels * sum(rows * sizes[net][1] for net, rows in schedule_for(job).delta_rows(job).values())
+        (self._ops,) = problem.bind(more_bytes=floats * np.dtype(problem.options.dtype).itemsize, dense=labels)
+        if labels:
+            self._ops.keep_deltas()
+        self._labels, self._lock = labels, threading.Lock()
         check_settled(problem.model, self._ops, epoch.forward(self._ops))
 
     @property
@@ -174,6 +176,20 @@ class Pullback:
             finally:  # also after Ctrl-C, so that the next call starts from zero
                 totals = ops.parameters.collect()
             slopes = ops.job.architecture.unflatten(totals.gradient)
-            slopes["node_labels"], slopes["arc_labels"] = ops.label_gradient()
+            if self._labels:
+                slopes["node_labels"], slopes["arc_labels"] = ops.label_gradient()
             _warn_unless_settled(ops, {"BACKWARD": back}, totals.finite and _all_finite(slopes))
         return slopes
+
+    def penalty(self) -> tuple[float, Weights]:
+        """β p and β ∂p/∂w at these states, without either loop."""
+        ops = self._ops
+        with self._lock:
+            try:
+                if ops.penalised and ops.options.penalty_weight > 0:
+                    ops.jacobian()
+                    ops.column_norms()
+                    ops.penalty_gradient()
+            finally:
+                totals = ops.parameters.collect()
+        return ops.options.penalty_weight * totals.penalty, ops.job.architecture.unflatten(totals.gradient)

@@ -20,7 +20,7 @@ from gnn_numba.options import Options
 from gnn_numba.parallel import sharding
 from gnn_numba.training.objectives import Supervised
 from gnn_numba.training.snapshot import Snapshot
-from gnn_numba.training.targets import Head, Supervision, Targets, loss_for
+from gnn_numba.training.targets import ClassWeight, Head, Supervision, Targets, class_weights, loss_for
 
 
 def _check_float32(graph: Graph) -> None:
@@ -65,7 +65,12 @@ class Part:
 
     @classmethod
     def of(
-        cls, model: Snapshot, data: Graph | Dataset, y: ArrayLike, rows: ArrayLike | None = None, name: str = "train"
+        cls,
+        model: Snapshot,
+        data: Graph | Dataset,
+        y: ArrayLike | None,
+        rows: ArrayLike | None = None,
+        name: str = "train",
     ) -> "Part":
         graph = graph_for(model, data)
         return cls(graph, Supervision.of(graph, y, rows, name, model.options))
@@ -130,8 +135,10 @@ class Problem:
     def __init__(self, model: Snapshot, parts: list[Part], team: Team = ALONE, training: bool = True) -> None:
         """Without `training`, only FORWARD can run."""
         self.model, self.options, self.parts, self.team, self.training = model, model.options, parts, team, training
-        self.positions: np.ndarray | None = None
-        """This rank's nodes within the whole set, after `keep_own_share`."""
+        self.given = [part.graph for part in parts]
+        self.nodes: list[np.ndarray | None] = [None] * len(parts)
+        """For each part, this rank's nodes within the given graph, after `keep_own_share`."""
+        self._class_weights = np.zeros(0)
         weights = fingerprint(*model.weights.values()) if model.weights and team.size > 1 else None
         shared = team.share(((self.options, len(parts), weights), [_Facts.of(part, self.options) for part in parts]))
         with team.together():
@@ -143,6 +150,8 @@ class Problem:
     def supervised(
         cls, model: Snapshot, data: Graph | Dataset, y: ArrayLike, train: ArrayLike | None = None
     ) -> "Problem":
+        if y is None:
+            raise InputError("y is needed; a Dataset has its own in dataset.targets()")
         return cls(model, [Part.of(model, data, y, train)])
 
     @classmethod
@@ -162,8 +171,12 @@ class Problem:
                     raise InputError(
                         f"{name} selects no supervised row: give at least one index, or None for {default}"
                     )
-            samples = [facts.sample for facts in everything if len(facts.sample)]
-            head = head or Head.infer(self.options, samples, model.outputs)
+        samples = [facts.sample for facts in everything if facts.sample.size]
+        self.has_targets = bool(samples)
+        if samples:
+            if head is None:
+                head = Head.infer(self.options, samples, model.outputs)
+                head = replace(head, logged=tuple(model.encoding.logged_targets if model.encoding else ()))
             head = replace(head, loss=loss_for(self.options, head.task))
             if model.outputs not in (None, head.outputs):
                 source = f"outputs={model.outputs}" if model.weights is None else f"weights give {model.outputs}"
@@ -179,8 +192,24 @@ class Problem:
 
     def _encode(self) -> None:
         self.targets: list[Targets] = [
-            self.head.encode(part.supervision, self.options.dtype) for part in self.parts if part.supervision
+            replace(
+                self.head.encode(part.supervision, self.options.dtype),
+                weights=self._class_weights.astype(self.options.dtype),
+                per_graph=self.options.readout is not None,
+            )
+            for part in self.parts
+            if part.supervision
         ]
+
+    def weigh_classes(self, given: ClassWeight) -> None:
+        """By the training rows of all ranks. Validation takes the same weights."""
+        counts = np.bincount(
+            self.targets[0].codes, minlength=0 if self.head.classes is None else len(self.head.classes)
+        )
+        counts = np.sum(self.team.share(counts), 0)
+        with self.team.together():
+            self._class_weights = class_weights(given, self.head.classes, counts)
+        self._encode()
 
     def weights(self) -> Weights:
         """The model's, or else the initial ones for this graph."""
@@ -196,31 +225,35 @@ class Problem:
             arrays += [targets.as_matrix()] if version == 1 else [targets.y, targets.codes]
         return fingerprint(*arrays)
 
-    def keep_own_share(self) -> None:
+    def keep_own_share(self, whole_graphs: bool = False) -> None:
         """Drop the graphs that other ranks will work on."""
         per_graph = self.options.readout is not None
         parts: list[Part] = []
         sharding.check_divisible(self.parts[0].graph, per_graph)
         for part in self.parts:
             assert part.supervision is not None
-            keep = sharding.owners(part.graph, self.team.size, per_graph) == self.team.rank
-            self.positions = np.flatnonzero(keep) if not parts else self.positions
+            together = per_graph or (whole_graphs and part.graph.num_graphs > 1)
+            keep = sharding.owners(part.graph, self.team.size, together) == self.team.rank
+            self.nodes[len(parts)] = np.flatnonzero(keep)
             mine, rows = sharding.own_rows(part.graph, part.supervision.rows, keep, per_graph)
             parts.append(Part(part.graph.subgraph(keep), Supervision(rows, part.supervision.values[mine])))
         self.parts = parts
         self._encode()
 
-    def jobs(self, dense: bool = False) -> list[Job]:
-        return [
-            Job.of(self.architecture, part.graph, self.training and k == 0, dense) for k, part in enumerate(self.parts)
-        ]
+    def jobs(self, dense: bool = False, graphs: list[Graph] | None = None) -> list[Job]:
+        graphs = graphs or [part.graph for part in self.parts]
+        return [Job.of(self.architecture, graph, self.training and k == 0, dense) for k, graph in enumerate(graphs)]
+
+    def parameters(self, jobs: list[Job], device: Device | None = None, more_bytes: int = 0) -> Parameters:
+        """The weights on a device that has room for these jobs."""
+        device = footprint.suit(device or open_device(self.options), jobs[0])
+        footprint.check_fits(jobs, device, more_bytes)
+        return Parameters(self.architecture, self.weights(), device, self.team)
 
     def bind(self, device: Device | None = None, more_bytes: int = 0, dense: bool = False) -> list[BoundGraph]:
         """The instructions for each part, on one set of `Parameters`."""
         jobs = self.jobs(dense)
-        device = footprint.suit(device or open_device(self.options), jobs[0])
-        footprint.check_fits(jobs, device, more_bytes)
-        parameters = Parameters(self.architecture, self.weights(), device, self.team)
+        parameters = self.parameters(jobs, device, more_bytes)
         return [
             schedules.bind(parameters, part.graph, job.training, dense)
             for part, job in zip(self.parts, jobs, strict=True)
@@ -232,5 +265,5 @@ class Problem:
 
     def result(self, weights: Weights, trained: bool = False) -> Snapshot:
         """The model with these weights. What its outputs mean changes only once it has been `trained` on them."""
-        head = self.head if self.targets and (trained or self.model.head is None) else self.model.head
+        head = self.head if self.has_targets and (trained or self.model.head is None) else self.model.head
         return replace(self.model, weights=weights, architecture=self.architecture, head=head)

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,16 @@ import pandas as pd
 from gnn_numba.engine import epoch
 from gnn_numba.engine.diagnosis import NON_FINITE_ADVICE, step_limit_message
 from gnn_numba.engine.instructions import Meter
+from gnn_numba.engine.parameters import Totals
 from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.stopping import Status
 from gnn_numba.errors import ConvergenceWarning, choice, non_negative, warn, whole
 from gnn_numba.kernels.jit import clock
 from gnn_numba.training import history, repair
+from gnn_numba.training.feeds import Batch, Feed
 from gnn_numba.training.history import EpochRecord
 from gnn_numba.training.optimizers import OPTIMIZERS, Optimizer, default_rate
-from gnn_numba.training.problem import Bound
+from gnn_numba.training.targets import ClassWeight
 
 
 @dataclass(frozen=True)
@@ -26,22 +28,25 @@ class Settings:
     """The arguments of `GNN.fit` that steer training."""
 
     epochs: int = 500
-    optimizer: str = "rprop"
+    optimizer: str | None = None  # Rprop, or Adam where dropout or batches make the gradient noisy
     learning_rate: float | None = None
     weight_decay: float = 0.0
     patience: int | None = None
     validate_every: int = 1
+    batch_size: int | None = None
+    class_weight: ClassWeight = None
 
     def __post_init__(self) -> None:
         clean = vars(self)  # frozen to others
-        choice("optimizer", self.optimizer, OPTIMIZERS)
+        if self.optimizer is not None:
+            choice("optimizer", self.optimizer, OPTIMIZERS)
         clean["epochs"] = whole("epochs", self.epochs, 0)
         clean["validate_every"] = whole("validate_every", self.validate_every)
         clean["weight_decay"] = non_negative("weight_decay", self.weight_decay)
         if self.learning_rate is not None:
             clean["learning_rate"] = non_negative("learning_rate", self.learning_rate)
-        if self.patience is not None:
-            clean["patience"] = whole("patience", self.patience)
+        for name in ("patience", "batch_size"):
+            clean[name] = None if clean[name] is None else whole(name, clean[name])
 
 
 @dataclass
@@ -54,6 +59,7 @@ class Progress:
     stopped: bool = False
     non_finite: bool = False
     warned: bool = False
+    drive: float = 0.0  # max|b| for the z that the next epoch may start from
 
 
 class Accountant(Meter, Protocol):
@@ -66,34 +72,46 @@ class Accountant(Meter, Protocol):
         """The flops of each instruction, and the bytes of all, since the last call."""
 
 
+class _Pass(NamedTuple):
+    """How one batch went."""
+
+    totals: Totals
+    itf: int
+    itb: int
+    converged: bool
+    finite: bool
+
+
 class Trainer:
-    """Row k of the history describes the weights before update k."""
+    """Row k of the history describes the weights before update k, or with batches those that epoch k went through."""
 
     def __init__(
         self,
         settings: Settings,
-        training: Bound,
-        validation: Bound | None = None,
-        classes: bool = False,
+        training: Feed,
+        validation: Feed | None = None,
+        score: str | None = None,
         accountant: Accountant | None = None,
     ) -> None:
-        """Both parts are bound to the same parameters."""
-        self.settings, self.training, self.validation = settings, training, validation
-        self.parameters = parameters = training.ops.parameters
-        self.options, self.device, self.team = training.ops.options, parameters.device, parameters.team
-        self.accountant, self.rows = accountant, {"training": sum(self.team.share(training.loss.rows))}
+        """Both feeds have the same parameters. `score` is "accuracy" or "rmse", if the validation's loss gives one."""
+        self.training, self.validation, self.parameters = training, validation, (parameters := training.parameters)
+        self.options, self.device, self.team = parameters.architecture.options, parameters.device, parameters.team
+        name = settings.optimizer or ("adam" if self.options.dropout or training.steps > 1 else "rprop")
+        self.settings = replace(settings, optimizer=name)
+        self.accountant, self.rows = accountant, {"training": sum(self.team.share(training.rows))}
         if accountant is not None:
             parameters.meter = accountant
-        self.usual_rate = default_rate(settings.optimizer, self.rows["training"])
+        self.usual_rate = default_rate(name, self.rows["training"] / training.steps)
         rate = self.usual_rate if settings.learning_rate is None else settings.learning_rate
-        self.optimizer = Optimizer(settings.optimizer, rate, settings.weight_decay, parameters)
+        self.optimizer = Optimizer(name, rate, settings.weight_decay, parameters)
         self.best = self.device.array(self.device.host(parameters.weights))
         self.progress, self._columns = Progress(), list(history.ALWAYS)
-        self.warm = training.ops.solver_for(self.options).warm and self.options.tol > 0
+        self.warm = training.kept is not None and training.kept.solver_for(self.options).warm and self.options.tol > 0
         self.history: list[EpochRecord] = []
         if validation is not None:
-            self.rows["validation"] = sum(self.team.share(validation.loss.rows))
-            self._columns += ["validation_loss", "validation_accuracy" if classes else "validation_rmse"]
+            self.rows["validation"] = sum(self.team.share(validation.rows))
+            self._cells = sum(self.team.share(validation.cells))
+            self._columns += ["validation_loss", *[f"validation_{score}"] * (score is not None)]
 
     @property
     def done(self) -> bool:
@@ -118,40 +136,48 @@ class Trainer:
             )
         return spent
 
-    def step(self) -> EpochRecord:
-        """One epoch, warm-started from the states of the one before."""
-        (ops, loss), number, start = self.training, len(self.history) + 1, clock()
-        due = number % self.settings.validate_every == 0 or number in (1, self.settings.epochs)
-        scores = self._validate(self.validation, number) if self.validation and due else {}
-        checking = self._spent()
+    def _learn(self, batch: Batch, number: int) -> _Pass:
+        """FORWARD and BACKWARD, from the iterates that the batch has."""
+        ops = batch.ops
         ahead = epoch.forward(ops)
-        back = epoch.backward(ops, loss, warm=self.warm, guard=repair.guard_after(ahead, ops))
-        if back.status != Status.CONVERGED:
-            ops.z.restart()
+        back = epoch.backward(ops, batch.loss, warm=self.progress.drive, guard=repair.guard_after(ahead, ops))
+        self.progress.drive = back.drive if self.warm and back.status == Status.CONVERGED else 0.0
         totals = self.parameters.collect()
         finite = totals.finite and Status.NON_FINITE not in (ahead.status, back.status)
         converged = finite and ahead.status == back.status == Status.CONVERGED
-        if finite:
-            if not converged and self.options.tol > 0 and not self.progress.warned:
-                self.progress.warned = True
-                message = step_limit_message("BACKWARD" if ahead.status == Status.CONVERGED else "FORWARD", ops)
-                self._warn(f"In epoch {number}, {message}. Training goes on; see history.converged")
-            if self.validation is None:
-                self._consider(totals.loss + self.options.penalty_weight * totals.penalty, True, number)
-            self.optimizer.update(number)
-        else:
-            self.progress.stopped = self.progress.non_finite = True
+        if finite and not converged and self.options.tol > 0 and not self.progress.warned:
+            self.progress.warned = True
+            message = step_limit_message("BACKWARD" if ahead.status == Status.CONVERGED else "FORWARD", ops)
+            self._warn(f"In epoch {number}, {message}. Training goes on; see history.converged")
+        return _Pass(totals._replace(gradient=totals.gradient[:0].copy()), ahead.steps, back.steps, converged, finite)
+
+    def step(self) -> EpochRecord:
+        """One epoch."""
+        number, start, steps = len(self.history) + 1, clock(), self.training.steps
+        due = number % self.settings.validate_every == 0 or number in (1, self.settings.epochs)
+        scores = self._validate(self.validation, number) if self.validation and due else {}
+        checking, passes, loss, penalty = self._spent(), [], 0.0, 0.0
+        for batch in self.training.batches(number):
+            passes.append(last := self._learn(batch, number))
+            loss, penalty = loss + last.totals.loss, penalty + last.totals.penalty
+            if not last.finite:
+                self.progress.stopped = self.progress.non_finite = True
+                break
+            if self.validation is None and len(passes) == steps:
+                self._consider(loss + self.options.penalty_weight * penalty, True, number)
+            self.optimizer.update((number - 1) * steps + len(passes), batch.share)
+            del batch  # before the next takes memory
         costs = self._spent()
         if self.accountant and self.validation:
             costs.update(flops=checking["flops"], bytes=checking["bytes"], flops_validation=checking["flops"])
         record = EpochRecord(
             epoch=number,
-            loss=totals.loss,
-            penalty=totals.penalty,
-            itf=ahead.steps,
-            itb=back.steps,
-            t_r=totals.t_r,
-            converged=converged,
+            loss=loss,
+            penalty=penalty,
+            itf=max(each.itf for each in passes),
+            itb=max(each.itb for each in passes),
+            t_r=sum(each.totals.t_r for each in passes),
+            converged=all(each.converged for each in passes),
             seconds=clock() - start,
             costs={**costs},
             **scores,
@@ -159,21 +185,24 @@ class Trainer:
         self.history.append(record)
         return record
 
-    def _validate(self, part: Bound, number: int) -> dict[str, float]:
+    def _validate(self, feed: Feed, number: int) -> dict[str, float]:
         """Score a cold start, which is what `predict` will do with these weights."""
-        (ops, loss), patience = part, self.settings.patience
-        ops.x.restart()
-        status = epoch.forward(ops).status
-        ops.loss_gradient(loss)
+        ends, patience = set(), self.settings.patience
+        for ops, loss, _ in feed.batches(number):
+            ops.x.restart()
+            ends.add(epoch.forward(ops).status)
+            ops.loss_gradient(loss)
         totals = self.parameters.collect()
-        if status != Status.NON_FINITE:
-            self._consider(totals.loss, status == Status.CONVERGED or self.options.tol == 0, number)
+        if Status.NON_FINITE not in ends:
+            self._consider(totals.loss, ends == {Status.CONVERGED} or self.options.tol == 0, number)
         if patience is not None and number - self.progress.best_epoch >= patience:
             self.progress.stopped = True
+        scores = {"validation_loss": totals.loss}
         if "validation_accuracy" in self._columns:
-            return {"validation_loss": totals.loss, "validation_accuracy": totals.score / self.rows["validation"]}
-        cells = self.rows["validation"] * ops.job.architecture.outputs
-        return {"validation_loss": totals.loss, "validation_rmse": math.sqrt(totals.score / cells)}
+            scores["validation_accuracy"] = totals.score / self.rows["validation"]
+        elif "validation_rmse" in self._columns:
+            scores["validation_rmse"] = math.sqrt(totals.score / self._cells)
+        return scores
 
     def _consider(self, score: float, settled: bool, number: int) -> None:
         if score < self.progress.best_score:
@@ -193,9 +222,9 @@ class Trainer:
         if len(costs) < 5 or rate <= self.usual_rate:
             return None
         advice = f"Lower learning_rate: it is {rate:g}, and the default is {self.usual_rate:.2g}"
-        if costs[-1] > max(costs[0], 2 * min(costs)):
+        if costs[-1] > max(costs[0], min(costs) + abs(min(costs))):
             return f"Training diverged: the cost rose from {costs[0]:.4g} to {costs[-1]:.4g}. {advice}"
-        if max(losses) > 5 * losses[0] and rate >= 30 * self.usual_rate:
+        if max(losses) > losses[0] + 4 * abs(losses[0]) and rate >= 30 * self.usual_rate:
             return f"Training was unstable: the loss went from {losses[0]:.4g} up to {max(losses):.4g}. {advice}"
         return None
 

@@ -121,9 +121,9 @@ class CountingDevice(CpuDevice):
 
 def measure(call: Callable[[], object]) -> Count:
     """What a `CountingDevice` executes during a call."""
-    with tally.of_library() as row:
+    with tally.in_total() as row:
         call()
-        price = Price(*row.tolist())
+    price = Price(*row.tolist())
     if price.unknown:
         raise UncountableError("a kernel of the model executed an operation whose cost the counter does not know")
     return Count(*row[: len(Count._fields)].tolist())

@@ -29,11 +29,17 @@ llvm.add_symbol(NOWHERE, _nowhere.ctypes.data)
 
 _OUTERMOST = _outermost.ctypes.data
 _rows: dict[Site, np.ndarray] = {}
+_blocks: list[np.ndarray] = []  # which hold those rows, and never move
+_BLOCK = 256
 _lock = threading.RLock()
 
 
 def address_of(site: Site) -> int:
-    return _rows.setdefault(site, np.zeros(len(Price._fields), np.int64)).ctypes.data
+    if site not in _rows:
+        if len(_rows) % _BLOCK == 0:
+            _blocks.append(np.zeros((_BLOCK, len(Price._fields)), np.int64))
+        _rows[site] = _blocks[-1][len(_rows) % _BLOCK]
+    return _rows[site].ctypes.data
 
 
 def point_outside() -> None:
@@ -42,20 +48,27 @@ def point_outside() -> None:
 
 
 @contextmanager
-def of_library() -> Iterator[np.ndarray]:
-    """The row that the library code within adds to. It starts at zero."""
+def _from_zero() -> Iterator[None]:
     with _lock:
-        _outermost.fill(0)
-        yield _outermost
+        for rows in (_outermost, *_blocks):
+            rows.fill(0)
+        yield
+
+
+@contextmanager
+def in_total() -> Iterator[np.ndarray]:
+    """A row that, on leaving, holds the cost of all the code within."""
+    total = np.zeros_like(_outermost)
+    with _from_zero():
+        yield total
+        total += _outermost + sum(block.sum(0) for block in _blocks if block.any())
 
 
 @contextmanager
 def by_site(outside: Site) -> Iterator[dict[Site, Price]]:
     """A dict that, on leaving, holds what each site cost. `outside` stands for library code that Python called."""
     found: dict[Site, Price] = {}
-    with of_library():
-        for row in _rows.values():
-            row.fill(0)
+    with _from_zero():
         point_outside()
         yield found
         found.update({site: Price(*row.tolist()) for site, row in [(outside, _outermost), *_rows.items()] if row.any()})

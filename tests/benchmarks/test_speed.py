@@ -15,8 +15,8 @@ from experiments import generators, workloads
 from experiments.workloads import STILL, fixed_model
 from gnn_numba import Graph
 from gnn_numba.engine import epoch
+from gnn_numba.training.feeds import Whole
 from gnn_numba.training.optimizers import Optimizer
-from gnn_numba.training.problem import Bound
 from gnn_numba.training.trainer import Settings, Trainer
 from instrumentation import profile
 from instrumentation.profiling import problem_of
@@ -56,7 +56,8 @@ def counts(variant):
 def calls(variant, backend="cpu"):
     """A bound graph after one epoch, and a call for each of its benchmarks."""
     model, graph, y = workload(variant)
-    ((ops, loss),) = problem_of(model.with_options(backend=backend), graph, y).bind_supervised()
+    problem = problem_of(model.with_options(backend=backend), graph, y)
+    ((ops, loss),) = problem.bind_supervised()
     epoch.forward(ops)
     epoch.backward(ops, loss)
     optimizer, stopping = Optimizer("sgd", 0.0, 0.0, ops.parameters), ops.stopping_for_x()
@@ -66,7 +67,7 @@ def calls(variant, backend="cpu"):
         "residual": lambda: ops.x.residual(stopping),
         "loss_gradient": lambda: ops.loss_gradient(loss),
         "update": lambda: (ops.parameters.collect(), optimizer.update(1)),
-        "epoch": Trainer(Settings(**STILL), Bound(ops, loss)).step,
+        "epoch": Trainer(Settings(**STILL), Whole(ops, loss, problem.targets[0])).step,
     }
     return ops, {name: special.get(name) or getattr(ops, name) for name in EXPECTED[variant]}
 

@@ -19,8 +19,9 @@ from numba.cuda.typing.typeof import typeof
 
 from gnn_numba import GNN, Graph
 from gnn_numba.engine import epoch
+from gnn_numba.engine.dropout import Dropout
 from gnn_numba.engine.solvers.anderson import Anderson
-from gnn_numba.kernels import labels, mixing, objective, penalty, table, update
+from gnn_numba.kernels import dropout, labels, mixing, objective, penalty, table, update
 from gnn_numba.kernels.cuda import reductions
 from gnn_numba.kernels.cuda.device import CudaDevice
 from gnn_numba.kernels.cuda.instructions import twin
@@ -43,6 +44,8 @@ class Recorder(CudaDevice):
 
     def upload(self, array, values):
         array[...] = values
+
+    copy = upload
 
     def host(self, array):
         return array.copy()
@@ -68,6 +71,9 @@ def record(dtype):
         ops.label_gradient()
         mixer = Anderson(ops.x, ops.parameters)
         mixer.anderson_blend(mixer.anderson(0)[0])
+        Dropout(ops).dropout(1)
+        ops.run(objective.activate, ops.nodes, True, ops.outputs)
+        ops.run(objective.through_activation, ops.nodes, True, ops.outputs, ops.outputs)
         ops.parameters.collect()
         for name in OPTIMIZERS:
             Optimizer(name, 0.1, 0.0, ops.parameters).update(1)
@@ -102,7 +108,7 @@ if __name__ == "__main__":
     defined = {
         *(
             twin(value)
-            for module in (labels, mixing, objective, penalty, table, update)
+            for module in (dropout, labels, mixing, objective, penalty, table, update)
             for value in vars(module).values()
             if hasattr(value, "panels")
         ),

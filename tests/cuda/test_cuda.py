@@ -13,6 +13,7 @@ ACCUMULATORS = {
     "segment_sum",
     "hub_sum",
     "collect",
+    "remember",
     "loss_gradient",
     "penalty",
     "penalty_gradient",

@@ -17,7 +17,8 @@ from tests.support import GNN, awkward_graph, cases
 def test_training_and_pullbacks(case):
     model, graph, y, train = case
     solver = SOLVERS[graph.num_arcs % len(SOLVERS)]
-    model = model if model.options.schedule == "packed" else model.with_options(solver=solver)
+    model = model if model.options.schedule in ("packed", "affine") else model.with_options(solver=solver)
+    model = model.with_options(dropout=0.3 * (graph.num_nodes % 2))
     outputs, pullback = model.vjp(graph)
     assert all(np.isfinite(array).all() for array in pullback(outputs, penalty=True).values())
     history = model.fit(graph, y, train, train, 2, OPTIMIZERS[graph.num_nodes % 3], 1e-6)
@@ -29,7 +30,7 @@ def test_training_and_pullbacks(case):
 def test_sparse_labels(kind):
     graph = awkward_graph(300, 900, 0, 1)
     graph.node_labels = scipy.sparse.random_array((300, 200), density=0.02, rng=0)
-    assert np.isfinite(GNN(kind, hidden=(7,), mu=0.5).fit(graph, np.ones(300), epochs=9)["loss"]).all()
+    assert np.isfinite(GNN(kind, hidden=(7,), mu=0.5, dropout=0.2).fit(graph, np.ones(300), epochs=9)["loss"]).all()
 
 
 def test_the_checks_can_fail():

@@ -34,7 +34,7 @@ def test_every_solver_matches_the_reference_cases(solver, schedule, dtype):
 @given(cases(most_nodes=700), st.sampled_from(FASTER))
 def test_solvers_agree_and_their_counts_equal_the_closed_form(case, solver):
     model, graph, y, train = case
-    if (model.options.schedule, solver) == ("packed", "gauss-seidel"):
+    if model.options.schedule in ("packed", "affine") and solver == "gauss-seidel":
         model = model.with_options(schedule="auto")
     expected, model = model.with_options(solver="plain").gradient(graph, y, train), model.with_options(solver=solver)
     assert_same_weights(model.gradient(graph, y, train).gradient, expected.gradient, 1e-8)

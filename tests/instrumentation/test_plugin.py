@@ -1,6 +1,7 @@
 """The `flops` fixture, in another project's test run."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -18,7 +19,9 @@ def test_kernel(benchmark, flops):
 
 
 def run(folder, *words):
-    done = subprocess.run([sys.executable, "-m", "pytest", "-q", *words], cwd=folder, capture_output=True, text=True)
+    alone = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_XDIST")}
+    command = [sys.executable, "-m", "pytest", "-q", *words]
+    done = subprocess.run(command, cwd=folder, env=alone, capture_output=True, text=True)
     return done.returncode, done.stdout
 
 

@@ -62,7 +62,9 @@ def test_estimate_gives_the_counted_flops_and_calibrates_once(kind, schedule, mo
     found = estimate(model, graph)
     assert found.flops_per_epoch == profile(model, graph, np.ones(500), 1)["flops"].sum() and found.itf == 4
     monkeypatch.setattr(calibration, "SHAPES", None)
-    assert estimate(model, nodes=500, arcs=2000, node_label_dim=3, arc_label_dim=1) == found
+    by_sizes = estimate(model, nodes=500, arcs=2000, node_label_dim=3, arc_label_dim=1)
+    # Without the degrees, the empty slots that the packed schedule's tiles read are not known.
+    assert 0.7 < by_sizes.flops_per_epoch / found.flops_per_epoch < 1 if schedule == "packed" else by_sizes == found
     assert estimate(model, graph, itf=40).seconds_per_epoch > found.seconds_per_epoch > 0
     with pytest.raises(InputError, match="all of nodes, arcs and node_label_dim"):
         estimate(model, nodes=5)

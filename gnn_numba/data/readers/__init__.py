@@ -5,21 +5,23 @@ To add a format, write NAME.py here with `FORMAT: Format` (see `matrix_market.py
 
 import importlib
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from gnn_numba.data.columns import Notes
 from gnn_numba.data.dataset import Dataset
-from gnn_numba.data.readers import objects
+from gnn_numba.data.hints import HINTS, Hints, Names
+from gnn_numba.data.merging import merged
+from gnn_numba.data.readers import objects, pyg
 from gnn_numba.data.readers.formats import Format, Input
-from gnn_numba.data.readers.matrix_market import from_matrix
+from gnn_numba.data.readers.matrix_market import from_scipy
 from gnn_numba.data.tables import Raw
-from gnn_numba.errors import InputError, choice
+from gnn_numba.errors import InputError
 
-Names = str | Sequence[str]
-FORMATS = ("tu", "csv_folder", "graphml", "matrix_market", "edge_list")
+_PLAIN = (int, float, list, tuple, np.ndarray, np.generic)
+FORMATS = ("tu", "csv_folder", "npz", "graphml", "matrix_market", "edge_list")
 """The first that recognises a path reads it. Folders come first, then binary formats; an edge list is anything else."""
 
 
@@ -34,23 +36,27 @@ def _read_path(given: Input) -> Raw:
     return chosen.read(given)
 
 
-def _read_object(data: objects.Foreign, nodes: pd.DataFrame | None, graphs: pd.DataFrame | None, notes: Notes) -> Raw:
+def _read_one(data: objects.Foreign, hints: Hints, notes: Notes) -> Raw:
+    if isinstance(data, str | os.PathLike):
+        return _read_path(Input(Path(data), hints, notes))
     if isinstance(data, pd.DataFrame):
-        return objects.from_frames(data, nodes, graphs, notes)
+        return objects.from_frames(data, None, None, notes)
+    if isinstance(data, Dataset):
+        return data.as_read()
     if hasattr(data, "tocoo"):
-        matrix = data.tocoo(copy=True)
-        matrix.eliminate_zeros()  # such as setdiag(0) leaves
-        return from_matrix(matrix, "the matrix", 0, bool((matrix.data != 1).any()))
+        return from_scipy(data, "the matrix")
     collection = hasattr(data, "indices")  # PyG's datasets also show their graphs' merged edge_index
-    single = (hasattr(data, "edge_index") and not collection) or hasattr(data, "is_multigraph")
-    items = [data] if single or not hasattr(data, "__len__") else list(data)
-    if items and all(hasattr(item, "edge_index") for item in items):
-        return objects.from_pyg(items)
+    single = (not collection and pyg.is_pyg(data)) or hasattr(data, "is_multigraph") or not hasattr(data, "__len__")
+    items = [data] if single else list(data)
+    if items and all(pyg.is_pyg(item) and not isinstance(item, Dataset) for item in items):
+        return pyg.from_pyg(items, hints.split_index, notes)
     if items and all(hasattr(item, "is_multigraph") for item in items):
         return objects.from_networkx(items)
+    if items and not (single or isinstance(data, dict) or any(isinstance(item, _PLAIN) for item in items)):
+        return merged([_read_one(item, hints, notes) for item in items])
     raise InputError(
         f"cannot read a graph from {type(data).__name__}: give a path, a DataFrame of edges, a SciPy sparse matrix, "
-        "NetworkX graphs, or objects with an edge_index"
+        "a NetworkX graph or an object with an edge_index, or a list of such graphs"
     )
 
 
@@ -65,12 +71,14 @@ def read(
     categorical: Names = (),
     decimal: str | None = None,
     header: bool | None = None,
+    log: Names = (),
+    split_index: int | None = None,
 ) -> Dataset:
     """Read a file, a folder or another library's graph.
 
     Args:
         data: a path; a DataFrame of edges; a SciPy sparse matrix; a NetworkX graph or a PyG-style
-            object, or a list of either.
+            object, or a list of any of these, which makes a set of graphs.
         nodes, graphs: with a DataFrame of edges, the other tables of a CSV folder.
         undirected: add the missing reverse of each arc.
         target: the column to predict in place of `y`. Several columns make a regression on all.
@@ -78,17 +86,13 @@ def read(
         categorical: columns whose numbers are names.
         decimal: "." or ",", for files in which the decimal mark is ambiguous.
         header: whether an edge list's first row names its columns, where that is ambiguous.
+        log: columns, of labels or targets, whose logarithm the model is to see.
+        split_index: which of several splits in masks of shape (N, splits) to use; by default the first.
     """
-    choice("decimal", decimal, (None, ".", ","))
-    if (nodes is not None or graphs is not None) and not isinstance(data, pd.DataFrame):
+    given, notes = locals(), Notes()
+    hints = Hints(**{name: given[name] for name in HINTS})
+    if nodes is None and graphs is None:
+        return Dataset(_read_one(data, hints, notes), notes, hints)
+    if not isinstance(data, pd.DataFrame):
         raise InputError("nodes= and graphs= go with a DataFrame of edges")
-    notes = Notes()
-    raw = (
-        _read_path(Input(Path(data), decimal, header, notes))
-        if isinstance(data, str | os.PathLike)
-        else _read_object(data, nodes, graphs, notes)
-    )
-    target, ignore, categorical = (
-        [names] if isinstance(names, str) else list(names) for names in (target, ignore, categorical)
-    )
-    return Dataset(raw, notes, undirected, decimal, target, ignore, categorical)
+    return Dataset(objects.from_frames(data, nodes, graphs, notes), notes, hints)

@@ -18,7 +18,7 @@ def find(folder: Path, stem: str) -> Path | None:
 
 
 def _read(given: Input) -> Raw:
-    folder, decimal, notes = given.path, given.decimal, given.notes
+    folder, decimal, notes = given.path, given.hints.decimal, given.notes
     notes.append(f"{folder}: a CSV folder")
 
     def table(stem: str, *required: tuple[str, ...]) -> Table | None:

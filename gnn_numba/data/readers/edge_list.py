@@ -131,7 +131,7 @@ def _check_ids(raw: Raw, source: Column, target: Column, headed: bool, notes: No
 
 
 def _read(file: Input) -> Raw:
-    path, data, decimal, header, notes = file.path, file.text, file.decimal, file.header, file.notes
+    path, data, decimal, header, notes = file.path, file.text, file.hints.decimal, file.hints.header, file.notes
     if file.name.endswith(_OTHER_FORMATS):
         raise InputError(
             f"{path}: {Path(file.name).suffix} files are not read. Convert it to GraphML, or name an edge list .txt"

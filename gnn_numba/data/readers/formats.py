@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gnn_numba.data.columns import Notes
+from gnn_numba.data.hints import Hints
 from gnn_numba.data.readers.text import plain_name, read_bytes, to_utf8
 from gnn_numba.data.tables import Raw
 
@@ -15,8 +16,7 @@ class Input:
     """A file or a folder, and what the user said about it. A file is read once, when first asked for."""
 
     path: Path
-    decimal: str | None
-    header: bool | None
+    hints: Hints
     notes: Notes
 
     @property

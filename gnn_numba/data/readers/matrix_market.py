@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gnn_numba._arrays import Matrix
 from gnn_numba._memory import check_room
 from gnn_numba.data.columns import Column, Places, Source, Table
 from gnn_numba.data.readers.formats import Format, Input
@@ -35,6 +36,16 @@ def from_matrix(given: object, name: str, first_id: int, labelled: bool) -> Raw:
     columns = [Column.of_values(label, cells, source) for label, cells in values.items() if labelled]
     edge_index = np.array([matrix.row, matrix.col], np.int32)
     return one_graph(edge_index, np.arange(matrix.shape[0]) + first_id, Table(source, matrix.nnz, columns))
+
+
+def from_scipy(given: Matrix, name: str) -> Raw:
+    """Repeated entries are summed, as SciPy defines them, and stored zeros are no arcs."""
+    matrix = given.tocoo(copy=True)
+    summed = matrix.copy()
+    summed.sum_duplicates()
+    matrix = summed if summed.nnz < matrix.nnz else matrix  # which keeps the order of the arcs
+    matrix.eliminate_zeros()
+    return from_matrix(matrix, name, 0, bool((matrix.data != 1).any()))
 
 
 def _check_entries(path: Path, data: bytes, layout: str, field: str) -> None:

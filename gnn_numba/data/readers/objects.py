@@ -1,4 +1,4 @@
-"""Graphs that are already in Python: pandas frames, NetworkX graphs, SciPy matrices and PyG-style objects."""
+"""Graphs that are already in Python: pandas frames and NetworkX graphs."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -8,15 +8,14 @@ import pandas as pd
 
 from gnn_numba._arrays import as_array
 from gnn_numba.data.columns import Column, Notes, Places, Source, Table, key
-from gnn_numba.data.tables import NODE, Raw, join, no_table
+from gnn_numba.data.tables import NODE, Raw, join
 from gnn_numba.errors import InputError
-from gnn_numba.graph import Graph
 
 Foreign: TypeAlias = Any
 """Another library's object, which is known only by its attributes."""
 
 
-def _columns(name: str, values: Foreign, source: Source) -> list[Column]:
+def columns_of(name: str, values: Foreign, source: Source) -> list[Column]:
     """One column, or one for each entry of a vector."""
     if getattr(values, "ndim", 1) == 1:
         return [Column.of_values(name, values, source)]
@@ -46,7 +45,7 @@ def table_of_records(
     columns = [Column.of_values(name, pd.Series(values, dtype=object), source) for name, values in fixed.items()]
     for name in dict.fromkeys(name for record in records for name in record):
         cells = _vectors([record.get(name) for record in records])
-        columns += _columns(f"{name} (attribute)" if key(str(name)) in fixed else str(name), cells, source)
+        columns += columns_of(f"{name} (attribute)" if key(str(name)) in fixed else str(name), cells, source)
     return Table(source, len(records), columns)
 
 
@@ -60,7 +59,7 @@ def from_frames(edges: pd.DataFrame, nodes: pd.DataFrame | None, graphs: pd.Data
         result = Table(
             source,
             len(frame),
-            [column for label, cells in frame.items() for column in _columns(str(label), _vectors(cells), source)],
+            [column for label, cells in frame.items() for column in columns_of(str(label), _vectors(cells), source)],
         )
         id_column = {"nodes": NODE, "graphs": ("graph", "graphid", "id")}.get(name)
         if id_column and result.find(*id_column) is None:
@@ -72,6 +71,8 @@ def from_frames(edges: pd.DataFrame, nodes: pd.DataFrame | None, graphs: pd.Data
 
 
 def from_networkx(graphs: list[Foreign]) -> Raw:
+    if len(graphs) > 1 and (empty := [k for k, graph in enumerate(graphs) if not len(graph)]):
+        raise InputError(f"graph {empty[0]} of the list has no nodes: leave it out")
     nodes = [(k, node, values) for k, graph in enumerate(graphs) for node, values in graph.nodes(data=True)]
     edges = [(k, u, v, values) for k, graph in enumerate(graphs) for u, v, values in graph.edges(data=True)]
     number = {(k, node): row for row, (k, node, _) in enumerate(nodes)}
@@ -90,64 +91,3 @@ def from_networkx(graphs: list[Foreign]) -> Raw:
         np.array([node[0] for node in nodes], np.int32),
         both_ways=np.array([not graphs[edge[0]].is_directed() for edge in edges], bool),
     )
-
-
-def _field(data: Foreign, name: str) -> np.ndarray | None:
-    value = getattr(data, name, None)
-    return None if value is None else as_array(name, value)
-
-
-def _structure(data: Foreign) -> Graph:
-    """The object's arcs and graphs, checked."""
-    x, edge_index = _field(data, "x"), as_array("edge_index", data.edge_index)
-    nodes = len(x) if x is not None else getattr(data, "num_nodes", None) or int(edge_index.max(initial=-1)) + 1
-    return Graph(edge_index, np.zeros((nodes, 0)), None, _field(data, "batch"))
-
-
-def from_pyg(items: list[Foreign]) -> Raw:
-    """Objects with edge_index and optionally x, edge_attr, y, batch, train_mask, val_mask and test_mask."""
-    parts = [_structure(item) for item in items]
-    first_node, first_graph = (
-        np.cumsum([0] + [part.num_nodes for part in parts]),
-        np.cumsum([0] + [part.num_graphs for part in parts]),
-    )
-    edge_index = np.hstack([part.edge_index + start for part, start in zip(parts, first_node, strict=False)]).astype(
-        np.int32
-    )
-    graph_index = np.concatenate([part.graph_index + start for part, start in zip(parts, first_graph, strict=False)])
-    nodes, arcs, graphs = (
-        no_table("the nodes", first_node[-1]),
-        no_table("the arcs", edge_index.shape[1]),
-        no_table("the graphs", first_graph[-1]),
-    )
-
-    def joined(name: str) -> np.ndarray | None:
-        pieces: list[Foreign] = [_field(item, name) for item in items]
-        if all(piece is None for piece in pieces):
-            return None
-        if any(piece is None for piece in pieces) or len({piece.shape[1:] for piece in pieces}) > 1:
-            raise InputError(f"the graphs must all have {name}, of one width")
-        return np.concatenate([np.atleast_1d(piece) for piece in pieces])
-
-    raw = Raw(edge_index, np.arange(nodes.rows), nodes, arcs, graphs, np.arange(graphs.rows), graph_index)
-    for name, tables in {"x": [nodes], "edge_attr": [arcs], "edge_weight": [arcs], "y": [nodes, graphs]}.items():
-        if (values := joined(name)) is not None:
-            table = next((table for table in tables if table.rows == len(values)), None)
-            if table is None:
-                raise InputError(
-                    f"{name} has {len(values)} rows, but there are {tables[0].rows} of {tables[0].source.name}"
-                )
-            table.columns += (columns := _columns(name, values, table.source))
-            if name == "y":
-                raw.targets = tuple(column.name for column in columns)
-                raw.continuous = raw.targets if values.dtype.kind == "f" else ()
-    split = np.full(nodes.rows, "", object)
-    for part in ("train", "val", "test"):
-        if (mask := joined(f"{part}_mask")) is not None:
-            if mask.shape != split.shape:
-                raise InputError(
-                    f"{part}_mask must have one entry for each of the {nodes.rows} nodes; got shape {mask.shape}"
-                )
-            split[mask.astype(bool)] = part
-    nodes.columns += [Column.of_values("split", split, nodes.source)] if split.any() else []
-    return raw

@@ -58,7 +58,7 @@ def _is_tu(given: Input) -> bool:
 
 
 def _read(given: Input) -> Raw:
-    adjacency, decimal, notes = given.path, given.decimal, given.notes
+    adjacency, decimal, notes = given.path, given.hints.decimal, given.notes
     if adjacency.is_dir():
         notes.append(f"{adjacency}: a TU folder")
         adjacency = find(adjacency) or adjacency

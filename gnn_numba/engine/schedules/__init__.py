@@ -2,6 +2,7 @@
 
 from gnn_numba.engine.kinds import KINDS
 from gnn_numba.engine.parameters import Parameters
+from gnn_numba.engine.schedules.affine import AffineSchedule
 from gnn_numba.engine.schedules.base import BoundGraph, Job
 from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.schedules.linear import LinearSchedule, StreamedSchedule
@@ -13,6 +14,7 @@ from gnn_numba.options import Options
 
 SCHEDULES: tuple[type[BoundGraph], ...] = (
     FactoredSchedule,
+    AffineSchedule,
     NonlinearSchedule,
     PackedSchedule,
     PositionalSchedule,

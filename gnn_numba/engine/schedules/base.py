@@ -210,12 +210,12 @@ class BoundGraph(ABC):
     def stopping_for_z(self, loss: Loss) -> Stopping:
         """The floor is the smallest row of b, which more data can only lower. Where the loss bounds b, degrees and
         targets cannot inflate its largest row, and the floor comes from that, as the largest graph would have it."""
-        floor, team = 0.0, self.parameters.team
+        floor, most, team = 0.0, 0.0, self.parameters.team
         if self.options.tol:
             least, most = self.device.extremes(self.buffer["b"])
             negated, most, small, large = team.max(-least if least else -math.inf, most, *self._dilution)
             floor = _FLOOR * most / (small * large) if loss.bounded else min(-negated, most)
-        return Stopping(self.options, floor, team)
+        return Stopping(self.options, floor, team, most)
 
     @instruction
     def residual(self, old: Array, new: Array, stopping: Stopping) -> Residual:
@@ -258,12 +258,19 @@ class BoundGraph(ABC):
         self.run(objective.output, self.nodes, self.g, self.nets["output"], self.x.value, self.buffer["o"])
         if self.options.readout:
             self.add_up(self._pool, self.buffer["o"], self.outputs)
+        self._activation(objective.activate)
+
+    def _activation(self, kernel: Kernel, *more: Array) -> None:
+        """It comes after the readout, so that a sum too is bounded."""
+        if (name := self.options.output_activation) != "linear":
+            self.run(kernel, self.device.plan(len(self.outputs)), name == "sigmoid", self.outputs, *more)
 
     @instruction
     def loss_gradient(self, loss: Loss) -> None:
         """∂e/∂o, and e itself"""
         slope = self.buffer["de_dpooled" if self.options.readout else "de_do"]
         loss.differentiate(self.outputs, slope)
+        self._activation(objective.through_activation, slope)
         if self.options.readout:
             self.add_up(self._spread, slope, self.buffer["de_do"])
 
@@ -325,3 +332,17 @@ class BoundGraph(ABC):
         self.add_input_gradient("output", self.options.state_dim, self.deltas["output"], of_nodes)
         self.add_label_terms(of_nodes, of_arcs)
         return self.device.release(of_nodes), self.order.as_given(self.device.release(of_arcs))
+
+
+class ByEnds(BoundGraph):
+    """A schedule that applies h's first layer to each end of the arcs apart, once for each node."""
+
+    @classmethod
+    def delta_rows(cls, job: Job) -> dict[str, tuple[str, int]]:
+        rows = {"by_target": job.nodes, "by_source": job.nodes, "arcs": job.arcs * bool(job.architecture.arc_label_dim)}
+        return super().delta_rows(job) | {name: ("transition", count) for name, count in rows.items()}
+
+    def add_label_terms(self, of_nodes: Array, of_arcs: Array) -> None:
+        s, width = self.options.state_dim, of_nodes.shape[1]
+        for k, (name, out) in enumerate((("by_target", of_nodes), ("by_source", of_nodes), ("arcs", of_arcs))):
+            self.add_input_gradient("transition", s + k * width, self.deltas[name], out)

@@ -7,14 +7,13 @@ from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.kinds import NONLINEAR
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.protocols import Equation
-from gnn_numba.engine.schedules.base import Buffers, Job, Tallies
+from gnn_numba.engine.schedules.base import Buffers, ByEnds, Job, Tallies
 from gnn_numba.engine.schedules.fused import FusedLoop, FusedSchedule, lanes, padded
 from gnn_numba.graph import Graph
 from gnn_numba.kernels.cpu import factored, norms, steps
 from gnn_numba.kernels.cpu.loops import Finish
 from gnn_numba.kernels.cpu.rows import Terms, Walk
 from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS
-from gnn_numba.kernels.layout import Array
 from gnn_numba.options import Options
 
 KEPT_SLOPES = 2**28
@@ -28,7 +27,7 @@ def keeps_slopes(job: Job) -> bool:
     return job.training and size <= KEPT_SLOPES
 
 
-class FactoredSchedule(FusedSchedule):
+class FactoredSchedule(ByEnds, FusedSchedule):
     name = "factored"
     kind = NONLINEAR
     kernels = (steps.factored_loop,)
@@ -47,11 +46,6 @@ class FactoredSchedule(FusedSchedule):
     @classmethod
     def numbers_arcs(cls, job: Job) -> bool:
         return job.architecture.arc_label_dim > 0
-
-    @classmethod
-    def delta_rows(cls, job: Job) -> dict[str, tuple[str, int]]:
-        rows = {"by_target": job.nodes, "by_source": job.nodes, "arcs": job.arcs * bool(job.architecture.arc_label_dim)}
-        return super().delta_rows(job) | {name: ("transition", count) for name, count in rows.items()}
 
     @classmethod
     def buffers(cls, job: Job, tile: int) -> Buffers:
@@ -145,8 +139,3 @@ class FactoredSchedule(FusedSchedule):
         self.run(factored.target_sums, *self.walk(False), self.terms(False), sums, V)
         degree = self.loop(False).how.factor
         self.run(factored.target_gradient, self.nodes, g, net, degree, self.z.value, sums, V, deltas["by_target"])
-
-    def add_label_terms(self, of_nodes: Array, of_arcs: Array) -> None:
-        s, width = self.options.state_dim, of_nodes.shape[1]
-        for k, (name, out) in enumerate((("by_target", of_nodes), ("by_source", of_nodes), ("arcs", of_arcs))):
-            self.add_input_gradient("transition", s + k * width, self.deltas[name], out)

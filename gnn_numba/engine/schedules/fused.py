@@ -84,8 +84,9 @@ class FusedLoop:
 
     def apply(self) -> None:
         self._project()
+        test = [float(self.ops.options.tol > 0), *[0.0] * 5]  # so that every step has one cost
         values = (self.padded, self.padded) if len(self.padded) else (self.value, self.spare)
-        self._launch(self.course(), (*values, self.table, self.ops.buffer["spare"]), 0, 1, [0] * 6)
+        self._launch(self.course(), (*values, self.table, self.ops.buffer["spare"]), 0, 1, test)
         self._unpad(self.spare)
 
     def _unpad(self, out: Array) -> None:

@@ -1,6 +1,7 @@
 """The schedules of Table 5.2, with an explicit block Jacobian A. They run on both backends."""
 
 import weakref
+from abc import abstractmethod
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ class Stage(NamedTuple):
 class _Iteration:
     """An `Equation` whose step is one of the schedule's instructions."""
 
-    def __init__(self, ops: "StoredJacobian", name: str) -> None:
+    def __init__(self, ops: "Stepwise", name: str) -> None:
         self.ops, self.backward = weakref.proxy(ops), name == "z"  # a cycle would keep the buffers for longer
         self.value, self.spare = ops.buffer[name], ops.buffer[f"{name}_next"]
         self._stages: dict[bool, list[Stage]] = {}
@@ -63,13 +64,14 @@ class _Iteration:
             stopping.observe(self.ops.residual(self.spare, self.value, stopping))
 
 
-class StoredJacobian(BoundGraph):
-    @classmethod
-    def buffers(cls, job: Job, tile: int) -> Buffers:
-        s = job.architecture.options.state_dim
-        shapes = super().buffers(job, tile) | {"per_arc": (job.arcs, s)}
-        in_forward = not cls.kind.penalised  # A does not depend on the states, and is F's own matrix
-        return shapes | ({"A": (-(-job.arcs // tile), s * s, tile)} if job.training or in_forward else {})
+class Stepwise(BoundGraph):
+    """Each step of a loop is launched from Python."""
+
+    @abstractmethod
+    def transition(self, x: Array, x_next: Array, stages: list[Stage], /) -> None: ...
+
+    @abstractmethod
+    def adjoint(self, z: Array, z_next: Array, stages: list[Stage], /) -> None: ...
 
     def equation(self, name: str) -> Equation:
         return _Iteration(self, name)
@@ -89,6 +91,15 @@ class StoredJacobian(BoundGraph):
                 )
             )
         return stages
+
+
+class StoredJacobian(Stepwise):
+    @classmethod
+    def buffers(cls, job: Job, tile: int) -> Buffers:
+        s = job.architecture.options.state_dim
+        shapes = super().buffers(job, tile) | {"per_arc": (job.arcs, s)}
+        in_forward = not cls.kind.penalised  # A does not depend on the states, and is F's own matrix
+        return shapes | ({"A": (-(-job.arcs // tile), s * s, tile)} if job.training or in_forward else {})
 
     def deliver(self, stage: Stage, out: Array, start: Array = None) -> None:
         """Add up `per_arc` for the stage's nodes."""

@@ -17,7 +17,7 @@ from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.inputs import node_inputs
 from gnn_numba.kernels.jit import inline
 from gnn_numba.kernels.layout import BIAS, ZERO, Arcs, Array, Block, Net, Tile
-from gnn_numba.kernels.network import bias, keep_deltas, matrix, units
+from gnn_numba.kernels.network import bias, depth, keep_deltas, matrix, units
 from gnn_numba.kernels.panels import own_rows, panel, product
 from gnn_numba.kernels.sparse import add_sparse_outer, add_sparse_product
 
@@ -32,7 +32,7 @@ def _as_row(values: Array, tile: Tile) -> Block:
 def label_setup(tile: Tile, g: Arcs, net: Net, U: Array, Q: Array) -> None:
     """U_u = W_u l_u and Q_n = W_n l_n + b0."""
     labels, out, hi, width = panel(tile, 0), panel(tile, 1), units(net, 1), g.node_labels.shape[1]
-    w_n = at(matrix(tile.weights, net, 1), 0, units(net, 2))
+    w_n = at(matrix(tile.weights, net, 1), 0, units(net, depth(net)))
     load_rows(tile, labels, view(g.node_labels), width)
     matmul(tile, out, at(w_n, 0, width), False, labels, (hi, width), out, ZERO)
     if net.copies:

@@ -1,0 +1,167 @@
+"""How one column becomes labels: numbers are standardised, text is one-hot, and indicators can stay as they are."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gnn_numba.data.columns import Column, Notes
+
+MAX_CATEGORIES = 256
+_DECADES = 5  # from which a skewed column is better learned as its logarithm
+_FAR = 10  # training ranges
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column's encoding, or that of a sparse matrix."""
+
+    table: str  # nodes, graphs or arcs
+    name: str
+    categories: list[str] | None = None
+    mean: float = 0.0
+    scale: float = 1.0
+    empty: float = 0.0  # the label of an empty cell
+    log_shift: float | None = None  # if set, the number is log10(cell + log_shift)
+    columns: int = 0  # of a sparse matrix, whose entries are only divided by `scale`
+    low: float | None = field(default=None, compare=False)  # the range of the numbers in training
+    high: float | None = field(default=None, compare=False)
+
+    @property
+    def width(self) -> int:
+        return max(1, self.columns) if self.categories is None else len(self.categories)
+
+    def __str__(self) -> str:
+        if self.categories is not None:
+            how = f"one-hot over {self.width} ({', '.join(name[:40] for name in self.categories[:6])}"
+            how += f"{', ...' * (self.width > 6)})"
+        elif self.columns:
+            how = f"{self.columns:,} sparse columns, " + ("as given" if self.scale == 1 else f"÷ {self.scale:.4g}")
+        elif self.is_indicator:
+            how = "an indicator, as given"
+        else:
+            how = "numeric" if self.log_shift is None else "logarithm"
+            how += f", standardised (mean {self.mean:.4g}, deviation {self.scale:.4g})"
+        return f"{self.name!r} of the {self.table}: {how}"
+
+    @property
+    def is_indicator(self) -> bool:
+        return (self.mean, self.scale, self.low, self.high, self.log_shift) == (0, 1, 0, 1, None)
+
+    @classmethod
+    def fit(cls, table: str, column: Column, rows: np.ndarray, notes: Notes, indicators: bool) -> "Feature | None":
+        """None for a column that is left out. With `indicators`, one of zeros and ones is not standardised."""
+        where = f"{column.source.name}, column {column.name!r}"
+        counts = np.bincount(column.codes[rows], minlength=len(column.values))
+        if column.is_numeric or column.logarithmic:
+            if (known := ~np.isnan(column.numbers) & (counts > 0)).any():
+                return cls._of_numbers(table, column, known, counts[known], notes, indicators)
+        else:
+            filled = column.texts != ""
+            if not column.categorical and filled.sum() == filled[column.codes].sum() > max(1, len(column) / 2):
+                notes.warn(f"{where} has a different text in every row, and is left out")
+                return None
+            seen = np.flatnonzero(filled & (counts > 0))
+            if len(seen) > MAX_CATEGORIES:
+                notes.warn(f"{where} has {filled.sum():,} categories; the {MAX_CATEGORIES} commonest are encoded")
+                seen = seen[np.argsort(-counts[seen], kind="stable")[:MAX_CATEGORIES]]
+            if len(seen):
+                column.check_spelling(notes)
+                return cls(table, column.name, sorted(column.texts[seen].tolist()))
+        notes.warn(f"{where} has no values{' in the training part' * (not rows.all())}, and is left out")
+        return None
+
+    @classmethod
+    def _of_numbers(
+        cls, table: str, column: Column, known: np.ndarray, counts: np.ndarray, notes: Notes, indicators: bool
+    ) -> "Feature":
+        numbers, shift = column.numbers[known], None
+        if column.logarithmic:  # zeros take the place just below the smallest other value
+            positive = numbers[numbers > 0]
+            shift = (float(positive.min()) if len(positive) else 1.0) if (column.numbers == 0).any() else 0.0
+            numbers = _logarithms(column, shift)[known]
+        elif indicators and ((numbers == 0) | (numbers == 1)).all():
+            return cls(table, column.name, empty=float(numbers @ counts / counts.sum()), low=0.0, high=1.0)
+        else:
+            note_decades(column, numbers, counts, notes)
+        mean, deviation = _moments(numbers, counts)
+        low, high = float(numbers.min()), float(numbers.max())
+        return cls(table, column.name, None, mean, deviation or 1.0, log_shift=shift, low=low, high=high)
+
+    def translate(self, column: Column, notes: Notes) -> np.ndarray:
+        """For each distinct value of the column, its label, or its category (-1 for none)."""
+
+        def report(cells: np.ndarray, what: str) -> None:
+            if cells.any():
+                row, count = column.first_row(cells), int(cells[column.codes].sum())
+                first = column.source.place(row) + (f", {column.text(row)[:60]!r}" if column.text(row) else "")
+                notes.warn(f"{column.source.name}, column {column.name!r}: {count:,} {what} (first at {first})")
+
+        if self.categories is None:
+            numbers = column.numbers if self.log_shift is None else _logarithms(column, self.log_shift)
+            report(empty := np.isnan(numbers), "empty cell(s) get the training mean")
+            with np.errstate(over="ignore"):
+                scaled = np.where(empty, self.empty, (numbers - self.mean) / self.scale)
+            if (huge := np.abs(scaled) > 1e30).any():
+                raise column.error(
+                    column.first_row(huge), "the value is far outside the range that the model was trained on"
+                )
+            self._check_range(column, numbers, notes)
+            return scaled
+        index = {name: k for k, name in enumerate(self.categories)}
+        places, empty = np.array([index.get(text, -1) for text in column.texts.tolist()], np.int32), column.texts == ""
+        report(empty, "empty cell(s) get no category")
+        report((places < 0) & ~empty, "cell(s) of a category unseen in training get no category")
+        return places
+
+    def _check_range(self, column: Column, numbers: np.ndarray, notes: Notes) -> None:
+        """Warn if most cells lie outside the training range, if one lies far outside, or if all fall on one spot."""
+        low = self.mean - 4 * self.scale if self.low is None else self.low  # the first release kept no range
+        high = self.mean + 4 * self.scale if self.high is None else self.high
+        known, span = ~np.isnan(numbers), high - low or abs(high) or 1.0
+        if not known.any():
+            return
+        numbers = numbers[known]
+        least, most = float(numbers.min()), float(numbers.max())
+        collapsed = len(numbers) >= 8 and most - least < 1e-4 * min(span, self.scale) and high > low
+        if low <= least and most <= high and not collapsed:
+            return
+        counts = np.bincount(column.codes, minlength=len(known))[known]
+        beyond = np.maximum(low - numbers, numbers - high) / span
+        outside = int(counts[beyond > 0.05].sum())
+        if collapsed or 2 * outside > counts.sum() or beyond.max() > _FAR:
+            how = f"{outside:,} cell(s) lie outside" if outside else "the cells all lie on one spot of"
+            notes.warn(
+                f"{column.source.name}, column {column.name!r}: {how} the training range. "
+                f"{'The values' if self.log_shift is None else 'Their logarithms'} run from {least:.4g} to {most:.4g}, "
+                f"and in training from {low:.4g} to {high:.4g}. Check the unit"
+            )
+
+
+def _moments(numbers: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """The mean and the deviation, computed in units of the peak against overflow."""
+    peak = max(np.abs(numbers).max(), 1e-300)
+    mean = np.multiply(numbers / peak, counts).sum() / counts.sum()
+    deviation = np.sqrt(np.multiply((numbers / peak - mean) ** 2, counts).sum() / counts.sum())
+    return float(mean * peak), float(deviation * peak) if deviation > 1e-14 else 0.0
+
+
+def _logarithms(column: Column, shift: float) -> np.ndarray:
+    if (bad := (column.numbers < 0) | (column.numbers + shift == 0)).any():
+        row = column.first_row(bad)
+        raise column.error(row, f"{column.text(row)} has no logarithm, which --log asked for when training")
+    return np.log10(column.numbers + shift)
+
+
+def note_decades(column: Column, numbers: np.ndarray, counts: np.ndarray, notes: Notes) -> None:
+    """Suggest --log where standardising would leave most cells looking alike."""
+    if len(numbers) < 8 or numbers.min() < 0:
+        return
+    positive = numbers > 0
+    if (decades := np.log10(numbers.max()) - np.log10(numbers[positive].min(initial=np.inf))) < _DECADES:
+        return
+    numbers, counts = numbers[positive], counts[positive]
+    if counts[numbers < _moments(numbers, counts)[1] / 10].sum() * 2 >= counts.sum():
+        notes.warn(
+            f"{column.source.name}, column {column.name!r} spans {decades:.0f} decades, so most of its values look "
+            f"alike to the model: try --log {column.name}"
+        )

@@ -1,0 +1,39 @@
+"""Dropout on the node labels. An entry's fate is a hash of a key, its node and its column, so it does not depend on
+threads, ranks or backends, or on whether the labels are sparse."""
+
+from gnn_numba.kernels.blocks import lanes, like, tiled
+from gnn_numba.kernels.jit import inline
+from gnn_numba.kernels.layout import Array, SparseLabels, Tile
+
+DRAWS = 2**32
+
+
+@inline
+def _mixed(bits: int) -> int:
+    """A 32-bit hash with the multiplier 0x45D9F3B, whose products stay within 63 bits."""
+    bits = ((bits ^ (bits >> 16)) * 0x45D9F3B) & (DRAWS - 1)
+    bits = ((bits ^ (bits >> 16)) * 0x45D9F3B) & (DRAWS - 1)
+    return bits ^ (bits >> 16)
+
+
+@tiled(panels=0)
+def drop(
+    tile: Tile,
+    rows: Array,
+    values: Array,
+    ids: Array,
+    key: int,
+    cut: int,
+    gain: float,
+    out: Array,
+    sparse: SparseLabels,
+) -> None:
+    """out = gain × rows, or sparse.value = gain × values, but 0 where an entry draws less than `cut`."""
+    for r in lanes(tile):
+        n = tile.start + r
+        node = _mixed(_mixed(int(ids[n])) ^ key)
+        for j in range(rows.shape[1]):
+            out[n, j] = rows[n, j] * (gain if _mixed(node ^ j) >= cut else like(gain, 0))
+        if len(sparse.first):
+            for k in range(sparse.first[n], sparse.first[n + 1]):
+                sparse.value[k] = values[k] * (gain if _mixed(node ^ int(sparse.column[k])) >= cut else like(gain, 0))

@@ -1,0 +1,85 @@
+"""The settings that suit a dataset, by rules that docs/commands.md states, and those that `--tune` tries."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from gnn_numba.engine.kinds import KINDS
+from gnn_numba.options import NAMES, Options
+from gnn_numba.training.trainer import Settings
+
+Choices = dict[str, Any]
+"""Options of the model and settings of its training, by name."""
+_SETTINGS = tuple(each.name for each in fields(Settings))
+FIRST_RELEASE: Choices = {"epochs": 3000, "patience": 1000, "validate_every": 10, "weight_decay": 0.1}
+USUAL = FIRST_RELEASE | {"patience": 400}
+WIDE = 100
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What the rules know of the data."""
+
+    labels: int
+    rows: int  # to train on
+    per_graph: bool
+    classes: bool
+
+    @property
+    def overfits(self) -> bool:
+        return not self.per_graph and self.labels >= WIDE and 2 * self.labels > self.rows
+
+    def rule(self) -> str:
+        facts = f"{self.labels:,} node label(s) and {self.rows:,} training {'graphs' if self.per_graph else 'nodes'}"
+        test = f"node targets, at least {WIDE} labels and under 2 training nodes for each label"
+        return f"{facts}: {'regularised, as it has' if self.overfits else 'the usual settings, as it lacks'} {test}"
+
+    def decay(self, on_the_mean: float) -> Choices:
+        """The loss is a sum over the rows."""
+        return {"weight_decay": float(f"{on_the_mean * self.rows:.2g}")}
+
+
+def _regularised(shape: Shape) -> Choices:
+    """Without hidden layers little can be memorised. A weak penalty lets labels travel far, which at full strength the
+    column norm of any hub would forbid."""
+    model = {"aggregation": "mean", "hidden": (), "output_hidden": (), "dropout": 0.6, "penalty_weight": 3e-4}
+    steps = {"tol": 0.01, "max_iter": 100, "optimizer": "adam", "epochs": 500, "patience": 60, "validate_every": 5}
+    return model | steps | shape.decay(0.005)
+
+
+def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
+    """The user's word is final, and what cannot go with it gives way."""
+    choices = choices | dict(given)
+    if (
+        "aggregation" not in given
+        and choices.get("aggregation") not in KINDS[choices.get("kind", "nonlinear")].aggregations
+    ):
+        choices.pop("aggregation", None)
+    if choices.get("optimizer") == "rprop" and "dropout" not in given:
+        choices.pop("dropout", None)
+    for schedule, fixed in (("streamed", "state_dim"), ("factored", "hidden"), ("affine", "hidden")):
+        if choices.get("schedule") == schedule and fixed not in given:
+            choices.pop(fixed, None)
+    if "aggregation" not in given and choices.get("aggregation") != "mean" and "penalty_weight" not in given:
+        choices.pop("penalty_weight", None)  # under a sum, only the full penalty keeps F a contraction
+    return choices
+
+
+def suited(shape: Shape, given: Mapping[str, Any]) -> Choices:
+    return _with_given(USUAL | (_regularised(shape) if shape.overfits else {}), given)
+
+
+def candidates(shape: Shape, given: Mapping[str, Any]) -> list[Choices]:
+    """Distinct choices, the suited one first."""
+    changes: list[Choices] = [{}]
+    distinct: dict[tuple[Options, str], Choices] = {}
+    for change in changes:
+        choices = _with_given(suited(shape, given) | change, given)
+        options, settings = applied(choices)
+        distinct.setdefault((options, repr(settings)), choices)
+    return list(distinct.values())
+
+
+def applied(choices: Choices, options: Options | None = None) -> tuple[Options, Settings]:
+    settings = Settings(**{name: value for name, value in choices.items() if name in _SETTINGS})
+    return replace(options or Options(), **{name: value for name, value in choices.items() if name in NAMES}), settings
