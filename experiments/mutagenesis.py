@@ -43,13 +43,13 @@ def measure(folder: Path, seed: int, epochs: int) -> Rows:
     return rows
 
 
-def folders(data: Path) -> list[Path]:
+def folders(data: Path, needed: bool = False) -> list[Path]:
     found = (
         [data.resolve()]
         if data.resolve().name in PAPER and (data / "edges.csv").exists()
         else [data / name for name in PAPER if (data / name).is_dir()]
     )
-    if not found:
+    if needed and not found:
         raise InputError(f"{data} has none of the folders {', '.join(PAPER)}")
     return found
 

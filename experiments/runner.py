@@ -30,8 +30,18 @@ from gnn_numba.engine.team import ALONE, Team
 from gnn_numba.kernels.cpu.threads import start_threads
 from instrumentation.steps import Rows, StepStore, write_csv
 
-_TIMED_FIRST = ("scaling", "degrees", "crossover", "shares", "estimates", "roofline", "peers")
-NAMES = (*_TIMED_FIRST, "convergence", "penalty", "solvers", "memory", "subgraph", "mutagenesis", "ranking")
+_TIMED_FIRST = ("scaling", "degrees", "crossover", "shares", "estimates", "roofline", "peers", "wireless")
+NAMES = (
+    *_TIMED_FIRST,
+    "convergence",
+    "penalty",
+    "solvers",
+    "memory",
+    "subgraph",
+    "mutagenesis",
+    "ranking",
+    "benchmarks",
+)
 MODES = ("smoke", "reduced", "full")
 T = TypeVar("T")
 

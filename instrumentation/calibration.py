@@ -55,7 +55,14 @@ def _measure(options: Options) -> Rates:
     for nodes, degree, s, hi, labels in SHAPES:
         graph = family_graph("regular", nodes, nodes * degree, labels)
         s = min(s, WIDEST) if options.schedule == "streamed" else s
-        shape = replace(options, state_dim=s, hidden=(hi,) * (options.schedule != "affine"), output_hidden=(hi,), tol=0.0, max_iter=3)
+        shape = replace(
+            options,
+            state_dim=s,
+            hidden=(hi,) * (options.schedule != "affine"),
+            output_hidden=(hi,),
+            tol=0.0,
+            max_iter=3,
+        )
         model = with_offenders(Problem.supervised(Snapshot(shape), graph, np.zeros(nodes)), 0.1)
         ops, (run,) = timed(Problem.supervised(model, graph, np.zeros(nodes)), Settings(1, "sgd", 0.0))
         facts = with_work(Facts(nodes, optimizer="sgd"), [run])

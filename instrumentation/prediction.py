@@ -27,8 +27,8 @@ from gnn_numba.training.targets import loss_for
 from gnn_numba.training.trainer import Settings
 from instrumentation.calibration import features, rates_for
 from instrumentation.formulas import Facts, costs
-from instrumentation.profiling import facts_of
 from instrumentation.metering import Epoch, Run, with_work
+from instrumentation.profiling import facts_of
 
 USUAL_STEPS = 10
 TRIAL_EPOCHS = 8

@@ -33,7 +33,12 @@ def bytes_moved(job: Job) -> dict[str, float]:
         words |= {"column_norms": sweep + 2 * N * s, "transition_weight_gradient": 3 * sweep + E * row + 3 * node}
     elif schedule is AffineSchedule:
         step = E * (s + 1) + 5 * N * s
-        words |= {"label_setup": N * (L + 4 * s) + E * La, "transition": step, "adjoint": step, "column_norms": 2 * N * s}
+        words |= {
+            "label_setup": N * (L + 4 * s) + E * La,
+            "transition": step,
+            "adjoint": step,
+            "column_norms": 2 * N * s,
+        }
         words["transition_weight_gradient"] = step + 2 * node + E * La
     else:
         summed = E * (2 * s + 1) + N * s  # a row for each arc is written, then read back

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from experiments import mutagenesis, peers
+from experiments import benchmarks, mutagenesis, peers
 from experiments.cli.common import check_writable, note
 from experiments.report.build import build
 from experiments.runner import NAMES, Run, Runner
@@ -10,7 +10,7 @@ from gnn_numba import InputError
 from gnn_numba.engine.parameters import open_device
 from gnn_numba.options import Options
 
-_ONLY_IN_FULL = ("estimates", "peers")  # unless asked for by name
+_ONLY_IN_FULL = ("estimates", "peers", "benchmarks")  # unless asked for by name
 
 
 def _check(args: Namespace, names: list[str]) -> None:
@@ -19,8 +19,14 @@ def _check(args: Namespace, names: list[str]) -> None:
         raise InputError(f"{args.out} has no environment.csv, so there is no run to rebuild the report from")
     if args.backend == "cuda":
         open_device(Options(backend="cuda"))
-    if args.data:
-        mutagenesis.folders(args.data)
+    if args.data and not benchmarks.files(args.data):
+        mutagenesis.folders(args.data, needed=True)
+    if args.only and "benchmarks" in names and not (benchmarks.installed() and benchmarks.files(args.data)):
+        raise InputError(
+            "the benchmarks experiment needs --data DIR with any of "
+            f"{', '.join(f'{name}.npz' for name in benchmarks.SETS)}"
+            ", and PyTorch Geometric: in the project's folder, run pip install '.[peers]'"
+        )
     if args.only and "peers" in names and not peers.installed():
         raise InputError(
             "the peers experiment needs JAX and PyTorch: in the project's folder, run pip install '.[peers]'"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from experiments import scaling as sweeps
-from experiments.report import analysis, corrected, costs, learning
+from experiments.report import analysis, corrected, costs, learning, tasks
 from experiments.report.claims import CLAIMS, STATEMENTS, verdicts
 from experiments.report.verdicts import FAILS, HOLDS, INCONCLUSIVE, NOT_RUN
 from gnn_numba import InputError
@@ -25,6 +25,8 @@ _SECTIONS: tuple[tuple[str, str, Callable[[Page, pd.DataFrame], None]], ...] = (
     ("Subgraph matching", "subgraph", learning.subgraph),
     ("Mutagenesis", "mutagenesis", learning.mutagenesis),
     ("Web ranking", "ranking", learning.ranking),
+    ("Power control in a wireless network", "wireless", tasks.wireless),
+    ("Public benchmarks beside PyTorch Geometric", "benchmarks", tasks.benchmarks),
 )
 _SYMBOLS = {
     "N, E": "the numbers of nodes and of arcs; an undirected edge is two arcs",
@@ -47,6 +49,7 @@ _SYMBOLS = {
 }
 _NEEDS = {
     "mutagenesis": " --data DIR` with the Mutagenesis data set, which is missing here",
+    "benchmarks": " --data DIR` with the data sets, and the peers extra installed",
     "peers": "` with the peers extra installed",
 }
 
@@ -87,6 +90,8 @@ def _findings(data: Data, claims: pd.DataFrame) -> list[str]:
         )
         ours, theirs = learning.subgraph_means(data["subgraph"]).loc["baseline"]
         found.append(f"**Subgraph matching** reaches {scores}. The baseline gets {ours:.1f}% (paper: {theirs:.1f}%).")
+    if "wireless" in data:
+        found.append(tasks.wireless_finding(data["wireless"]))
     return found
 
 

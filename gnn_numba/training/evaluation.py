@@ -76,7 +76,9 @@ class Experiment:
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.graph.node_label_dim, int(self.split.train.sum()), self.per_graph, self.y.dtype.kind != "f")
+        rows = int(self.split.train.sum())
+        pieces = rows if self.per_graph else len(np.unique(self.piece[self.split.train]))
+        return Shape(self.graph.node_label_dim, rows, self.per_graph, self.y.dtype.kind != "f", pieces)
 
     def _around(self, rows: np.ndarray) -> np.ndarray:
         """The nodes whose piece holds one of these rows."""
@@ -92,8 +94,9 @@ class Experiment:
     ) -> Outcome:
         """Fit a new model, by default with the experiment's options. Without `arcs` it is the baseline."""
         graph, y, split = self.graph, self._learned, self.split
+        options = options or self.options
         options = replace(
-            options or self.options, readout=self.options.readout, max_neighbours=self.options.max_neighbours
+            options, readout=options.readout or self.options.readout, max_neighbours=self.options.max_neighbours
         )
         if not arcs:
             graph = Graph([], graph.node_labels, None, graph.graph_index, graph.node_ids)

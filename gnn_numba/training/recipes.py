@@ -13,7 +13,8 @@ Choices = dict[str, Any]
 _SETTINGS = tuple(each.name for each in fields(Settings))
 FIRST_RELEASE: Choices = {"epochs": 3000, "patience": 1000, "validate_every": 10, "weight_decay": 0.1}
 USUAL = FIRST_RELEASE | {"patience": 400}
-WIDE = 100
+WIDE = 100  # labels
+MANY = 100  # graphs
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Shape:
     rows: int  # to train on
     per_graph: bool
     classes: bool
+    pieces: int = 1  # the graphs, or connected components, with a training row
 
     @property
     def overfits(self) -> bool:
@@ -45,6 +47,37 @@ def _regularised(shape: Shape) -> Choices:
     model = {"aggregation": "mean", "hidden": (), "output_hidden": (), "dropout": 0.6, "penalty_weight": 3e-4}
     steps = {"tol": 0.01, "max_iter": 100, "optimizer": "adam", "epochs": 500, "patience": 60, "validate_every": 5}
     return model | steps | shape.decay(0.005)
+
+
+def _lighter_or_stronger(shape: Shape) -> list[Choices]:
+    squared = {"loss": "squared", "patience": 100} if shape.classes else {"learning_rate": 0.003}
+    hidden = {"state_dim": 16, "hidden": (32,), "penalty_weight": 0.01, "dropout": 0.5, "patience": 100}
+    wide, much = {"state_dim": 16}, {"dropout": 0.8}
+    return [squared | much, hidden, wide, much, squared | wide, shape.decay(0.015), hidden | shape.decay(0.001)]
+
+
+def _other_shapes(shape: Shape) -> list[Choices]:
+    wide, mean = {"state_dim": 16, "hidden": (64,), "output_hidden": (32,)}, {"aggregation": "mean"}
+    short, squared = {"epochs": 1000, "patience": 200}, {"loss": "squared"} if shape.classes else {"weight_decay": 0.01}
+    decay, far = short | {"weight_decay": 1.0}, short | mean | {"optimizer": "adam", "penalty_weight": 0.01}
+    if shape.pieces < MANY:
+        return [
+            far,
+            short | mean,
+            decay,
+            short | mean | squared,
+            short | mean | {"hidden": (32,)},
+            far | {"dropout": 0.2},
+        ]
+    batches = {
+        "optimizer": "adam",
+        "batch_size": max(32, shape.pieces // 12),
+        "epochs": 300,
+        "patience": 60,
+        "validate_every": 2,
+    }
+    summed = {"readout": "sum"} if shape.per_graph and shape.classes else {"state_dim": 16, "hidden": (32,)}
+    return [batches | wide | {"learning_rate": 0.005}, decay, squared, batches, summed, short | mean, batches | mean]
 
 
 def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
@@ -71,7 +104,7 @@ def suited(shape: Shape, given: Mapping[str, Any]) -> Choices:
 
 def candidates(shape: Shape, given: Mapping[str, Any]) -> list[Choices]:
     """Distinct choices, the suited one first."""
-    changes: list[Choices] = [{}]
+    changes = [{}, *(_lighter_or_stronger if shape.overfits else _other_shapes)(shape)]
     distinct: dict[tuple[Options, str], Choices] = {}
     for change in changes:
         choices = _with_given(suited(shape, given) | change, given)

@@ -19,6 +19,7 @@ from tests.fixtures.generate import EXACT, GRAPH, RUNS, TABLES, surface
 from tests.support import ROOT, assert_close, python
 
 RELEASES = sorted((ROOT / "tests" / "fixtures").glob("release-*"))
+SAME_MEANING = {("GNN.fit", "optimizer")}  # None is still Rprop, except under options that are newer
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
@@ -62,7 +63,8 @@ def test_names_arguments_and_flags_remain(release):
         positional = [each for each, (by_keyword, _) in parameters.items() if not by_keyword]
         assert list(current)[: len(positional)] == positional, name
         for each, (by_keyword, default) in parameters.items():
-            assert current[each][0] <= by_keyword and default in ("required", current[each][1]), (name, each)
+            same = default in ("required", current[each][1]) or (name, each) in SAME_MEANING
+            assert current[each][0] <= by_keyword and same, (name, each)
         assert all(current[each][1] != "required" for each in current.keys() - parameters.keys()), name
     for command, flags in then["flags"].items():
         assert set(flags) <= set(now["flags"][command]), command

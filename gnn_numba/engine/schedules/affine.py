@@ -44,7 +44,10 @@ class AffineSchedule(ByEnds, Stepwise):
     def __init__(self, job: Job, graph: Graph, parameters: Parameters) -> None:
         super().__init__(job, graph, parameters)
         order, mean, self.net = self.order, len(self.g.scale) > 0, self.nets["transition"]
-        self._degree, self._of_sources = graph.in_degree.astype(self.real), self.make_sum(order.first_in, order.source, self.g.scale)
+        self._degree, self._of_sources = (
+            graph.in_degree.astype(self.real),
+            self.make_sum(order.first_in, order.source, self.g.scale),
+        )
         if job.training:
             self._fan_out = (mean_fan_out(graph) if mean else graph.out_degree).astype(self.real)
             self._of_targets = self.make_sum(order.first_out, order.target[order.leaving])

@@ -1,0 +1,152 @@
+import copy
+import pickle
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from gnn_numba import Graph, InputError, read
+from gnn_numba.engine import epoch
+from gnn_numba.training import metrics
+from gnn_numba.training.targets import Head
+from tests.support import assert_close, awkward_graph, python, require_extra
+
+
+@pytest.fixture
+def torch():
+    require_extra("torch", "torch")
+    import torch
+
+    torch.manual_seed(0)
+    return torch
+
+
+def layer_of(*sizes, **options):
+    from gnn_numba.torch import FixedPointGNN
+
+    return FixedPointGNN(*sizes, **options)
+
+
+def tensors(torch, graph):
+    return [torch.tensor(each) for each in (graph.node_labels, graph.edge_index, graph.arc_labels, graph.graph_index)]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"kind": "linear", "readout": "mean"}, {"kind": "positional", "max_neighbours": 6}]
+)
+def test_gradcheck(torch, options):
+    x, arcs, attributes, batch = tensors(torch, awkward_graph(6, 9, 2, 1, graphs=2))
+    layer = layer_of(2, 2, 1, state_dim=2, hidden=(2,), output_hidden=(2,), **options).double()
+    names, weights = zip(*layer.named_parameters(), strict=True)
+
+    def call(x, attributes, *weights):
+        return torch.func.functional_call(layer, dict(zip(names, weights, strict=True)), (x, arcs, attributes, batch))
+
+    assert torch.autograd.gradcheck(call, (x.requires_grad_(), attributes.requires_grad_(), *weights))
+
+
+def test_the_penalty_is_the_models_and_forward_runs_once(torch, monkeypatch):
+    graph, calls, forward = awkward_graph(30, 90, 2, 1), [], epoch.forward
+    layer = layer_of(2, 1, 1, mu=0.05, penalty_weight=2.0).double()
+    expected = layer.to_model().gradient(graph, np.zeros(30))
+    monkeypatch.setattr(epoch, "forward", lambda ops: calls.append(1) or forward(ops))
+    loss = layer(*tensors(torch, graph)).square().sum() + layer.penalty()
+    loss.backward()
+    assert len(calls) == 1 and expected.t_r > 0
+    assert loss.item() == pytest.approx(expected.loss + 2 * expected.penalty)
+    for name, slope in expected.gradient.items():
+        assert_close(getattr(layer, name.replace(".", "_")).grad.numpy(), slope, 1e-9)
+
+
+def test_a_layer_trains_between_others_under_a_loader(torch, tmp_path):
+    require_extra("torch_geometric", "peers")
+    from torch_geometric.data import Data
+    from torch_geometric.loader import DataLoader
+
+    paths = [torch.stack([torch.arange(k), torch.arange(k) + 1]) for k in range(2, 8) for _ in range(5)]
+    data = [Data(x=torch.randn(len(arcs.T) + 1, 2), edge_index=arcs) for arcs in paths]
+
+    def network():
+        return torch.nn.ModuleList([torch.nn.Linear(2, 3), layer_of(3, 4), torch.nn.Linear(4, 1)])
+
+    def run(net, batch):
+        return net[2](net[1](net[0](batch.x), batch.edge_index, batch=batch.batch))[:, 0]
+
+    net, losses = network(), []
+    step = torch.optim.Adam(net.parameters(), 0.02)
+    for batch in (batch for _ in range(30) for batch in DataLoader(data, 10, shuffle=True)):
+        step.zero_grad()
+        losses.append((run(net, batch)[batch.edge_index[1]] - batch.x[batch.edge_index[0], 0]).square().mean())
+        (losses[-1] + net[1].penalty()).backward()
+        step.step()
+    assert losses[-1] < 0.05 * losses[0] and net[0].weight.grad.any()
+    torch.save(net.state_dict(), tmp_path / "state")
+    (other := network()).load_state_dict(torch.load(tmp_path / "state"))
+    for twin in (other, copy.deepcopy(net), pickle.loads(pickle.dumps(net))):
+        assert torch.equal(run(twin, batch), run(net, batch))
+    with pytest.raises(InputError, match="takes 3 node labels"):
+        net[1](batch.x, batch.edge_index)
+
+
+def molecules():
+    graphs = [(nx.cycle_graph, nx.star_graph)[k % 2](4 + k % 5) for k in range(30)]
+    return graphs, np.array(["ring", "star"] * 15)
+
+
+def test_estimators_in_a_search():
+    require_extra("sklearn", "sklearn")
+    from sklearn.base import clone, is_classifier
+    from sklearn.exceptions import NotFittedError
+    from sklearn.model_selection import GridSearchCV
+
+    from gnn_numba.sklearn import GNNClassifier, GNNRegressor
+
+    (graphs, y), model = molecules(), GNNClassifier(epochs=60, class_weight="balanced")
+    assert is_classifier(model) and clone(model).get_params() == model.get_params()
+    with pytest.raises(NotFittedError):
+        model.predict(graphs)
+    search = GridSearchCV(model, {"state_dim": [2, 4]}, cv=2, n_jobs=2, scoring="roc_auc", error_score="raise")
+    best = pickle.loads(pickle.dumps(search.fit(graphs, y).best_estimator_))
+    assert search.best_score_ > 0.9 and best.score(graphs, y) > 0.9 and best.classes_.tolist() == ["ring", "star"]
+    sizes = 1000.0 + np.array([len(graph.edges) for graph in graphs])
+    assert GNNRegressor(readout="sum", epochs=100).fit(graphs, sizes - 1000).score(graphs, sizes - 1000) > 0.9
+    assert GNNRegressor(validation_fraction=0.2, patience=50).fit(graphs, sizes).predict(graphs).shape == (30,)
+    with pytest.raises(InputError, match="one row for each of the 30 graphs"):
+        model.fit(graphs, y[1:])
+
+
+def test_estimators_take_graphs_in_any_form(tmp_path):
+    require_extra("sklearn", "sklearn")
+    from gnn_numba.sklearn import GNNClassifier
+
+    graphs, y = molecules()
+    model = GNNClassifier(epochs=20, undirected=True).fit(graphs, y)
+    nx.write_edgelist(graphs[0], tmp_path / "first.txt", data=False)
+    forms = [tmp_path / "first.txt", nx.to_pandas_edgelist(graphs[1]), nx.to_scipy_sparse_array(graphs[2])]
+    forms += [read(graphs[3]), Graph(np.array(graphs[4].edges).T, np.ones(8))]
+    assert_close(model.predict_proba(forms), model.predict_proba(graphs[:5]), 1e-4)
+
+
+def test_scores_agree_with_scikit_learn():
+    require_extra("sklearn", "sklearn")
+    from sklearn import metrics as theirs
+
+    rng = np.random.default_rng(0)
+    for count, width in ((2, 1), (4, 4)):
+        y, outputs = rng.integers(count, size=200), rng.normal(size=(200, width)).round(1)
+        head = Head(width, np.arange(count), False, "cross_entropy")
+        found, chances, guess = metrics.scores(head, outputs, y), head.probabilities(outputs), head.decode(outputs)
+        auc = theirs.roc_auc_score(y, chances[:, 1] if count == 2 else chances, multi_class="ovr")
+        assert [found["macro_f1"], found["auc"]] == pytest.approx([theirs.f1_score(y, guess, average="macro"), auc])
+        assert found["confusion"] == theirs.confusion_matrix(y, guess).tolist()
+        assert pd.Series(found["recall"]).tolist() == pytest.approx(theirs.recall_score(y, guess, average=None))
+    y, outputs = rng.normal(size=(2, 50, 2))
+    expected = theirs.mean_squared_error(y, outputs) ** 0.5, theirs.mean_absolute_error(y, outputs)
+    found = metrics.scores(Head(2, None, False, "squared"), outputs, y)
+    assert list(found.values()) == pytest.approx([*expected, theirs.r2_score(y, outputs)])
+
+
+def test_a_missing_extra_is_named():
+    code = "import sys; sys.modules['torch'] = None\ntry: import gnn_numba.torch\nexcept ImportError as e: print(e)"
+    assert "gnn-numba[torch]" in python("-c", code)
