@@ -13,6 +13,7 @@ from gnn_numba.errors import InputError
 
 Matrix: TypeAlias = Any
 """A NumPy array, or one of SciPy's sparse ones."""
+_LONG = 64  # characters
 
 
 def is_sparse(value: object) -> bool:
@@ -46,6 +47,12 @@ def as_array(name: str, value: object, may_be_masked: bool = False) -> np.ndarra
         place = _place(np.argwhere(np.ma.getmaskarray(array))[0])
         raise InputError(f"{name} is masked at {place}; it must have a value everywhere, as from .filled(...)")
     return array
+
+
+def compact(values: list[Any]) -> np.ndarray:
+    """As an array. NumPy's text gives every entry the room of the longest, so long ones stay Python's."""
+    long = any(isinstance(value, str) and len(value) > _LONG for value in values)
+    return np.array(values, object if long else None)
 
 
 def _place(index: Iterable[int | np.integer]) -> str:

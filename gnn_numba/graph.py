@@ -166,7 +166,7 @@ class Graph:
         index = array.astype(np.int32)
         if len(empty := np.flatnonzero(np.bincount(index) == 0)):
             raise InputError(f"graph_index gives graph {empty[0]} no node: {rule}")
-        if len(crossing := np.flatnonzero(index[self.edge_index[0]] != index[self.edge_index[1]])):
+        if index.any() and len(crossing := np.flatnonzero(index[self.edge_index[0]] != index[self.edge_index[1]])):
             u, n = self.edge_index[:, crossing[0]]
             raise InputError(
                 f"arc {crossing[0]} joins node {self.node_name(u)} of graph {index[u]} to node {self.node_name(n)} "

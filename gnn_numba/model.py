@@ -188,7 +188,7 @@ class GNN:
         """Train from the current weights, and return the history with a row for each epoch.
 
         Args:
-            y: a target for each node or, under a readout, each graph. A masked array leaves some unknown.
+            y: a target for each node or, under a readout, each graph. Of several, a masked array leaves some unknown.
             train, validation: distinct indices or a boolean mask, of nodes or, under a readout, of graphs.
                 `train` defaults to all rows outside `validation`. With validation the best weights are kept.
             optimizer: "rprop", "adam" or "sgd". By default it is Rprop, and Adam under dropout or batches, whose

@@ -4,6 +4,7 @@ import json
 import math
 import re
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
@@ -51,7 +52,10 @@ def model_and_data(args: Namespace, model: GNN | None = None) -> tuple[GNN, Data
         )
     args.undirected |= model.encoding.undirected
     args.decimal = args.decimal or model.encoding.decimal
-    dataset = dataset_of(args)
+    with warnings.catch_warnings():
+        if args.command == "predict":  # which has no use for targets
+            warnings.filterwarnings("ignore", ".*(is taken as the target|is read as a class)")
+        dataset = dataset_of(args)
     return model, dataset, dataset.graph(model.encoding)
 
 
@@ -62,7 +66,7 @@ def targets_for(model: GNN, dataset: Dataset) -> tuple[np.ndarray, np.ndarray] |
         return None, None
     y, known = dataset.targets(head.task if head else model.options.task)
     if head is not None and head.classes is not None:
-        known = known & np.isin(y.astype(str), head.classes.astype(str))
+        known = known & pd.Series(y).map(str).isin(list(map(str, head.classes.tolist()))).to_numpy()
     return (y, known) if known.any() else (None, None)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import gnn_numba
+from experiments.cli.data_flags import add_data_flags
 from experiments.runner import NAMES
 from gnn_numba import InputError
 from gnn_numba.data.dataset import PARTS
@@ -99,35 +100,6 @@ def _add_model_flags(
         group.add_argument(f"--{name.replace('_', '-')}", action=_Typed, default=usual[name], help=text, **how)
 
 
-def _add_data_flags(parser: argparse.ArgumentParser, optional: bool = False) -> None:
-    parser.add_argument(
-        "data",
-        metavar="DATA",
-        type=Path,
-        nargs="?" if optional else None,
-        help="a CSV or TU folder, an edge list, Matrix Market or GraphML",
-    )
-    group = parser.add_argument_group("data")
-    group.add_argument("--undirected", action="store_true", help="add the missing reverse of each arc")
-    for name, text in (
-        ("target", "the column to predict, in place of y"),
-        ("ignore", "leave a column out"),
-        ("categorical", "treat a column's numbers as names"),
-        ("log", "learn from, or learn, the logarithm of a column that spans decades"),
-    ):
-        group.add_argument(f"--{name}", action="append", default=[], metavar="COLUMN", help=f"{text}; may be repeated")
-    group.add_argument(
-        "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark (. or ,) where it is ambiguous"
-    )
-    group.add_argument(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether an edge list has a header, where that is ambiguous",
-    )
-    group.add_argument("--split-index", type=int, metavar="K", help="which of several splits in the masks, from 0")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-
-
 def _class_weight(text: str) -> str | dict[str, float]:
     try:
         pairs = (pair.rpartition("=") for pair in text.split(","))
@@ -193,7 +165,7 @@ def _variable(text: str) -> tuple[str, list[object]]:
 
 
 def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
-    _add_data_flags(sweep, optional=True)
+    add_data_flags(sweep, optional=True)
     group = sweep.add_argument_group("sweep")
     group.add_argument(
         "--vary",
@@ -229,34 +201,34 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, text: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=text, description=text)
 
-    _add_data_flags(command("info", "Say what was read, and every decision taken."))
+    add_data_flags(command("info", "Say what was read, and every decision taken."))
 
     train = command("train", "Train a model, score it beside a baseline, and save it.")
-    _add_data_flags(train)
+    add_data_flags(train)
     _add_training_flags(train)
     _add_model_flags(train)
 
     predict = command("predict", "Predict with a saved model.")
     predict.add_argument("model", metavar="MODEL", type=Path, help="a file from train --out")
-    _add_data_flags(predict)
+    add_data_flags(predict)
     predict.add_argument("--out", type=Path, metavar="CSV", help="write here instead of to standard output")
     _add_model_flags(predict, ("backend", "tol", "max_iter"), tol=None, max_iter=None)
 
     evaluate = command("evaluate", "Score a saved model on data with targets.")
     evaluate.add_argument("model", metavar="MODEL", type=Path, help="a file from train --out")
-    _add_data_flags(evaluate)
+    add_data_flags(evaluate)
     evaluate.add_argument("--part", choices=(*PARTS, "all"), help="by default the data's test part, if it has one")
     _add_model_flags(evaluate, ("backend", "tol", "max_iter"), tol=None, max_iter=None)
 
     profile = command("profile", "Fill in Table 5.2 with figures measured on a graph.")
-    _add_data_flags(profile)
+    add_data_flags(profile)
     profile.add_argument("--epochs", type=int, default=3, metavar="N", help="(default: 3)")
     profile.add_argument("--out", type=Path, metavar="DIR", help="write a one-page report here")
     _add_cost_flags(profile)
     _add_model_flags(profile, schedule="table")
 
     estimate = command("estimate", "Predict an epoch's flops, memory and seconds without training.")
-    _add_data_flags(estimate, optional=True)
+    add_data_flags(estimate, optional=True)
     for name in ("nodes", "arcs", "node-label-dim", "arc-label-dim"):
         estimate.add_argument(f"--{name}", type=int, metavar="N", help="in place of DATA")
     for name in ("itf", "itb"):

@@ -1,5 +1,6 @@
 """A column of a user's table, which knows where each of its cells came from."""
 
+import contextlib
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -34,7 +35,7 @@ class Notes(list[str]):
 
     def warn(self, message: str) -> None:
         """A decision that repairs the data. Each is announced once."""
-        if message not in self:
+        if message not in self.repairs:
             self.append(message)
             self.repairs.add(message)
             warn(message, DataWarning)
@@ -45,6 +46,13 @@ def key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
+def first_rows(codes: np.ndarray, count: int) -> np.ndarray:
+    """Where each of `count` codes first occurs, or len(codes) if it does not."""
+    rows = np.full(count, len(codes), np.int32)
+    np.minimum.at(rows, codes, np.arange(len(codes), dtype=np.int32))
+    return rows
+
+
 def factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Codes, and the distinct cells in order of appearance. Bytes are hashed as words, without Python objects."""
     if cells.dtype.kind == "T" and len(cells) and (width := int(np.strings.str_len(cells).max())) <= 32:
@@ -53,6 +61,11 @@ def factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             return codes, values.astype(TEXT)
         except UnicodeError:
             pass
+    if cells.dtype.kind == "i" and len(cells) and cells.min() >= 0 and (span := int(cells.max()) + 1) <= 4 * len(cells):
+        rows, numbers = first_rows(cells, span), np.empty(span, np.int32)  # a table is faster than a hash
+        values = np.argsort(rows)[: np.count_nonzero(rows < len(cells))]
+        numbers[values] = np.arange(len(values))
+        return numbers[cells], values.astype(cells.dtype)
     if cells.dtype.kind != "S":
         codes, values = pd.factorize(cells.astype(object) if cells.dtype.kind == "T" else cells)
         return codes.astype(np.int32), values.astype(cells.dtype)
@@ -87,6 +100,7 @@ class Source:
     decimal: str | None = None  # the user's word for it
     likely_decimal: str | None = None  # what the separator suggests
     columns: list["Column"] = field(default_factory=list, repr=False)
+    order: list["Column"] = field(default_factory=list, repr=False)  # all the columns, as a file has them
 
     def where(self, row: int) -> str:
         return f"{self.name}, {self.place(row)}"
@@ -94,8 +108,17 @@ class Source:
     @cached_property
     def marks(self) -> set[str]:
         """The decimal marks that the table's first cells show beyond doubt."""
-        found = (_marks(text) for column in self.columns if column.is_text for text in column.values[:200].tolist())
-        return {marks[0] for marks in found if len(marks) == 1}
+
+        def shown(mark: str) -> bool:
+            heads = (column.values[:200].tolist() for column in self.columns if column.is_text)
+            return any(
+                _marks(text) == [mark]
+                for texts in heads
+                for text in texts
+                if "," in text or ("." in text and (mark == "." or text.count(".") > 1))
+            )
+
+        return set(filter(shown, ".,"))
 
 
 def _undecorated(text: str) -> str:
@@ -117,6 +140,7 @@ class Column:
     source: Source
     categorical: bool = False  # numbers in it are names
     logarithmic: bool = False  # the model is to see their logarithms
+    typed: bool = False  # its text was declared as text, so words among numbers are no mistake
 
     @classmethod
     def of_text(cls, name: str, cells: np.ndarray, source: Source) -> "Column":
@@ -168,8 +192,22 @@ class Column:
             ["" if v != v else str(int(v)) if v.is_integer() else repr(v) for v in self.values.tolist()], TEXT
         )
 
+    @property
+    def is_distinct(self) -> bool:
+        return len(self.values) == len(self.codes)
+
+    def check_distinct(self) -> None:
+        if not self.is_distinct:
+            row = int((self.codes != np.arange(len(self))).argmax())
+            raise self.error(row, f"{self.text(row)!r} is repeated from {self.source.place(int(self.codes[row]))}")
+
+    def emptied(self, among: np.ndarray) -> "Column":
+        """With empty cells for a mask over `values`."""
+        codes, values = factorize(np.where(among, "", self.texts).astype(TEXT))
+        return replace(self, codes=codes[self.codes], values=values)
+
     def text(self, row: int) -> str:
-        return str(self.texts[self.codes[row]])
+        return str((self.values if self.values.dtype.kind == "i" else self.texts)[self.codes[row]])
 
     def first_row(self, among: np.ndarray) -> int:
         """The first row whose value is one of a mask over `values`."""
@@ -190,6 +228,10 @@ class Column:
     def _plain_numbers(self) -> np.ndarray | None:
         if not self.is_text:
             return self.values.astype(float)
+        if (np.strings.find(self.values, "_") >= 0).any():  # Python reads "1_2" as 12
+            return None
+        with contextlib.suppress(ValueError):
+            return self.values.astype(float)
         try:
             numbers = np.full(len(self.values), np.nan)
             true, false = among(self.values, ("True", "true", "TRUE")), among(self.values, ("False", "false", "FALSE"))
@@ -198,8 +240,7 @@ class Column:
             numbers[~self._empty_number] = self.values[~self._empty_number].astype(float)
         except ValueError:
             return None
-        underscored = (np.strings.find(self.values, "_") >= 0).any()  # Python reads "1_2" as 12
-        return None if underscored else numbers
+        return numbers
 
     @cached_property
     def _styles(self) -> np.ndarray:
@@ -213,6 +254,8 @@ class Column:
         """Whether at least half of the filled cells are numbers. The rest are then mistakes."""
         if self.categorical or self._plain_numbers is not None:
             return not self.categorical
+        if self.typed:
+            return bool((self._styles.any(1) | self._empty_number).all())
         counts = np.bincount(self.codes, minlength=len(self.values))
         return 2 * counts[self._styles.any(1)].sum() >= counts[~self._empty_number].sum()
 
@@ -262,11 +305,15 @@ class Column:
             raise self.error(row, f"{self.text(row)!r} is not a finite number")
         return numbers
 
+    @property
+    def has_fractions(self) -> bool:
+        return self._plain_numbers is None or bool((self._plain_numbers[np.isfinite(self._plain_numbers)] % 1).any())
+
     def _may_group_with_points(self) -> bool:
         return self.source.decimal is None and self.source.marks == {","} and self in self.source.columns
 
     def check_filled(self, what: str) -> None:
-        if (empty := self.texts == "").any():
+        if self.values.dtype.kind != "i" and (empty := self.texts == "").any():
             raise self.error(self.first_row(empty), f"the {what} is empty")
 
     def check_spelling(self, notes: Notes) -> None:
@@ -302,6 +349,9 @@ class Table:
     def __init__(self, source: Source, rows: int, columns: list[Column]) -> None:
         self.source, self.rows, self.columns = source, rows, columns
         self.matrices: dict[str, Matrix] = {}
+        self.aside: list[Column] = []
+        """Columns that are not labels, unless the user or a saved encoding asks for them."""
+        self.headed = True
         seen: dict[str, Column] = {}
         for column in columns:
             if seen.setdefault(column.name.casefold(), column) is not column:
@@ -318,6 +368,33 @@ class Table:
         exact = (column for name in names for column in self.columns if column.name.casefold() == name.casefold())
         loose = (column for name in names for column in self.columns if key(column.name) == key(name))
         return next(chain(exact, loose), None)
+
+    def by_number(self, name: str) -> Column | None:
+        """The column that "3", "-1" or "last" means, counted from 1 in the file."""
+        columns, number = self.source.order or self.columns, "-1" if name == "last" else name.removeprefix("column_")
+        if not re.fullmatch(r"-?[1-9][0-9]{0,8}", number) or abs(int(number)) > len(columns):
+            return None
+        column = columns[int(number) - (int(number) > 0)]
+        return column if column in self.columns else None
+
+    def place_of(self, name: str, flag: str) -> int:
+        if (column := self.find(name) or self.by_number(name)) is None:
+            titles = ", ".join(repr(each.name) for each in self.columns[:20])
+            raise InputError(
+                f"{flag}: {self.source.name} has no column {name!r}; it has {titles}, or their numbers from 1"
+            )
+        return self.columns.index(column)
+
+    def remove(self, column: Column) -> None:
+        """Take out a column of ids, which also has no say in the table's decimal mark."""
+        self.columns = [other for other in self.columns if other is not column]
+        self.source.columns = [other for other in self.source.columns if other is not column]
+
+    def set_aside(self, column: Column, why: str | None = None, notes: Notes | None = None) -> None:
+        self.columns.remove(column)
+        self.aside.append(column)
+        if notes is not None:
+            notes.append(f"{self.source.name}: column {column.name!r} is left out, as {why} (--keep uses it)")
 
     def pop(self, *names: str) -> Column | None:
         column = self.find(*names)

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from gnn_numba._arrays import compact
 from gnn_numba._display import Shown
+from gnn_numba.data import conventions
 from gnn_numba.data.columns import MISSING, Column, Notes, Table, among, key
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.data.features import note_decades
@@ -14,6 +16,7 @@ from gnn_numba.data.tables import Raw, missing_reverses, pair_keys
 from gnn_numba.errors import InputError, gathered
 from gnn_numba.graph import Graph
 
+_ON_COLUMNS = ("categorical", "log", "ignore", "target", "keep")
 PARTS = ("train", "validation", "test")
 _PART_NAMES = {
     "": -1,
@@ -36,6 +39,9 @@ class Dataset(Shown):
         per_graph: whether the targets belong to graphs.
         notes: every decision taken so far.
     """
+
+    target_columns: list[Column]
+    _continuous: bool
 
     def __init__(self, raw: Raw, notes: Notes, hints: Hints) -> None:
         self.notes, self.node_ids, self.graph_ids = notes, raw.node_ids, raw.graph_ids
@@ -61,19 +67,38 @@ class Dataset(Shown):
             raw.both_ways = (np.strings.lower(kind.texts) == "undirected")[kind.codes]  # a table from Gephi
             raw.arcs.columns = [column for column in raw.arcs.columns if key(column.name) not in ("type", "id")]
             notes.append("the arcs' column 'Type' gives their direction; it and 'Id' are not labels")
+        if hints.directed:
+            raw.symmetric, raw.both_ways = False, None
         self._add_reverses(raw)
+        conventions.leave_out_drawing(raw.nodes, hints, notes)
+        hints = replace(hints, **{flag: tuple(map(self._title, getattr(hints, flag))) for flag in _ON_COLUMNS})  # type: ignore[arg-type]
         self.graph_index = raw.graph_index
         with gathered() as separately:
-            for name in dict.fromkeys((*hints.categorical, *hints.log, *hints.ignore, *hints.target)):
+            for name in dict.fromkeys(name for flag in _ON_COLUMNS for name in getattr(hints, flag)):
                 with separately():
                     self._follow(name, hints)
-        self._choose_targets(raw, list(hints.target))
+        self._choose_targets(raw, list(hints.target), hints.keep)
+        if len(self.target_columns) == 1 and not (hints.target or raw.arrays or self.per_graph):
+            conventions.check_default_target(self.target_columns[0], raw.nodes, notes)
+        self.target_columns = [
+            conventions.mark_unlabelled(each, hints, self._continuous, notes) for each in self.target_columns
+        ]
+        for table in self.tables.values():
+            conventions.expand_vectors(table, notes)
         self._split = raw.nodes.pop("split"), raw.graphs.pop("split")
 
     def __setattr__(self, name: str, value: object) -> None:
         if name == "edge_index" and "arc_rows" in vars(self) and np.shape(np.asarray(value)) != self.edge_index.shape:
             raise InputError("a Dataset's arcs follow its table of arcs: to add or drop some, read a changed table")
         super().__setattr__(name, value)
+
+    def _title(self, name: str) -> str:
+        """The name of the column that the user means, who may count the nodes' columns. One set aside comes back."""
+        for table in self.tables.values():
+            wanted = [column for column in table.aside if key(column.name) == key(name)]
+            table.columns, table.aside = table.columns + wanted, [each for each in table.aside if each not in wanted]
+        known = any(table.find(name) is not None for table in self.tables.values())
+        return name if known or (column := self.tables["nodes"].by_number(name)) is None else column.name
 
     def _follow(self, name: str, hints: Hints) -> None:
         """Do what the hints say about one column."""
@@ -118,7 +143,7 @@ class Dataset(Shown):
                 "direction: each row is one arc, from source to target (--undirected adds the missing reverses)"
             )
 
-    def _choose_targets(self, raw: Raw, chosen: list[str]) -> None:
+    def _choose_targets(self, raw: Raw, chosen: list[str], keep: tuple[str, ...]) -> None:
         for name in chosen:
             if all(table is raw.arcs for table, _ in self._named(name)):
                 raise InputError(f"{name!r} is a column of the arcs, but targets belong to nodes or graphs")
@@ -133,8 +158,10 @@ class Dataset(Shown):
         )
         for name in (*raw.targets, *raw.spare_targets):
             for table in (raw.nodes, raw.graphs):
-                if table.pop(name) is not None:
-                    self.notes.append(f"column {name!r} is left out: it is a target, but not the chosen one")
+                column = table.find(name)
+                place = table is raw.nodes and column and not raw.arrays and conventions.is_place(column, table)
+                if column is not None and not place and name not in keep:
+                    table.set_aside(column, "it is a target, but not the chosen one", self.notes)
 
     @property
     def split(self) -> np.ndarray | None:
@@ -165,6 +192,7 @@ class Dataset(Shown):
         if not self.target_columns:
             raise InputError(
                 "the data has no targets: add a column y to the nodes or the graphs, or name one with --target"
+                + "".join(f" (such as --target {column.name})" for column in self.tables["nodes"].columns[-1:])
             )
         columns, column = self.target_columns, self.target_columns[0]
         if task == "classification" and column.logarithmic:
@@ -196,7 +224,7 @@ class Dataset(Shown):
                 f"{column.source.where(row)}: the target {column.text(row)!r} is read as empty, not as a class"
             )
         column.check_spelling(self.notes)
-        names = column.values if column.values.dtype == bool else np.array(column.texts.tolist())
+        names = column.values if column.values.dtype == bool else compact(column.texts.tolist())
         return names[column.codes], known[column.codes]
 
     def _check_amounts(self, column: Column) -> None:

@@ -105,7 +105,10 @@ class Encoding:
     def check(self, dataset: Tables) -> list[_Cells | Matrix]:
         """Find and translate every feature's column, with warnings."""
         found: list[_Cells | Matrix] = []
-        named = {(name, each.name): each for name, table in dataset.tables.items() for each in table.columns}
+        named = {
+            (name, each.name): each for name, table in dataset.tables.items() for each in (*table.aside, *table.columns)
+        }
+        named = {("nodes", column.name): column for column in dataset.target_columns} | named  # y may be a coordinate
         with gathered() as separately:
             for feature in self.features:
                 table = dataset.tables[feature.table]

@@ -30,6 +30,7 @@ def _column(name: str, pieces: list[Column | int], source: Source) -> Column:
     texts = [np.full(each, "", TEXT) if isinstance(each, int) else each.texts[each.codes] for each in pieces]
     column = Column.of_text(name, np.concatenate(texts), source)
     column.categorical = any(piece.categorical for piece in found)
+    column.typed = True
     return column
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gnn_numba._arrays import as_array, as_numbers, finite, row_numbers
+from gnn_numba._arrays import as_array, as_numbers, compact, finite, row_numbers
 from gnn_numba._memory import check_room
 from gnn_numba.errors import DataWarning, InputError, non_negative, warn
 from gnn_numba.graph import Graph
@@ -87,18 +87,19 @@ class Supervision:
                 else ""
             )
             raise InputError(f"y must have one row for each of the {count} {unit}s; got shape {values.shape}{hint}")
+        by_cell = values.size > count
         if getattr(rows, "ndim", 1) == 2 or (isinstance(rows, list) and rows and isinstance(rows[0], list)):
             hidden = hidden | ~_cell_mask(name, rows, values.reshape(count, -1).shape).reshape(values.shape)
-            rows = None
+            rows, by_cell = None, True
         unknown = hidden if hidden.ndim == 1 else np.logical_and.reduce(hidden, 1)
-        indices = row_numbers(name, ~unknown if rows is None else rows, count, unit)
+        indices = row_numbers(name, ~unknown if rows is None and by_cell else rows, count, unit)
         if (masked := unknown[indices]).any():
-            raise InputError(f"y is masked at row {indices[masked.argmax()]}, which {name} lists")
+            raise InputError(f"y is masked at row {indices[masked.argmax()]}, which {name} lists: leave such rows out")
         values, hidden = values[indices], hidden[indices]
         if values.dtype.kind == "O":
             if (missing := pd.isna(values) & ~hidden).any():
                 raise InputError(f"y is missing (NaN) at row {indices[np.argwhere(missing)[0, 0]]}, which {name} lists")
-            values = np.array(np.where(hidden, 0.0, values).tolist())
+            values = compact(np.where(hidden, 0.0, values).ravel().tolist()).reshape(values.shape)
         if values.dtype.kind == "f":
             if values.ndim == 2 and (gaps := np.isnan(values) & ~hidden).any() and not (gaps | hidden).all(1).any():
                 warn(
@@ -191,6 +192,7 @@ class Head:
         if options.task == "regression" or (options.task is None and first.dtype.kind == "f"):
             return cls(1 if first.ndim == 1 else first.shape[1], None, first.ndim == 1, loss_for(options, "regression"))
         classes = np.unique(np.concatenate([_column(sample) for sample in samples]))
+        classes = np.array(classes.tolist()) if classes.dtype == object else classes
         if outputs is not None and classes.dtype.kind in "iu" and set(classes) <= set(range(max(outputs, 2))):
             classes = np.arange(max(outputs, 2))
         if len(classes) < 2:
@@ -249,7 +251,7 @@ class Head:
                 outputs = outputs.astype(float)
                 outputs[:, self.logged] = 10 ** outputs[:, self.logged].clip(max=308)
             return outputs[:, 0] if self.flat else outputs
-        return self.classes[self.codes(outputs)]
+        return (compact(self.classes.tolist()) if self.classes.itemsize > 256 else self.classes)[self.codes(outputs)]
 
     def codes(self, outputs: np.ndarray) -> np.ndarray:
         """Each row's place among the classes."""

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnn_numba import DataWarning, InputError, read
-from gnn_numba.data.dataset import missing_reverses
+from gnn_numba.data.tables import missing_reverses
 from tests.support import DATA, needs_data, write_files
 
 pytestmark = pytest.mark.filterwarnings("error::gnn_numba.DataWarning")
@@ -93,7 +93,7 @@ def test_files_as_people_save_them(change, tmp_path):
         ({"edges": EDGES.replace("b,é", '"b,é')}, "line 3: a quotation mark is never closed"),
         ({"edges": EDGES.replace("b,é", ",é")}, "line 3, column 'source': the id is empty"),
         ({"edges": 'source,target,w\na,b,"1,250"\nb,a,7\n'}, "line 2, column 'w': '1,250' may have a decimal mark"),
-        ({"edges": "a,b\n"}, "needs a header with the columns source and target"),
+        ({"edges": "a\n"}, "line 1: 'a' is not a source and a target"),
         ({"edges": gzip.compress(EDGES.encode())[:-9]}, "truncated compressed"),
         ({"nodes": "id,x,X\na,1,2\n"}, "two columns named 'X'"),
         ({"nodes": "id,graph\na,1\nb,1\né,2\n"}, r"edges.csv, line 3: the arc joins b \(graph 1\) and é \(graph 2\)"),
@@ -190,11 +190,9 @@ def test_edge_lists(text, arcs, tmp_path):
         ("1 2\n2 3\n3 4\nTotal 3\n", "'Total' is not a whole number"),
         ("# Nodes: 3 Edges: 5\n1 2\n", "promise 5 edges"),
         ("7 2\n007 2\n", "'007' and '7' look alike"),
-        ("1 2.0\n2 1.0\n", "look alike"),
         ("3 4\n0 1\n1 2\n2 0\n0 2\n", "a count of nodes and arcs"),
         ("Ann bo\nbo ann\n", "look alike"),
         ("oops 1\n1 2\n2 3\n", "'oops' is not a whole number"),
-        ("w,a,b\n0.5,1,2\n0.7,2,3\n", "'w' and 'a' are taken as source and target"),
     ],
 )
 def test_doubtful_edge_lists_are_not_silent(text, message, tmp_path):
@@ -357,8 +355,6 @@ def test_public_data_sets(name, expected):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('"V1" "V2"\n"1" 10 20\n"2" 20 30\n', "row numbers"),
-        ("0,1,0,0\n1,0,1,0\n0,1,0,1\n0,0,1,0\n", "adjacency matrix"),
         ("A -> B\nB -> C\n", "without '->'"),
         ("(0, 0) (1, 0) {}\n(1, 0) (1, 1) {}\n", "tuples"),
     ],

@@ -79,7 +79,7 @@ def test_a_dataset_is_encoded_as_the_training_data_was():
     dataset, model = read(one_way, nodes=NODES, undirected=True), GNN()
     model.fit(dataset, dataset.targets()[0], epochs=5)
     assert isinstance(model.encoding, gnn_numba.Encoding)
-    shifted = NODES.assign(weight=NODES["weight"] + 3)
+    shifted = NODES.assign(weight=NODES["weight"] + 1.5)
     other = read(one_way, nodes=shifted, undirected=True)
     with warnings.catch_warnings(action="error"):
         expected = model.predict_proba(other.graph(model.encoding))

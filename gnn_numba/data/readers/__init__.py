@@ -17,11 +17,13 @@ from gnn_numba.data.merging import merged
 from gnn_numba.data.readers import objects, pyg
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.matrix_market import from_scipy
+from gnn_numba.data.storage import PathLike
 from gnn_numba.data.tables import Raw
 from gnn_numba.errors import InputError
 
+_FOR_TABLES = ("source_column", "target_column", "id_column", "nodes_file", "graphs_file", "layout")
 _PLAIN = (int, float, list, tuple, np.ndarray, np.generic)
-FORMATS = ("tu", "csv_folder", "npz", "graphml", "matrix_market", "edge_list")
+FORMATS = ("tu", "ogb", "csv_folder", "npz", "graphml", "matrix_market", "gml", "pajek", "sif", "edge_list")
 """The first that recognises a path reads it. Folders come first, then binary formats; an edge list is anything else."""
 
 
@@ -33,6 +35,10 @@ def _read_path(given: Input) -> Raw:
         chosen = next(each for each in formats if each.recognises(given))
     except OSError as error:
         raise InputError(f"cannot read {given.path}: {error.strerror}") from None
+    if not chosen.tables and (idle := [name for name in _FOR_TABLES if getattr(given.hints, name) is not None]):
+        raise InputError(
+            f"--{idle[0].replace('_', '-')} is for text tables, and {given.path} is in a format of its own"
+        )
     return chosen.read(given)
 
 
@@ -40,7 +46,7 @@ def _read_one(data: objects.Foreign, hints: Hints, notes: Notes) -> Raw:
     if isinstance(data, str | os.PathLike):
         return _read_path(Input(Path(data), hints, notes))
     if isinstance(data, pd.DataFrame):
-        return objects.from_frames(data, None, None, notes)
+        return objects.from_frames(data, None, None, hints, notes)
     if isinstance(data, Dataset):
         return data.as_read()
     if hasattr(data, "tocoo"):
@@ -73,6 +79,18 @@ def read(
     header: bool | None = None,
     log: Names = (),
     split_index: int | None = None,
+    source_column: str | int | None = None,
+    target_column: str | int | None = None,
+    id_column: str | int | None = None,
+    nodes_file: PathLike | None = None,
+    graphs_file: PathLike | None = None,
+    nodes_header: bool | None = None,
+    layout: str | None = None,
+    separator: str | None = None,
+    comments: bool | None = None,
+    directed: bool = False,
+    keep: Names = (),
+    unlabelled: Names | int = (),
 ) -> Dataset:
     """Read a file, a folder or another library's graph.
 
@@ -88,11 +106,25 @@ def read(
         header: whether an edge list's first row names its columns, where that is ambiguous.
         log: columns, of labels or targets, whose logarithm the model is to see.
         split_index: which of several splits in masks of shape (N, splits) to use; by default the first.
+        source_column, target_column: the ends of the arcs, by name or by number from 1.
+        id_column: the column of the table of nodes that the arcs refer to.
+        nodes_file, graphs_file: tables of the nodes and the graphs, to go with a table of arcs.
+        nodes_header: whether the table of nodes has a header.
+        layout: what the table is: "arcs", "triples", "matrix", "incidence", "biadjacency" or "adjacency-list".
+        separator: "tab", "semicolon", "comma", "bar" or "space", or that character.
+        comments: whether # and % start comments.
+        directed: take each row as one arc, whatever the format declares.
+        keep: columns to use that would be left out as row numbers or drawing attributes.
+        unlabelled: values of the target, such as -1, that mean that a row has none.
+
+    Where these are not given, the names and the values decide, and the dataset's `notes` say how.
     """
     given, notes = locals(), Notes()
     hints = Hints(**{name: given[name] for name in HINTS})
+    if not isinstance(data, str | os.PathLike) and (hints.nodes_file or hints.graphs_file):
+        raise InputError("nodes_file and graphs_file go with a file; with a DataFrame of edges, use nodes= and graphs=")
     if nodes is None and graphs is None:
         return Dataset(_read_one(data, hints, notes), notes, hints)
     if not isinstance(data, pd.DataFrame):
         raise InputError("nodes= and graphs= go with a DataFrame of edges")
-    return Dataset(objects.from_frames(data, nodes, graphs, notes), notes, hints)
+    return Dataset(objects.from_frames(data, nodes, graphs, hints, notes), notes, hints)

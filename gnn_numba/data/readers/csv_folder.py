@@ -1,13 +1,20 @@
-"""A folder with edges.csv, nodes.csv and optionally graphs.csv."""
+"""A folder with a table of arcs, and optionally tables of nodes and graphs."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 
-from gnn_numba.data.columns import Table
-from gnn_numba.data.readers.delimited import read_table
+from gnn_numba.data.readers.edge_list import read_tables
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.text import plain_name
-from gnn_numba.data.tables import GRAPH, NODE, SOURCE, TARGET, Raw, join
+from gnn_numba.data.tables import Raw
 from gnn_numba.errors import InputError
+
+_TABLE = r".*\.(csv|tsv|txt|tab|dat)$"
+_LIKE = {
+    "edges": rf"(?={_TABLE}).*(edge|link|relation|arcs)|.*\.(cites|edges|edgelist)$",
+    "nodes": rf"(?={_TABLE}).*(node|vertex|vertices)|.*\.(content|nodes)$",
+}
 
 
 def find(folder: Path, stem: str) -> Path | None:
@@ -17,18 +24,26 @@ def find(folder: Path, stem: str) -> Path | None:
     return paths[0] if paths else None
 
 
+def _like(folder: Path, stem: str) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.name[0] != "." and re.match(_LIKE[stem], plain_name(path)))
+
+
 def _read(given: Input) -> Raw:
-    folder, decimal, notes = given.path, given.hints.decimal, given.notes
-    notes.append(f"{folder}: a CSV folder")
-
-    def table(stem: str, *required: tuple[str, ...]) -> Table | None:
-        path = find(folder, stem)
-        return None if path is None else read_table(path, list(required), decimal, notes)
-
-    arcs = table("edges", SOURCE, TARGET)
+    folder, hints = given.path, given.hints
+    arcs, nodes = find(folder, "edges"), hints.nodes_file or find(folder, "nodes")
     if arcs is None:
-        raise InputError(f"{folder} has neither edges.csv (a CSV folder) nor a file NAME_A.txt (a TU folder)")
-    return join(arcs, table("nodes", NODE), table("graphs", (*GRAPH, "id")), notes)
+        edges = _like(folder, "edges")
+        others = [] if nodes else [path for path in _like(folder, "nodes") if path not in edges]
+        if len(edges) != 1 or len(others) > 1:
+            raise InputError(
+                f"{folder} has neither edges.csv (a CSV folder), NAME_A.txt (a TU folder) nor num-node-list.csv (OGB). "
+                "Give the table of arcs as DATA, and that of the nodes as --nodes-file"
+            )
+        arcs, nodes = edges[0], nodes or next(iter(others), None)
+    given.notes.append(
+        f"{folder}: a CSV folder, with the arcs in {arcs.name}" + (f" and the nodes in {nodes.name}" if nodes else "")
+    )
+    return read_tables(replace(given, path=arcs), nodes, hints.graphs_file or find(folder, "graphs"))
 
 
-FORMAT = Format(lambda given: given.path.is_dir(), _read)
+FORMAT = Format(lambda given: given.path.is_dir(), _read, tables=True)

@@ -1,57 +1,84 @@
 """Delimited text: find its separator and its first row, and parse it with pandas."""
 
+import contextlib
 import csv
 import io
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from gnn_numba.data.columns import Column, Notes, Source, Table, key
+from gnn_numba._memory import check_room
+from gnn_numba.data.columns import Column, Notes, Source, Table, factorize
 from gnn_numba.data.readers.text import read_text
 from gnn_numba.errors import InputError
 
 SPACE = " "
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACE: "spaces"}
-_HEAD = 300
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+LONGEST_LINE, MOST_COLUMNS = 2**24, 200_000
+_HEAD, _HEAD_BYTES, _MOST_SKIPPED = 300, 2**17, 10**6
+_LARGE = 2**20
+_NUMBER = re.compile(r"[+-]?(\d++[.,]?\d*+|[.,]\d++)([eE][+-]?\d+)?")
 
 
 @dataclass(frozen=True)
 class Line:
     number: int
     text: str
+    _split: dict[str, list[str]] = field(default_factory=dict, repr=False, compare=False)
 
     def fields(self, separator: str) -> list[str]:
         """The cells, without empty ones at the end."""
-        text = self.text.replace("\t", SPACE).strip() if separator == SPACE else self.text
-        cells = [
-            cell.strip() for cell in next(csv.reader([text[:100_000]], delimiter=separator, skipinitialspace=True), [])
-        ]
-        while cells and not cells[-1]:
-            cells.pop()
-        return cells
+        if separator not in self._split:
+            text = self.text.replace("\t", SPACE).strip() if separator == SPACE else self.text
+            cells = text.split(separator)
+            if '"' in text:
+                with contextlib.suppress(csv.Error):  # a cell beyond the csv module's limit
+                    cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+            elif separator == SPACE:
+                cells = list(filter(None, cells))
+            cells = list(map(str.strip, cells))
+            while cells and not cells[-1]:
+                cells.pop()
+            self._split[separator] = cells
+        return self._split[separator]
 
 
 def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
-def head(data: bytes) -> list[Line]:
+def offset_of(data: bytes, line: int) -> int:
+    return sum(map(len, islice(io.BytesIO(data), line - 1)))
+
+
+def head(path: Path, data: bytes) -> list[Line]:
     """The first lines that hold more than separators."""
-    lines = (Line(number, text.decode().rstrip("\n")) for number, text in enumerate(io.BytesIO(data), 1))
-    found, rows = [], 0
-    for line in lines:
-        if text := line.text.strip(' \t,;|"\u00a0'):
-            found.append(line)
-            rows += text[0] not in "#%"
-            if rows == _HEAD or len(found) == 100 * _HEAD:
-                break
+    found, rows, size = [], 0, 0
+    for number, raw in enumerate(io.BytesIO(data), 1):
+        if len(raw) > LONGEST_LINE or number > _MOST_SKIPPED:
+            what = (
+                f"is over {LONGEST_LINE // 2**20} MiB long"
+                if len(raw) > LONGEST_LINE
+                else "is reached before the table starts"
+            )
+            raise InputError(f"{path}, line {number:,} {what}, which is the limit")
+        if text := (line := raw.decode().rstrip("\n")).strip(' \t,;|"\u00a0'):
+            found.append(Line(number, line))
+            rows, size = rows + (text[0] not in "#%"), size + len(raw)
+        if (
+            rows == _HEAD
+            or len(found) == 100 * _HEAD
+            or (rows >= 3 and number == _MOST_SKIPPED)
+            or (rows >= 12 and size > _HEAD_BYTES)
+        ):
+            break
     return found
 
 
@@ -75,13 +102,15 @@ def guess_separator(lines: list[Line]) -> str:
     return SPACE
 
 
-def find_header(lines: list[Line], required: list[tuple[str, ...]]) -> tuple[Line, str] | None:
-    """The line that names all `required` columns (each by one of its names), and its separator."""
+def find_header(
+    lines: list[Line], heads: Callable[[list[str]], bool], mark: str | None = None
+) -> tuple[Line, str] | None:
+    """The line whose cells pass for the header, and its separator, which may be known as `mark`."""
     found = []
     for k, line in enumerate(lines[:50]):
-        for rank, separator in enumerate(SEPARATORS):
-            names = list(map(key, line.fields(separator)))
-            if all(set(aliases) & set(names) for aliases in required):
+        for rank, separator in enumerate(mark or SEPARATORS):
+            names = line.fields(separator)
+            if (not k or len(names) < 1000 or not is_number(names[-2])) and heads([name[:200] for name in names]):
                 widths = [len(below.fields(separator)) for below in lines[k + 1 : k + 21]]
                 fit = (
                     sum(width == len(names) for width in widths)
@@ -108,19 +137,53 @@ def _line_of(path: Path, first: int, separator: str, kept: np.ndarray | None, ro
     return f"line {first + reader.line_num}"
 
 
-def _cells(path: Path, data: bytes, first: int, separator: str, count: int) -> list[np.ndarray]:
+def _whole_numbers(data: bytes, start: int, separator: str, count: int) -> list[tuple[np.ndarray, np.ndarray]] | None:
+    """Each column's codes and values, for a large table of nothing but plainly written whole numbers."""
+    marks = b" \t" if separator == SPACE else separator.encode()
+    if len(data) - start < _LARGE or data[start : start + 4096].translate(None, b"0123456789\n" + marks):
+        return None
+    body = data[start:].rstrip(b"\n")
+    others = body.translate(None, b"0123456789")
+    if others.translate(None, b"\n" + marks):
+        return None
+    mark = r"\s+" if separator == SPACE and (b"\t" in others or b"  " in body[:4096]) else separator
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(body), sep=mark, header=None, dtype=np.int64, na_filter=False, skip_blank_lines=False
+        )
+    except (ValueError, OverflowError):
+        return None
+    if frame.shape[1] != count or (frame.dtypes != np.int64).any():
+        return None
+    columns, digits = [], 0
+    for name in frame.columns:
+        codes, values = factorize(frame.pop(name).to_numpy())
+        digits += int(np.bincount(codes) @ (1 + np.searchsorted(10 ** np.arange(1, 19), values, "right")))
+        columns.append((codes, values))
+    return columns if digits == len(body) - len(others) else None  # else an id has leading zeros, which count
+
+
+def _cells(path: Path, data: bytes, first: int, separator: str, count: int, grow: bool) -> list[np.ndarray]:
     """Every record from line `first` on, as fixed-width bytes: ten million Python strings would not fit."""
-    stream = io.BytesIO(data)
-    start = sum(map(len, islice(stream, first - 1)))
-    sample = [Line(0, text.decode().rstrip("\n")).fields(separator) for text in islice(stream, _HEAD)]
-    if not data[start : start + 2**20].strip() and not data[start:].strip():
+    stream, start = io.BytesIO(data), offset_of(data, first)
+    if not re.compile(rb"\S").search(data, start):
         return [np.zeros(0, "S8")] * count
+    sample = [
+        Line(0, text.decode(errors="ignore")).fields(separator)
+        for text in data[start : start + max(_HEAD_BYTES, 80 * count)].split(b"\n")[:_HEAD]
+    ]
     spare = max(count, *map(len, sample)) + 1  # room to see cells that have no column
     spare = max(spare, data.count(separator.encode(), start, data.find(b"\n", start)) + 1 if separator != SPACE else 0)
-    widths = [
-        max((len(row[k].encode()) for row in sample if k < len(row)), default=0) // 8 * 8 + 8 for k in range(spare)
-    ]
+    widths = [max(map(len, cells)) // 8 * 8 + 8 for cells in zip_longest(*sample, [""] * spare, fillvalue="")]
+    lines = data.count(b"\n", start) + 1
     while True:
+        if len(widths) > MOST_COLUMNS + 1:
+            raise InputError(f"{path} has {len(widths) - 1:,} columns, and the limit is {MOST_COLUMNS:,}")
+        if lines * len(widths) > max(_LARGE, 20 * len(data)):
+            raise InputError(
+                f"{path} has {len(widths) - 1:,} columns, but most of its {lines:,} lines have almost none"
+            )
+        check_room(2 * lines * sum(min(width, 72) for width in widths), f"the cells of {path}")
         stream.seek(start)
         types = {k: f"S{width}" if width <= 64 else object for k, width in enumerate(widths)}
         pieces: list[list[np.ndarray]] = [[] for _ in widths]
@@ -129,7 +192,7 @@ def _cells(path: Path, data: bytes, first: int, separator: str, count: int) -> l
                 stream,
                 sep=r"\s+" if separator == SPACE else separator,
                 header=None,
-                names=range(spare),
+                names=range(len(widths)),
                 dtype=types,
                 na_filter=False,
                 skip_blank_lines=False,
@@ -138,18 +201,21 @@ def _cells(path: Path, data: bytes, first: int, separator: str, count: int) -> l
                 low_memory=False,
             ) as reader:
                 for frame in reader:
-                    for k, piece in enumerate(pieces):
-                        piece.append(np.asarray(frame[k].to_numpy(), types[k]))
+                    for (k, cells), piece in zip(frame.items(), pieces, strict=True):
+                        piece.append(np.asarray(cells.to_numpy(), types[k]))
         except pd.errors.ParserError as error:
+            if grow and (seen := re.search(r"saw (\d+)", str(error))) and int(seen[1]) > len(widths):
+                widths += [8] * max(int(seen[1]) - len(widths), min(len(widths), 64))
+                continue
             raise _parse_error(path, str(error), first, separator, count) from None
-        cells = [np.concatenate(pieces.pop(0)) for _ in widths]
+        cells = [np.concatenate(pieces.pop()) for _ in widths][::-1]
         full = [
             column.dtype != object and column.view(np.uint8)[column.itemsize - 1 :: column.itemsize].any()
             for column in cells
         ]
         if not any(full):
             return cells
-        widths = [2 * width if cut else width for width, cut in zip(widths, full, strict=True)]
+        widths = [3 * width if cut else width for width, cut in zip(widths, full, strict=True)]
 
 
 def _parse_error(path: Path, message: str, first: int, separator: str, count: int) -> InputError:
@@ -164,28 +230,57 @@ def _parse_error(path: Path, message: str, first: int, separator: str, count: in
 
 def _too_many(where: str, count: int, separator: str) -> InputError:
     hint = (
-        " Decimal commas need quotes, or another separator"
+        "Decimal commas need quotes, or another separator"
         if separator == ","
-        else " Quote cells that hold the separator"
+        else "Quote cells that hold the separator"
     )
-    return InputError(f"{where}: more cells than the {count} columns, separated by {SEPARATORS[separator]}.{hint}")
+    return InputError(f"{where}: more cells than the {count} columns, separated by {SEPARATORS[separator]}. {hint}")
+
+
+def _columns(
+    path: Path, data: bytes, first: int, separator: str, names: list[str], source: Source, grow: bool
+) -> list[Column]:
+    cells = _cells(path, data, first, separator, len(names), grow)
+    for k, extra in reversed(list(enumerate(cells[len(names) :], len(names)))):
+        if (
+            row := next((int(row) for row in np.flatnonzero(extra.astype(bool)) if extra[row].strip()), None)
+        ) is not None:
+            if not grow:
+                raise _too_many(source.where(row), len(names), separator)
+            names = [*names, *(f"column_{number}" for number in range(len(names) + 1, k + 2))]
+            break
+    cells = cells[: len(names)][::-1]
+    return [Column.of_text(name, cells.pop(), source) for name in names]
+
+
+def _rows_of(columns: list[Column], text: Callable[[Column], str]) -> np.ndarray:
+    """A mask of the rows in which every column has its own given text."""
+    found = np.ones(len(columns[0]), bool)
+    for column in columns:
+        if not (matches := column.values == text(column)).any() or not (found := found & matches[column.codes]).any():
+            return np.zeros(len(found), bool)
+    return found
 
 
 def parse(
-    path: Path, data: bytes, first: int, separator: str, names: list[str], decimal: str | None, notes: Notes
+    path: Path,
+    data: bytes,
+    first: int,
+    separator: str,
+    names: list[str],
+    decimal: str | None,
+    notes: Notes,
+    grow: bool = False,
 ) -> Table:
-    """The table whose rows start at line `first`. Blank rows are dropped."""
+    """The table whose rows start at line `first`. Blank rows are dropped. With `grow`, longer rows add columns."""
     source = Source(
         str(path), partial(_line_of, path, first, separator, None), decimal, "," if separator == ";" else None
     )
-    cells = _cells(path, data, first, separator, len(names))
-    for extra in cells[len(names) :]:
-        if len(filled := np.flatnonzero(extra.astype(bool))) and any(extra[row].strip() for row in filled):
-            raise _too_many(source.where(next(int(row) for row in filled if extra[row].strip())), len(names), separator)
-    del cells[len(names) :]
-    columns = [Column.of_text(name, cells.pop(0), source) for name in names]
-    blank = np.logical_and.reduce([(column.values == "")[column.codes] for column in columns])
-    repeated = np.logical_and.reduce([(column.values == column.name)[column.codes] for column in columns])
+    if all(names) and (numbers := _whole_numbers(data, offset_of(data, first), separator, len(names))):
+        source.order = [Column(name, *column, source) for name, column in zip(names, numbers, strict=True)]
+        return Table(source, len(numbers[0][0]), list(source.order))
+    columns = _columns(path, data, first, separator, names, source, grow)
+    blank, repeated = _rows_of(columns, lambda _: ""), _rows_of(columns, lambda column: column.name)
     if len(names) > 1 and repeated.any():
         notes.warn(f"{source.where(int(repeated.argmax()))}: the header is repeated, and is skipped")
         blank |= repeated
@@ -193,18 +288,17 @@ def parse(
         kept = np.flatnonzero(~blank).astype(np.int32)
         source.place = partial(_line_of, path, first, separator, kept)
         columns = [column.take(kept) for column in columns]
-    for column in columns:
-        if (
-            spans := (np.strings.find(column.values, "\n") >= 0)
-            & (np.strings.count(column.values, separator) >= len(names) - 1)
-        ).any():
+    for column in columns if b'"' in data else ():
+        if (spans := np.strings.find(column.values, "\n") >= 0).any():
+            spans &= np.strings.count(column.values, separator) >= len(names) - 1
+        if spans.any():
             notes.warn(
                 f"{source.where(column.first_row(spans))}: a quoted cell runs over several lines; check its quotation "
                 "marks"
             )
     if unnamed := [k + 1 for k, column in enumerate(columns) if not column.name and (column.values != "").any()]:
         notes.warn(f"{path.name}: column {unnamed[0]} has no name, and is left out")
-    source.columns = [column for column in columns if column.name]
+    source.order, source.columns = columns, [column for column in columns if column.name]
     return Table(source, len(columns[0]), list(source.columns))
 
 
@@ -220,23 +314,3 @@ def without_comments(data: bytes, separator: str | None = None) -> bytes:
         return data
     rest = rb"[^\n]*" if separator is None else rb"[^\n" + re.escape(separator.encode()) + rb"]*(?=\n|\Z)"
     return re.sub(rb"\n[ \t]*[#%]" + rest, b"\n", data)
-
-
-def read_table(path: Path, required: list[tuple[str, ...]], decimal: str | None, notes: Notes) -> Table:
-    """A table whose header names the `required` columns."""
-    data = read_text(path, notes)
-    lines = head(data)
-    found = find_header(lines, required)
-    if found is None:
-        seen = f"line {lines[0].number} is {lines[0].text[:60]!r}" if lines else "the file is empty"
-        raise InputError(
-            f"{path} needs a header with the column{'s' * (len(required) > 1)} "
-            f"{' and '.join(names[0] for names in required)}; {seen}"
-        )
-    header, separator = found
-    names = header.fields(separator)
-    note_skipped(path, lines[: lines.index(header)], notes)
-    if separator != ",":
-        notes.append(f"{path.name}: separated by {SEPARATORS[separator]}")
-    data = without_comments(data, separator) if len(names) > 1 else data
-    return parse(path, data, header.number + 1, separator, names, decimal, notes)

@@ -39,3 +39,5 @@ class Input:
 class Format:
     recognises: Callable[[Input], bool]
     read: Callable[[Input], Raw]
+    tables: bool = False
+    """Whether the hints on files and columns apply. Other formats say all that themselves."""

@@ -14,9 +14,9 @@ import numpy as np
 
 from gnn_numba.data.columns import Notes, Places, Source, Table, key
 from gnn_numba.data.readers.formats import Format, Input
-from gnn_numba.data.readers.objects import table_of_records
-from gnn_numba.data.readers.text import to_utf8
-from gnn_numba.data.tables import Raw, join
+from gnn_numba.data.readers.objects import Foreign, table_of_records
+from gnn_numba.data.readers.text import DEEPEST, to_utf8
+from gnn_numba.data.tables import Ends, Raw, join, require
 from gnn_numba.errors import InputError
 
 _NS = "{http://graphml.graphdrawing.org/xmlns}"
@@ -27,21 +27,38 @@ def _parse(path: Path, data: bytes, notes: Notes) -> tuple[Element, dict[Element
     declared = re.match(rb"<\?xml[^>]*encoding=[\"'](?!utf)", data, re.IGNORECASE)
     parser, builder, lines = expat.ParserCreate(None if declared else "utf-8", "}"), TreeBuilder(), {}
     text = data if declared else to_utf8(path, data, notes)
+    opened: list[Element] = []
     skipped = text[: len(text) - len(text.lstrip())].count(b"\n")
 
     def tag(name: str) -> str:
         return "{" + name if "}" in name and "graphdrawing" not in name else _NS + name.rpartition("}")[2]
 
     def start(name: str, attributes: dict[str, str]) -> None:
-        lines[builder.start(tag(name), attributes)] = parser.CurrentLineNumber + skipped
+        opened.append(element := builder.start(tag(name), attributes))
+        lines[element] = parser.CurrentLineNumber + skipped
+        if len(opened) > DEEPEST:
+            raise InputError(f"{path}, line {lines[element]}: elements are nested more than {DEEPEST} deep")
 
     parser.StartElementHandler, parser.CharacterDataHandler = start, builder.data
-    parser.EndElementHandler = lambda name: builder.end(tag(name))
+    parser.EndElementHandler = lambda name: builder.end(opened.pop().tag)
     try:
         parser.Parse(text.lstrip(), True)
+    except InputError:
+        raise
     except (expat.ExpatError, ValueError, LookupError) as error:
         raise InputError(f"{path} is not well-formed XML: {error}") from None
     return builder.close(), lines
+
+
+def _own_values(reader: Foreign, keys: Foreign, element: Element) -> dict[str, object]:
+    """yEd's drawing has an x and a y of its own, which must not replace the user's. Only its label is kept."""
+    drawn, own = Element("node"), Element("node")
+    for cell in element.findall(f"{_NS}data"):
+        (drawn if len(cell) else own).append(cell)
+    drawing = reader.decode_data_elements(keys, drawn)
+    return {
+        name: drawing[name] for name in drawing if name not in ("x", "y", "shape_type")
+    } | reader.decode_data_elements(keys, own)
 
 
 def _is_graphml(file: Input) -> bool:
@@ -76,13 +93,11 @@ def _read(file: Input) -> Raw:
         records = []
         for element in elements:
             try:
-                values = usual | reader.decode_data_elements(keys, element)
-            except (NetworkXError, KeyError, ValueError) as error:
+                values = usual | _own_values(reader, keys, element)
+            except (NetworkXError, KeyError, ValueError, TypeError, AttributeError) as error:
                 raise InputError(
                     f"{path}, line {lines[element]}: this {kind} has a value that does not fit its <key> ({error})"
                 ) from None
-            if any(len(cell) for cell in element.findall(f"{_NS}data")):  # yEd's drawing, whose y is a coordinate
-                values = {name: value for name, value in values.items() if name not in ("x", "y", "shape_type")}
             records.append({name: None if value == "" else value for name, value in values.items()})
         return table_of_records(
             records, fixed, Source(str(path), Places("line {}", ([lines[element] for element in elements],)))
@@ -91,12 +106,11 @@ def _read(file: Input) -> Raw:
     nodes = [(node, k) for k, graph in enumerate(graphs) for node in graph.iter(f"{_NS}node")]
     edges = [(edge, graph) for graph in root.iter(f"{_NS}graph") for edge in graph.findall(f"{_NS}edge")]
     names = [graph.get("id", str(k)) for k, graph in enumerate(graphs)]
+    arcs = table(
+        "edge", [edge for edge, _ in edges], {end: [edge.get(end) for edge, _ in edges] for end in ("source", "target")}
+    )
     raw = join(
-        table(
-            "edge",
-            [edge for edge, _ in edges],
-            {end: [edge.get(end) for edge, _ in edges] for end in ("source", "target")},
-        ),
+        Ends(require(arcs, ("source",)), require(arcs, ("target",)), arcs),
         table(
             "node",
             [node for node, _ in nodes],

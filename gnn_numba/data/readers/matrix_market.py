@@ -51,7 +51,7 @@ def from_scipy(given: Matrix, name: str) -> Raw:
 def _check_entries(path: Path, data: bytes, layout: str, field: str) -> None:
     """SciPy stops reading a line where it stops understanding it, so that "0,5" would be 0."""
     size = re.search(rb"(?m)^[ \t]*[^%\s][^\n]*", data)
-    number = rb"[+-]?\d+" if field == "integer" else rb"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+    number = rb"[+-]?\d+" if field == "integer" else rb"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d+)?"
     cells = [rb"\d+"] * 2 * (layout == "coordinate") + [number] * {"pattern": 0, "complex": 2}.get(field, 1)
     stray = re.compile(rb"\n(?![ \t]*(?:" + rb"[ \t]+".join(cells) + rb")?[ \t]*(?:\n|\Z))([^\n]*)")
     if size and (match := stray.search(data, size.end())):
@@ -62,15 +62,33 @@ def _check_entries(path: Path, data: bytes, layout: str, field: str) -> None:
         )
 
 
+def _as_scipy_reads_it(path: Path, data: bytes) -> bytes:
+    """With a size line that can be one, and without Fortran's +1.5 and 1.5D+00."""
+    size, coordinate = re.search(rb"(?m)^[ \t]*[^%\s][^\n]*", data), b"coordinate" in data[:100].lower()
+    if size is None or not re.fullmatch(rb"\s*\d+\s+\d+" + rb"\s+\d+" * coordinate + rb"\s*", size[0]):
+        line = data.count(b"\n", 0, size.start() if size else len(data)) + 1
+        hidden = re.search(rb"(?m)^%\s*\d+\s+\d+\s+\d+\s*$", data[: size.start() if size else 0])
+        raise InputError(
+            f"{path}, line {line}: the size line (rows, columns{' and entries' * coordinate}) is missing"
+            + ("; it seems to be in a comment above, so remove that line's %" if hidden else "")
+        )
+    entries = data[size.end() :]
+    entries = re.sub(rb"(?<=[\d.])[dD](?=[+-]?\d)", b"e", entries) if b"d" in entries or b"D" in entries else entries
+    return data[: size.end()] + entries.replace(b" +", b" ").replace(b"\t+", b"\t").replace(b"\n+", b"\n")
+
+
 def _read(file: Input) -> Raw:
     from scipy.io import mminfo, mmread
 
     path, data, notes = file.path, file.text, file.notes
     data = BANNER.sub(b"%%MatrixMarket", data, count=1).rstrip() + b"\n"
+    data = _as_scipy_reads_it(path, data)
     try:
         rows, columns, entries, layout, field, symmetry = mminfo(io.BytesIO(data))
         if entries > len(data):
             raise ValueError(f"it promises {entries:,} entries, but is truncated")
+        if symmetry != "general" and rows != columns:
+            raise ValueError(f"it is {symmetry}, but not square")
         _check_entries(path, data, layout, field)
         matrix = mmread(io.BytesIO(data))
     except InputError:

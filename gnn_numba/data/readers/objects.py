@@ -8,7 +8,10 @@ import pandas as pd
 
 from gnn_numba._arrays import as_array
 from gnn_numba.data.columns import Column, Notes, Places, Source, Table, key
-from gnn_numba.data.tables import NODE, Raw, join
+from gnn_numba.data.hints import Hints
+from gnn_numba.data.layouts import graph_of
+from gnn_numba.data.names import NODE, bare
+from gnn_numba.data.tables import Raw
 from gnn_numba.errors import InputError
 
 Foreign: TypeAlias = Any
@@ -29,7 +32,7 @@ def columns_of(name: str, values: Foreign, source: Source) -> list[Column]:
 def _vectors(cells: Foreign) -> Foreign:
     """A matrix if every filled cell is a numeric vector of one length; otherwise the cells as they are."""
     model: Foreign = next((cell for cell in cells if cell is not None), None)
-    if isinstance(model, str) or not hasattr(model, "__len__"):
+    if isinstance(model, str | dict) or not hasattr(model, "__len__"):
         return cells
     try:
         empty = np.full(np.shape(model), np.nan)
@@ -46,10 +49,14 @@ def table_of_records(
     for name in dict.fromkeys(name for record in records for name in record):
         cells = _vectors([record.get(name) for record in records])
         columns += columns_of(f"{name} (attribute)" if key(str(name)) in fixed else str(name), cells, source)
+    for column in columns:
+        column.typed = True
     return Table(source, len(records), columns)
 
 
-def from_frames(edges: pd.DataFrame, nodes: pd.DataFrame | None, graphs: pd.DataFrame | None, notes: Notes) -> Raw:
+def from_frames(
+    edges: pd.DataFrame, nodes: pd.DataFrame | None, graphs: pd.DataFrame | None, hints: Hints, notes: Notes
+) -> Raw:
     def table(name: str, frame: pd.DataFrame | None) -> Foreign:
         if frame is None:
             return None
@@ -62,15 +69,22 @@ def from_frames(edges: pd.DataFrame, nodes: pd.DataFrame | None, graphs: pd.Data
             [column for label, cells in frame.items() for column in columns_of(str(label), _vectors(cells), source)],
         )
         id_column = {"nodes": NODE, "graphs": ("graph", "graphid", "id")}.get(name)
-        if id_column and result.find(*id_column) is None:
+        told = name == "nodes" and (hints.id_column or any(bare(each.name) == "id:id" for each in result.columns))
+        if id_column and result.find(*id_column) is None and not told:
             notes.append(f"{name} has no column {id_column[0]!r}, so its index gives the ids")
             result.columns.insert(0, Column.of_values(id_column[0], frame.index.to_series(), source))
         return result
 
-    return join(table("edges", edges), table("nodes", nodes), table("graphs", graphs), notes)
+    arcs = table("edges", edges)
+    square = edges.shape[0] == edges.shape[1] and set(edges.index) == set(edges.columns)
+    if hints.layout in ("matrix", "incidence", "biadjacency") or (
+        square and not (hints.layout or hints.source_column or isinstance(edges.index, pd.RangeIndex))
+    ):
+        arcs.columns.insert(0, Column.of_values("column_1", edges.index.to_series(), arcs.source))
+    return graph_of(arcs, table("nodes", nodes), table("graphs", graphs), hints, notes)
 
 
-def from_networkx(graphs: list[Foreign]) -> Raw:
+def from_networkx(graphs: list[Foreign], origin: str | None = None) -> Raw:
     if len(graphs) > 1 and (empty := [k for k, graph in enumerate(graphs) if not len(graph)]):
         raise InputError(f"graph {empty[0]} of the list has no nodes: leave it out")
     nodes = [(k, node, values) for k, graph in enumerate(graphs) for node, values in graph.nodes(data=True)]
@@ -81,10 +95,14 @@ def from_networkx(graphs: list[Foreign]) -> Raw:
         np.array([(number[k, u], number[k, v]) for k, u, v, _ in edges], np.int32).reshape(-1, 2).T,
         np.fromiter((node if len(graphs) == 1 else (k, node) for k, node, _ in nodes), object),
         table_of_records(
-            [node[2] for node in nodes], {}, Source("the nodes", Places("node {!r}", ([node[1] for node in nodes],)))
+            [node[2] for node in nodes],
+            {},
+            Source(origin or "the nodes", Places("node {!r}", ([node[1] for node in nodes],))),
         ),
         table_of_records(
-            [edge[3] for edge in edges], {}, Source("the edges", Places("edge {!r}", ([edge[1:3] for edge in edges],)))
+            [edge[3] for edge in edges],
+            {},
+            Source(origin or "the edges", Places("edge {!r}", ([edge[1:3] for edge in edges],))),
         ),
         table_of_records(described, {}, Source("the graphs")),
         np.arange(len(graphs)),

@@ -125,7 +125,7 @@ def from_pyg(given: list[Foreign], split_index: int | None, notes: Notes) -> Raw
     graph_index = np.concatenate([part.graph_index + start for part, start in zip(parts, first_graph, strict=False)])
     sizes = {"nodes": first_node[-1], "arcs": edge_index.shape[1], "graphs": first_graph[-1]}
     nodes, arcs, graphs = (no_table(f"the {name}", int(rows)) for name, rows in sizes.items())
-    raw = Raw(edge_index, np.arange(nodes.rows), nodes, arcs, graphs, np.arange(graphs.rows), graph_index)
+    raw = Raw(edge_index, np.arange(nodes.rows), nodes, arcs, graphs, np.arange(graphs.rows), graph_index, arrays=True)
     for name, tables in {"x": [nodes], "edge_attr": [arcs], "edge_weight": [arcs], "y": [nodes, graphs]}.items():
         if (values := _joined(items, name)) is None:
             continue

@@ -3,14 +3,27 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
+import re
 import zlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import IO
 
+from gnn_numba._memory import check_room, readable
 from gnn_numba.data.columns import Notes
 from gnn_numba.errors import InputError
 
-_COMPRESSED = {b"\x1f\x8b": gzip.decompress, b"BZh91AY": bz2.decompress, b"\xfd7zXZ": lzma.decompress}
+DEEPEST = 100  # levels of GraphML elements or GML lists
+LARGEST = 2**35  # bytes of text
+_MOST_GROWTH, _SMALL = 500, 2**28
+"""Beyond this size, a compressed file may not grow by more than this factor."""
+_COMPRESSED: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -24,15 +37,33 @@ def plain_name(path: Path) -> str:
     return (path.stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else path.name).lower()
 
 
+def _expanded(path: Path, stream: io.BufferedIOBase, packed: int) -> bytes:
+    limit, out = min(max(_SMALL, _MOST_GROWTH * packed), LARGEST), io.BytesIO()
+    while piece := stream.read(2**24):
+        out.write(piece)
+        if out.tell() > limit:
+            raise InputError(
+                f"{path} expands from {readable(packed)} to over {readable(limit)}, the limit for a compressed file of "
+                "its size. If it is genuine, unpack it first"
+            )
+        check_room(2 * out.tell(), f"the contents of {path}")
+    return out.getvalue()
+
+
 def read_bytes(path: Path) -> bytes:
     try:
+        if (size := path.stat().st_size) > LARGEST:
+            raise InputError(f"{path} has {readable(size)}, and the limit is {readable(LARGEST)}")
+        check_room(3 * size, f"the contents of {path}")
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    for magic, decompress in _COMPRESSED.items():
-        if data.startswith(magic):
+    for magic, opened in _COMPRESSED.items():
+        if re.match(magic, data):
             try:
-                return decompress(data)
+                return _expanded(path, opened(io.BytesIO(data)), len(data))
+            except InputError:
+                raise
             except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
                 raise InputError(f"{path} is a damaged or truncated compressed file ({error})") from None
     return data

@@ -27,9 +27,10 @@ def _is_title(text: str) -> bool:
     return not (cells[0].lstrip("+-.")[:1].isdigit() or cells[0] in MISSING or any(map(delimited.is_number, cells)))
 
 
-def _table(path: Path, stem: str, decimal: str | None, notes: Notes) -> Table:
+def numbers_table(path: Path, stem: str, decimal: str | None, notes: Notes, rows: int | None = None) -> Table:
+    """A table without a header. In one column, blank lines are empty cells if the table is to have that many `rows`."""
     data = read_text(path, notes)
-    lines = delimited.head(data)
+    lines = delimited.head(path, data)
     start = next((k for k, line in enumerate(lines[:10]) if not _is_title(line.text)), 0)
     delimited.note_skipped(path, lines[:start], notes)
     if not (lines := lines[start:]):
@@ -38,16 +39,31 @@ def _table(path: Path, stem: str, decimal: str | None, notes: Notes) -> Table:
         (mark for mark in ";\t|," if mark in lines[0].text and not mark == decimal == ","), delimited.SPACE
     )
     width = delimited.usual_width(lines, separator)
+    if rows == data.count(b"\n") + (not data.endswith(b"\n")) and not start:
+        width = lines[0].text.count(separator) + 1 if separator == "," else width
+        data, lines = re.sub(rb'(?m)^(?:"")?(?=,|\n)', b"NA", data), [delimited.Line(1, "")]
     names = [stem] if width == 1 else [f"{stem}_{k}" for k in range(width)]
-    return delimited.parse(path, delimited.without_comments(data), lines[0].number, separator, names, decimal, notes)
+    table = delimited.parse(
+        path, delimited.without_comments(data), lines[0].number, separator, names, decimal, notes, True
+    )
+    if len(table.columns) > width:
+        extra = table.columns[width]
+        raise InputError(
+            f"{table.source.where(extra.first_row(extra.values != ''))}: more values than the {width} of the other "
+            "lines. Every line must have as many, so a varying number of labels must be cut or padded"
+        )
+    return table
 
 
-def _numbers_from_one(column: Column, limit: int, what: str) -> np.ndarray:
+def whole_numbers(column: Column, first: int, last: int, what: str) -> np.ndarray:
+    """The column's numbers, less `first`."""
     numbers = column.numbers
-    if (bad := ~((numbers >= 1) & (numbers <= limit) & (numbers % 1 == 0))).any():
+    if (bad := ~((numbers >= first) & (numbers <= last) & (numbers % 1 == 0))).any():
         row = column.first_row(bad)
-        raise InputError(f"{column.source.where(row)}: {column.text(row)!r} is not {what}, which run from 1 to {limit}")
-    return (numbers - 1).astype(np.int32)[column.codes]
+        raise InputError(
+            f"{column.source.where(row)}: {column.text(row)!r} is not {what}, which run from {first} to {last}"
+        )
+    return (numbers - first).astype(np.int32)[column.codes]
 
 
 def _is_tu(given: Input) -> bool:
@@ -67,18 +83,23 @@ def _read(given: Input) -> Raw:
 
     def companion(part: str, rows: int | None = None, unit: str = "") -> Table | None:
         path = files.get(f"{prefix}{part}.txt")
-        table = None if path is None else _table(path, part.removesuffix("s"), decimal, notes)
+        table = None if path is None else numbers_table(path, part.removesuffix("s"), decimal, notes)
         if table is not None and rows not in (None, table.rows):
             raise InputError(f"{path} has {table.rows} lines of values, but there are {rows} {unit}")
         for column in table.columns if table and part.endswith("labels") else ():
             column.categorical = part != "graph_labels"
+            if len(table.columns if table else ()) > 1 and (short := column.texts == "").any():
+                raise InputError(
+                    f"{column.source.where(column.first_row(short))}: fewer values than other lines have. Every line "
+                    "must have as many, so a varying number of labels must be cut or padded"
+                )
         return table
 
     def merged(part: str, rows: int, unit: str) -> Table:
         tables = (companion(f"{part}_{kind}", rows, unit) for kind in ("labels", "attributes"))
         return Table(arcs.source, rows, [column for table in tables if table for column in table.columns])
 
-    indicator, arcs = companion("graph_indicator"), _table(adjacency, "end", None, notes)
+    indicator, arcs = companion("graph_indicator"), numbers_table(adjacency, "end", None, notes)
     if indicator is None or len(indicator.columns) != 1:
         raise InputError(
             f"{adjacency} needs a file {adjacency.name[: len(prefix)]}graph_indicator.txt with one graph number on "
@@ -86,11 +107,11 @@ def _read(given: Input) -> Raw:
         )
     if arcs.rows and len(arcs.columns) != 2:
         raise InputError(f"{arcs.source.where(0)}: an arc is two node numbers, not {len(arcs.columns)}")
-    nodes, graph_index = indicator.rows, _numbers_from_one(indicator.columns[0], indicator.rows, "a graph's number")
+    nodes, graph_index = indicator.rows, whole_numbers(indicator.columns[0], 1, indicator.rows, "a graph's number")
     sizes = np.bincount(graph_index)
     if not sizes.all():
         raise InputError(f"{indicator.source.name} gives graph {sizes.argmin() + 1} no node")
-    edge_index = np.array([_numbers_from_one(end, nodes, "a node's number") for end in arcs.columns], np.int32).reshape(
+    edge_index = np.array([whole_numbers(end, 1, nodes, "a node's number") for end in arcs.columns], np.int32).reshape(
         2, -1
     )
     tables = merged("node", nodes, "nodes"), merged("edge", arcs.rows, "arcs"), merged("graph", len(sizes), "graphs")

@@ -1,0 +1,54 @@
+"""The flags that say how to read DATA. Each is a field of `Hints`."""
+
+import argparse
+from pathlib import Path
+
+from gnn_numba.data.hints import LAYOUTS, MARKS
+
+_ON_COLUMNS = {
+    "target": "the column to predict, in place of y",
+    "ignore": "leave a column out",
+    "keep": "use a column that is left out as a row number or a drawing attribute",
+    "categorical": "treat a column's numbers as names",
+    "log": "learn from, or learn, the logarithm of a column that spans decades",
+}
+_ROLES = {"source": "where the arcs start", "target": "where they end", "id": "the ids in the table of nodes"}
+_YES_OR_NO = {
+    "header": "whether the table of arcs has a header",
+    "nodes-header": "whether the table of nodes has one",
+    "comments": "whether # and %% start comments",
+}
+
+
+def add_data_flags(parser: argparse.ArgumentParser, optional: bool = False) -> None:
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        type=Path,
+        nargs="?" if optional else None,
+        help="a table of arcs; a CSV, TU or OGB folder; or GraphML, GML, Pajek, SIF, Matrix Market or .npz",
+    )
+    add = parser.add_argument_group("data", "`info` shows what is decided without these.").add_argument
+    add("--undirected", action="store_true", help="add the missing reverse of each arc")
+    add("--directed", action="store_true", help="add none, even where the format declares them")
+    for name, text in _ON_COLUMNS.items():
+        add(f"--{name}", action="append", default=[], metavar="COLUMN", help=f"{text}; may be repeated")
+    add(
+        "--unlabelled",
+        "--unlabeled",
+        action="append",
+        default=[],
+        metavar="VALUE",
+        help="a target, such as -1, that means none",
+    )
+    add("--split-index", type=int, metavar="K", help="which of the data's several splits to use, from 0")
+    for name in ("nodes", "graphs"):
+        add(f"--{name}-file", type=Path, metavar="FILE", help=f"a table of the {name}, to go with a table of arcs")
+    for name, text in _ROLES.items():
+        add(f"--{name}-column", metavar="COLUMN", help=f"{text}, by name or by number from 1")
+    add("--layout", choices=LAYOUTS, help="what the table is")
+    add("--separator", metavar="MARK", help=f"between cells: {', '.join(MARKS)}")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark (. or ,)")
+    for name, text in _YES_OR_NO.items():
+        add(f"--{name}", action=argparse.BooleanOptionalAction, help=text)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")

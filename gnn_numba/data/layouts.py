@@ -1,0 +1,93 @@
+"""From a table of arcs in any layout, and optionally tables of nodes and graphs, to a `Raw` graph."""
+
+import numpy as np
+
+from gnn_numba._memory import check_room
+from gnn_numba.data import names, roles
+from gnn_numba.data.columns import TEXT, Column, Notes, Places, Source, Table
+from gnn_numba.data.hints import Hints
+from gnn_numba.data.tables import Ends, Raw, join
+from gnn_numba.errors import InputError
+
+_MEANINGS = {
+    "matrix": "an adjacency matrix; the cell in row i and column j is an arc from i to j",
+    "incidence": "an incidence matrix, with a row for each node and a column for each edge",
+    "biadjacency": "a matrix between two kinds of nodes, with an undirected edge for each cell that is not zero",
+}
+
+
+def _named_rows(table: Table, labelled: bool) -> np.ndarray:
+    if not labelled:
+        return np.arange(table.rows).astype(TEXT)
+    first = table.columns[0]
+    first.check_filled("name of the row")
+    first.check_distinct()
+    return first.texts[first.codes]
+
+
+def _of_incidence(table: Table, cells: np.ndarray, titles: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows at both ends of each column's edge, and which edges have no direction. Arcs go from −1 to 1."""
+    counts = np.count_nonzero(cells, 0)
+    if len(odd := np.flatnonzero((counts < 1) | (counts > 2))):
+        raise InputError(
+            f"{table.source.name}, column {str(titles[odd[0]])!r}: an edge has two ends, but {counts[odd[0]]} cells "
+            "are "
+            "set. For a matrix between two kinds of nodes, use --layout biadjacency"
+        )
+    first, last, signed = (cells != 0).argmax(0), len(cells) - 1 - (cells[::-1] != 0).argmax(0), cells.min(0) < 0
+    return np.where(signed, cells.argmin(0), first), np.where(signed, cells.argmax(0), last), ~signed
+
+
+def _of_matrix(table: Table, reading: roles.Reading, notes: Notes) -> Ends:
+    where, columns = table.source.name, table.columns[reading.labelled :]
+    if not columns or (reading.layout == "matrix" and len(columns) != table.rows):
+        raise InputError(f"{where} has {table.rows} rows and {len(columns)} columns of numbers, but must be square")
+    notes.append(f"{where}: {_MEANINGS[reading.layout]} (--layout chooses another reading)")
+    check_room(16 * table.rows * len(columns), f"the matrix in {where}")
+    cells, ids = roles.cells_of(columns), _named_rows(table, reading.labelled)
+    titles = np.array([column.name for column in columns], TEXT)
+    rows, places = np.nonzero(cells)
+    weights, both_ways = cells[rows, places], None
+    if reading.layout == "incidence":
+        (rows, places, both_ways), weights = _of_incidence(table, cells, titles), weights[:0]
+    elif reading.layout == "biadjacency":
+        if not table.headed or set(ids.tolist()) & set(titles.tolist()):
+            ids, titles = np.strings.add("left:", ids), np.strings.add("right:", titles)
+        ids, places, both_ways = np.concatenate([ids, titles]), places + table.rows, np.ones(len(rows), bool)
+    elif table.headed and not reading.labelled:
+        ids = titles
+    elif set(order := ids.tolist()) == set(titles.tolist()):  # the columns may be in another order
+        index = {name: k for k, name in enumerate(order)}
+        places = np.array([index[name] for name in titles.tolist()])[places]
+    source = Source(where, Places("entry ({}, {})", (ids[rows], ids[places])))
+    labels = [Column.of_values("weight", weights, source)] if (weights != 1).any() else []
+    starts, stops = (
+        Column(name, each.astype(np.int32), ids, source) for name, each in (("row", rows), ("column", places))
+    )
+    return Ends(starts, stops, Table(source, len(rows), labels), ids, both_ways)
+
+
+def ends_of(table: Table, hints: Hints, notes: Notes, listed: Column | None = None) -> Ends:
+    """The arcs of a table, with its other columns as their labels."""
+    reading = roles.decide(table, hints, notes, listed)
+    if reading.layout in _MEANINGS:
+        return _of_matrix(table, reading, notes)
+    source, target = (table.columns[k] for k in reading.ends)
+    first = table.columns[0]
+    for end, name in ((source, "source"), (target, "target")):
+        table.remove(end)
+        end.name = end.name if table.headed else name
+    for column in list(table.columns):
+        numbers_rows = column is first if not table.headed else names.bare(column.name) in names.ROW
+        if table.headed and column.name == "column_1" or (numbers_rows and column.is_distinct and table.rows > 1):
+            table.set_aside(column, "it only tells the rows apart", notes)
+        elif not table.headed and reading.layout == "triples":
+            column.name, column.categorical = "relation", True
+        elif not table.headed and column.name == "column_3" and reading.ends in ((0, 1), (1, 0)):
+            column.name = "weight"
+    return Ends(source, target, table)
+
+
+def graph_of(arcs: Table, nodes: Table | None, graphs: Table | None, hints: Hints, notes: Notes) -> Raw:
+    ids = roles.id_column(nodes, hints, notes, arcs.columns[:3]) if nodes else None
+    return join(ends_of(arcs, hints, notes, ids), nodes, graphs, notes, ids)

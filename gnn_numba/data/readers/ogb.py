@@ -1,0 +1,87 @@
+"""A raw folder of the Open Graph Benchmark: edge.csv numbers each graph's nodes from 0, and lists give the sizes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gnn_numba._memory import check_room
+from gnn_numba.data.columns import Column, Table
+from gnn_numba.data.readers.formats import Format, Input
+from gnn_numba.data.readers.text import plain_name
+from gnn_numba.data.readers.tu import numbers_table, whole_numbers
+from gnn_numba.data.tables import Raw, no_table
+from gnn_numba.errors import InputError
+from gnn_numba.graph import MAX_SIZE
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    return {plain_name(path).removesuffix(".csv"): path for path in folder.iterdir()} if folder.is_dir() else {}
+
+
+def _raw_folder(given: Input) -> Path | None:
+    places = [given.path.parent] if given.name == "edge.csv" else [given.path, given.path / "raw"]
+    return next((each for each in places if {"edge", "num-node-list"} <= _files(each).keys()), None)
+
+
+def _add_split(folder: Path, table: Table, given: Input) -> None:
+    splits = sorted(path for path in _files(folder / "split").values() if "train" in _files(path))
+    index = given.hints.split_index or 0
+    if index >= max(len(splits), 1):
+        raise InputError(
+            f"--split-index is {index}, but {folder / 'split'} has {len(splits)} split(s), numbered from 0"
+        )
+    parts = np.full(table.rows, "", object)
+    for name, path in _files(splits[index]).items() if splits else ():
+        if name in ("train", "valid", "test") and (listed := numbers_table(path, name, None, given.notes)).columns:
+            parts[whole_numbers(listed.columns[0], 0, table.rows - 1, "a row's number")] = name
+    if splits:
+        given.notes.append(f"the split is {splits[index].name!r}, of {len(splits)} (--split-index chooses)")
+        table.columns.append(Column.of_values("split", parts, table.source))
+
+
+def _read(given: Input) -> Raw:
+    folder, notes = _raw_folder(given) or given.path, given.notes
+    files = _files(folder)
+    if "num-edge-list" not in files:
+        raise InputError(f"{folder} looks like a raw folder of OGB, but has no num-edge-list.csv")
+
+    def table(name: str, stem: str, rows: int | None = None) -> Table:
+        if name not in files:
+            return no_table(str(folder), rows or 0)
+        found = numbers_table(files[name], stem, given.hints.decimal, notes, rows)
+        if rows not in (None, found.rows):
+            raise InputError(f"{files[name]} has {found.rows:,} lines of values, but the other files imply {rows:,}")
+        return found
+
+    def counts(name: str, least: int, rows: int | None = None) -> np.ndarray:
+        if len((found := table(name, "count", rows)).columns) != 1:
+            raise InputError(f"{files[name]} must have one number on each line")
+        return whole_numbers(found.columns[0], least, MAX_SIZE, "a graph's size") + np.int64(least)
+
+    sizes = counts("num-node-list", 1)
+    links, nodes = counts("num-edge-list", 0, len(sizes)), int(sizes.sum())
+    check_room(40 * nodes, f"the {nodes:,} nodes of {folder}")
+    edges = table("edge", "end", int(links.sum()))
+    if edges.rows and len(edges.columns) != 2:
+        raise InputError(f"{edges.source.where(0)}: an edge is two node numbers, not {len(edges.columns)}")
+    local = np.array([whole_numbers(end, 0, nodes - 1, "a node's number") for end in edges.columns], np.int32).reshape(
+        2, -1
+    )
+    if len(odd := np.flatnonzero((local >= np.repeat(sizes, links)).any(0))):
+        raise InputError(f"{edges.source.where(int(odd[0]))}: the edge names a node that its graph does not have")
+    labels, of_graphs = table("node-feat", "x", nodes), table("graph-label", "y", len(sizes))
+    of_nodes, arcs = table("node-label", "y", nodes), table("edge-feat", "edge_attr", edges.rows)
+    labels.columns += of_nodes.columns * (not of_graphs.columns)
+    index, starts = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes), np.repeat(np.cumsum(sizes) - sizes, links)
+    raw = Raw(
+        (local + starts).astype(np.int32), np.arange(nodes), labels, arcs, of_graphs, np.arange(len(sizes)), index
+    )
+    raw.targets = tuple(column.name for column in of_graphs.columns or of_nodes.columns)
+    raw.both_ways = np.full(edges.rows, len(sizes) > 1)
+    said = "undirected, as in most of its sets of graphs (--directed)" if len(sizes) > 1 else "directed (--undirected)"
+    notes.append(f"{folder}: a raw folder of OGB. It does not record the direction; edges are taken as {said}")
+    _add_split(folder.parent if folder.name == "raw" else folder, of_graphs if of_graphs.columns else labels, given)
+    return raw
+
+
+FORMAT = Format(lambda given: _raw_folder(given) is not None, _read)
