@@ -4,11 +4,12 @@ BIN := $(VENV)/bin
 # Byte-compiling every dependency would double the time of an install.
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 BENCH := $(BIN)/pytest tests/benchmarks --benchmark-enable --benchmark-only --benchmark-columns=min,median,rounds
+TORCH ?= torch==2.13.0
 SLOWDOWN ?= 15%
 SAVED := .benchmarks/baseline
 REF ?= $(or $(wildcard $(SAVED)),HEAD)
 
-.PHONY: install report report-full test lint bench bench-save bench-check test-gpu
+.PHONY: install report report-full test lint bench bench-save bench-check test-gpu test-lowest
 
 install: $(VENV)/.base
 
@@ -18,7 +19,7 @@ $(VENV)/.base: pyproject.toml
 	touch $@
 
 $(VENV)/.test: $(VENV)/.base
-	$(INSTALL) -e '.[test]'
+	$(INSTALL) $(TORCH) -e '.[test,sklearn]' torch-geometric
 ifeq ($(shell uname -s),Linux)
 	$(INSTALL) -e '.[cuda,mpi]' mpich
 endif
@@ -31,7 +32,13 @@ report-full: $(VENV)/.base
 	$(BIN)/gnn-numba reproduce --full --out reports $(ARGS)
 
 test: $(VENV)/.test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+test-lowest:
+	test -x $(VENV)-lowest/bin/python || $(PYTHON) -m venv $(VENV)-lowest
+	sed -n '/^dependencies/,/^]/s/^ *"\([a-z-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > $(VENV)-lowest/bounds.txt
+	$(VENV)-lowest/bin/python -m pip install --quiet --no-compile -c $(VENV)-lowest/bounds.txt -e '.[test]'
+	$(VENV)-lowest/bin/pytest $(or $(ARGS),tests/gnn_numba tests/experiments tests/instrumentation)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .

@@ -17,8 +17,9 @@ def _as_whole(text: str) -> str | None:
 
 
 def _is_whole(texts: np.ndarray) -> np.ndarray:
-    whole = np.strings.isdigit(texts)
-    whole[~whole] = np.strings.isdigit(np.strings.lstrip(texts[~whole], "+-"))
+    whole = np.strings.isdigit(texts) & (texts < ":")  # and not in another script's digits
+    unsigned = np.strings.lstrip(texts[~whole], "+-")
+    whole[~whole] = np.strings.isdigit(unsigned) & (unsigned < ":")
     return whole
 
 

@@ -81,7 +81,7 @@ def ends_of(table: Table, hints: Hints, notes: Notes, listed: Column | None = No
         numbers_rows = column is first if not table.headed else names.bare(column.name) in names.ROW
         if table.headed and column.name == "column_1" or (numbers_rows and column.is_distinct and table.rows > 1):
             table.set_aside(column, "it only tells the rows apart", notes)
-        elif not table.headed and reading.layout == "triples":
+        elif not table.headed and reading.layout == "triples" and column.name == "column_2":
             column.name, column.categorical = "relation", True
         elif not table.headed and column.name == "column_3" and reading.ends in ((0, 1), (1, 0)):
             column.name = "weight"

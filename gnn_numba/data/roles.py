@@ -182,11 +182,15 @@ def _after_row_numbers(table: Table, values: _Values) -> Choice | None:
 
 
 def _as_triples(table: Table, values: _Values) -> Choice | None:
-    if len(table.columns) != 3 or not values.wordy[1] or values.overlap((0, 1)) or not {0, 2} <= set(values.able):
+    if len(table.columns) < 3 or not values.wordy[1] or values.overlap((0, 1)) or not {0, 2} <= set(values.able):
         return None
     if values.overlap((0, 2)) and not values.overlap((1, 2)):
         return (0, 2), "they share values, and the one between them shares none"
-    if values.wordy[2] and len(values.texts[1]) < min(len(values.texts[0]), len(values.texts[2])):
+    if (
+        len(table.columns) == 3
+        and values.wordy[2]
+        and len(values.texts[1]) < min(len(values.texts[0]), len(values.texts[2]))
+    ):
         raise InputError(_ask(table, (0, 2), "enclose a relation, as in triples"))
     return None
 
@@ -270,7 +274,7 @@ def decide(table: Table, hints: Hints, notes: Notes, listed: Column | None = Non
     else:
         ends, reason = _by_values(table, listed, notes)
         why = f"as {reason}"
-    layout = "triples" if ends == (0, 2) and len(columns) == 3 and not columns[1].is_numeric else hints.layout or "arcs"
+    layout = "triples" if ends == (0, 2) and not columns[1].is_numeric else hints.layout or "arcs"
     notes.append(
         f"{where}: a table of {layout}; source and target are {_title(table, ends)}, {why} ({_flags(table, ends)})"
     )

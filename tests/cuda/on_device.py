@@ -131,3 +131,18 @@ def test_a_job_too_large_for_the_device(monkeypatch):
     monkeypatch.setattr(CudaDevice, "free_bytes", lambda self: 1000)
     with pytest.raises(MemoryLimitError, match="of GPU memory.*state_dim=4 would need"):
         GNN(backend="cuda").fit(awkward_graph(500, 6000), np.ones(500))
+
+
+def test_newer_options_match_the_cpu():
+    graph, options = awkward_graph(8, 12, graphs=2), {"state_dim": 2, "hidden": (2,), "output_hidden": (), "tol": 0}
+    options |= {"max_iter": 1, "dtype": "float64", "dropout": 0.3}
+    values = np.ma.masked_greater(np.random.default_rng(0).random((8, 2)), 0.7)
+    for more, run in (
+        ({"output_activation": "sigmoid"}, {"y": values}),
+        ({}, {"y": np.arange(8) % 3, "class_weight": "balanced", "batch_size": 1}),
+        ({"output_activation": "tanh"}, {"loss": lambda outputs: (outputs.sum(), np.ones_like(outputs))}),
+    ):
+        model, twin = GNN(backend="cuda", **options, **more), GNN(**options, **more)
+        for each in (model, twin):
+            each.fit(graph, epochs=1, optimizer="sgd", **run)
+        assert_same_weights(model.get_weights(), twin.get_weights(), 1e-9)

@@ -31,6 +31,8 @@ for kind, schedule in VARIANTS:
     compare({"kind": kind, "schedule": schedule}, (graph, values), validation=np.arange(0, 120, 7), optimizer="adam")
 for solver in ("plain", "anderson", "gauss-seidel"):
     compare({"solver": solver}, (graph, values))
+compare({"dropout": 0.3}, (graph, classes), batch_size=2, class_weight="balanced", validation=np.arange(0, 120, 7))
+compare({}, (graph, None), loss=lambda o, rows: (((o[:, 0] - values[rows]) ** 2).sum(), 2 * (o[:, 0] - values[rows])))
 compare({"readout": "mean"}, (graph, np.arange(6) % 3))
 compare({}, (graph, values, graph.graph_index == 0))  # only one rank has supervised rows
 compare({"readout": "sum"}, (graph.subgraph(graph.graph_index < 2), [1.0, 2.0]))  # a third rank has no graph

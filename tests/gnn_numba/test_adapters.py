@@ -1,5 +1,6 @@
 import copy
 import pickle
+import re
 
 import networkx as nx
 import numpy as np
@@ -10,7 +11,7 @@ from gnn_numba import Graph, InputError, read
 from gnn_numba.engine import epoch
 from gnn_numba.training import metrics
 from gnn_numba.training.targets import Head
-from tests.support import assert_close, awkward_graph, python, require_extra
+from tests.support import ROOT, assert_close, awkward_graph, python, require_extra
 
 
 @pytest.fixture
@@ -151,3 +152,9 @@ def test_scores_agree_with_scikit_learn():
 def test_a_missing_extra_is_named():
     code = "import sys; sys.modules['torch'] = None\ntry: import gnn_numba.torch\nexcept ImportError as e: print(e)"
     assert "gnn-numba[torch]" in python("-c", code)
+
+
+def test_the_recipes_run_as_written(torch):
+    require_extra("sklearn", "sklearn")
+    exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "recipes.md").read_text())), names := {})
+    assert names["embeddings"].shape == (400, 4) and names["loss"].isfinite()

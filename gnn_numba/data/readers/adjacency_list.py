@@ -13,16 +13,15 @@ _CLEAR = 6  # lines, from which a file that fits both readings is not just a sma
 
 
 def _cells(text: str, separator: str) -> list[str]:
-    first, *rest = [cell for cell in Line(0, text).fields(separator) if cell] or [""]
-    return [first.removesuffix(":"), *(cell.rstrip(",") for cell in rest if cell != ":")]
+    if separator == delimited.SPACE and (listed := re.fullmatch(r"([^\s:,]+) ?:(\s.*|)", text)):
+        return [listed[1], *listed[2].replace(",", " ").split()]
+    return [cell for cell in Line(0, text).fields(separator) if cell] or [""]
 
 
 def _separator(file: Input, content: list[Line]) -> str:
-    spaced = any(re.match(r"[^\s,;|]+:? +[^,;|]", line.text) for line in content) and not any(
-        "\t" in line.text for line in content
-    )
-    marks = (mark for mark in "\t;,|" if any(mark in line.text for line in content))
-    return file.hints.mark or (delimited.SPACE if spaced else next(marks, delimited.SPACE))
+    after_colons = all(re.match(r"[^\s:,]+ ?:(\s|$)", line.text) for line in content)
+    marks = (mark for mark in "\t;,|" if any(mark in line.text for line in content) and not after_colons)
+    return file.hints.mark or next(marks, delimited.SPACE)
 
 
 def is_one(file: Input, content: list[Line], remarks: str) -> bool:
@@ -39,7 +38,7 @@ def is_one(file: Input, content: list[Line], remarks: str) -> bool:
     if rows and not rows[0][0].isdigit() and not set(rows[0]) & {cell for row in rows[1:] for cell in row}:
         rows = rows[1:]  # a title or a header
     starts, widths, later = {row[0] for row in rows}, set(map(len, rows)), [cell for row in rows for cell in row[2:]]
-    if len(starts) < len(rows) or len(widths) < 2:
+    if len(starts) < len(rows) or len(widths - {1}) < 2:
         return False
     known, whole = starts | {row[1] for row in rows if len(row) > 1}, all(map(str.isdigit, starts))
     share = sum(cell in known for cell in later) / max(len(later), 1)

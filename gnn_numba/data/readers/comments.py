@@ -7,9 +7,10 @@ from gnn_numba.data.readers import delimited, sheets
 from gnn_numba.data.readers.delimited import SPACE, Line, is_number
 from gnn_numba.data.readers.formats import Input
 
-_AFTER_NUMBER = re.compile(rb'(?<=\d)[ \t]+#(?:[ \t][^\n"]*|[^\n"]*[ \t][^\n"]*|)$', re.MULTILINE)
-_AFTER_WORD = re.compile(rb'(?<=[^\s#%,;|])[ \t]+#[ \t][^\n"]*$', re.MULTILINE)
-_GLUED = re.compile(rb"(?m)^([ \t]*\d+[ \t,]+\d+(?:[ \t,]+[-+.\deE]+)*)[ \t]*#(?![0-9a-fA-F]{3,8}\b)[^\n]*")
+_AFTER_NUMBER = re.compile(
+    rb"(?m)^([^\n#%\"]*[ \t,;|][-+]?[\d.]+(?:[eE][-+]?\d+)?)[ \t]+#(?![0-9a-fA-F]{3,8}$|[^\s,;|]+[,;|\t])[^\n\"]*$"
+)
+_AFTER_WORD = re.compile(rb'(?m)(?<=[^\s#%,;|])()[ \t]+#[ \t][^\n"]*$')
 
 
 def without_trailing(file: Input) -> bytes:
@@ -22,14 +23,10 @@ def without_trailing(file: Input) -> bytes:
     if data.find(b"#", start) < 0:
         return data
     first = Line(0, data[start : start + 2000].partition(b"\n")[0].partition(b" #")[0].decode(errors="ignore"))
-    free_text = any(len(cells := first.fields(mark)) > 2 and names.named_ends(cells) for mark in ",;\t|")
-    rest, count = (
-        _AFTER_NUMBER.subn(b"", data[start:])
-        if not free_text or not re.search(rb"[^\d\s,;|.+-][^\n,;|\t]*\d[ \t]+#", data[start:])
-        else (data[start:], 0)
-    )
-    for pattern, kept in () if free_text else ((_AFTER_WORD, b""), (_GLUED, rb"\1")):
-        rest, more = pattern.subn(kept, rest)
+    with_labels = any(len(cells := first.fields(mark)) > 2 and names.named_ends(cells) for mark in ",;\t|")
+    rest, count = data[start:], 0
+    for pattern in (_AFTER_NUMBER,) if with_labels else (_AFTER_NUMBER, _AFTER_WORD):  # a label may be "Room # 5"
+        rest, more = pattern.subn(rb"\1", rest)
         count += more
     if not count:
         return data

@@ -49,17 +49,11 @@ def _names_nodes(line: Line, separator: str, content: list[Line]) -> bool:
 
 
 def _heads_a_matrix(titles: list[str], rows: list[list[str]]) -> bool:
-    """Whether a line has an empty corner, or names the rows below it in their order."""
-    starts = [row[0] for row in rows if row]
-    corner = len(titles) > 1 and not titles[0] and all(starts)
-    return bool(rows) and (
-        corner
-        or (
-            len(starts) > 1
-            and titles[len(titles) - len(rows[0]) + 1 :][: len(starts)] == starts
-            and len(titles) > 2 + (len(titles) == len(rows[0]))
-        )
-    )
+    """Whether a line has an empty corner, or goes on to name the rows below it in their order."""
+    starts = [row[0] if row else "" for row in rows]
+    if not rows or len(titles) < 2 or not all(starts):
+        return False
+    return not titles[0] or (len(starts) > 2 and titles[1 : len(starts) + 1] == starts and len(rows[0]) == len(titles))
 
 
 def _has_row_names(titles: list[str], lines: list[Line], separator: str) -> bool:
@@ -113,11 +107,10 @@ def of_arcs(path: Path, lines: list[Line], content: list[Line], hints: Hints, no
             f"{path}, line {content[0].number}: {content[0].text[:60]!r} is not a source and a target, so this is no "
             "edge list"
         )
-    if header is not False and (
-        _heads_a_matrix(rows[0], rows[1:])
-        or (len(rows[0]) > 1 and not all(map(is_number, rows[0])) and _has_row_names(rows[0], content[1:], separator))
-    ):
-        return _with_header(path, content, content[0], separator, notes)
+    top = next((k for k, row in enumerate(rows[:10]) if len(row) > 1 and len(row) >= width - 1), 0)
+    worded = not all(map(is_number, rows[top])) and _has_row_names(rows[top], content[top + 1 :], separator)
+    if header is not False and (worded or _heads_a_matrix(rows[top], rows[top + 1 :])):
+        return _with_header(path, content, content[top], separator, notes)
     start = 0 if header is False else max(_first_row(rows, width), 1 if header else 0)
     if header is None and not start and len(rows) > 1 and _reads_as_titles(rows[0], rows[1:]):
         start = 1
@@ -140,20 +133,11 @@ def of_arcs(path: Path, lines: list[Line], content: list[Line], hints: Hints, no
 
 
 def _reads_as_titles(first: list[str], rows: list[list[str]]) -> bool:
-    """Over a table of words: names that tables commonly have, and that occur nowhere below."""
-    twins = [pair for pair in names.twin_names(first) if not first[pair[0]][-1:].isdigit() or len(first[pair[0]]) > 4]
-    known = (twins and len(first[twins[0][0]]) > 1) or names.bare(first[0]) in (*names.NODE, "index", "edgeid")
-    return (
-        bool(known)
-        and not set(first) & {cell for row in rows for cell in row[:8]}
-        and not (
-            twins
-            and any(
-                names.twin_names(row) or row[0].rstrip("0123456789") == first[0].rstrip("0123456789")
-                for row in rows[:20]
-            )
-        )
-    )
+    """Over a table of words: names that columns commonly have, and that look like no cell below."""
+    stems = {cell.rstrip("0123456789") for row in rows for cell in row[:8]}
+    twins = any(len(first[k]) > 1 for k, _ in names.twin_names(first))
+    known = twins or names.bare(first[0]) in (*names.NODE, "index", "edgeid")
+    return known and stems.isdisjoint(cell.rstrip("0123456789") for cell in first)
 
 
 def _of_rows(
@@ -193,12 +177,8 @@ def read_rows(path: Path, data: bytes, ids: tuple[str, ...], ends: list[Column],
     if sheet.separator != ",":
         notes.append(f"{path.name}: separated by {SEPARATORS[sheet.separator]}")
     if len(sheet.names) > 1 and hints.comments is not False:
-        data = delimited.without_comments(
-            data,
-            None
-            if sheet.separator == SPACE and not any(column.text(0)[:1] == "#" for column in ends if len(column))
-            else sheet.separator,
-        )
+        hashed = any(column.text(0).startswith("#") for column in ends if len(column))
+        data = delimited.without_comments(data, None if sheet.separator == SPACE and not hashed else sheet.separator)
     table = delimited.parse(path, data, sheet.first, sheet.separator, sheet.names, hints.decimal, notes)
     table.headed = sheet.headed
     return table

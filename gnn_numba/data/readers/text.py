@@ -103,6 +103,8 @@ def to_utf8(path: Path, data: bytes, notes: Notes) -> bytes:
         line = data.count(b"\n", 0, zero) + 1
         raise InputError(f"{path}, line {line}: a zero byte, so this is not a text file")
     data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
+    if data.startswith(b"```"):  # pasted from Markdown
+        data = re.sub(rb"(?m)^```\w*", b"", data)
     return data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
