@@ -35,7 +35,7 @@ def _training(dataset: Dataset, labels: int) -> dict[str, str]:
         rows = int(Splitter(dataset, *targets, 0).single().train.sum())
     except InputError as error:
         return {"training": f"not possible: {error}"}
-    shape = recipes.Shape(labels, rows, dataset.per_graph, targets[0].dtype.kind != "f")
+    shape = recipes.Shape(labels, rows, dataset.per_graph, targets[0].dtype.kind != "f", rows)
     return {"training": shape.rule(), "flags": as_flags(recipes.suited(shape, {}))}
 
 

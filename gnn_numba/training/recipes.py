@@ -13,8 +13,10 @@ Choices = dict[str, Any]
 _SETTINGS = tuple(each.name for each in fields(Settings))
 FIRST_RELEASE: Choices = {"epochs": 3000, "patience": 1000, "validate_every": 10, "weight_decay": 0.1}
 USUAL = FIRST_RELEASE | {"patience": 400}
+_FOR_ADAM = ("dropout", "batch_size", "learning_rate")
 WIDE = 100  # labels
-MANY = 100  # graphs
+MANY, BATCHED = 100, 500  # graphs, from which batches are tried, and are usual
+_WIDER: Choices = {"state_dim": 16, "hidden": (64,), "output_hidden": (32,)}
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,15 @@ class Shape:
     def overfits(self) -> bool:
         return not self.per_graph and self.labels >= WIDE and 2 * self.labels > self.rows
 
+    @property
+    def batched(self) -> bool:
+        return self.per_graph and self.rows >= BATCHED
+
     def rule(self) -> str:
         facts = f"{self.labels:,} node label(s) and {self.rows:,} training {'graphs' if self.per_graph else 'nodes'}"
-        test = f"node targets, at least {WIDE} labels and under 2 training nodes for each label"
+        if self.per_graph:
+            return f"{facts}: {'in batches, from' if self.batched else 'the usual settings, below'} {BATCHED} graphs"
+        test = f"at least {WIDE} labels and under 2 training nodes for each"
         return f"{facts}: {'regularised, as it has' if self.overfits else 'the usual settings, as it lacks'} {test}"
 
     def decay(self, on_the_mean: float) -> Choices:
@@ -56,28 +64,23 @@ def _lighter_or_stronger(shape: Shape) -> list[Choices]:
     return [squared | much, hidden, wide, much, squared | wide, shape.decay(0.015), hidden | shape.decay(0.001)]
 
 
+def _batches(shape: Shape) -> Choices:
+    steps = {"optimizer": "adam", "learning_rate": 0.005, "epochs": 300, "patience": 60, "validate_every": 2}
+    return steps | {"batch_size": min(max(32, shape.pieces // 12), 512)} | _WIDER
+
+
 def _other_shapes(shape: Shape) -> list[Choices]:
-    wide, mean = {"state_dim": 16, "hidden": (64,), "output_hidden": (32,)}, {"aggregation": "mean"}
-    short, squared = {"epochs": 1000, "patience": 200}, {"loss": "squared"} if shape.classes else {"weight_decay": 0.01}
-    decay, far = short | {"weight_decay": 1.0}, short | mean | {"optimizer": "adam", "penalty_weight": 0.01}
-    if shape.pieces < MANY:
-        return [
-            far,
-            short | mean,
-            decay,
-            short | mean | squared,
-            short | mean | {"hidden": (32,)},
-            far | {"dropout": 0.2},
-        ]
-    batches = {
-        "optimizer": "adam",
-        "batch_size": max(32, shape.pieces // 12),
-        "epochs": 300,
-        "patience": 60,
-        "validate_every": 2,
-    }
+    mean, decay = {"aggregation": "mean"}, {"weight_decay": 1.0}
+    squared = {"loss": "squared"} if shape.classes else {"weight_decay": 0.01}
     summed = {"readout": "sum"} if shape.per_graph and shape.classes else {"state_dim": 16, "hidden": (32,)}
-    return [batches | wide | {"learning_rate": 0.005}, decay, squared, batches, summed, short | mean, batches | mean]
+    narrow = {name: getattr(Options, name) for name in _WIDER} | {"learning_rate": 0.01}
+    if shape.batched:
+        return [narrow, decay, {"dropout": 0.1}, squared, mean, summed, {"penalty_weight": 0.01}]
+    short = {"epochs": 1000, "patience": 200}
+    if shape.pieces >= MANY:
+        return [_batches(shape), short | decay, squared, _batches(shape) | narrow, summed, short | mean]
+    far, mean = short | mean | {"optimizer": "adam", "penalty_weight": 0.01}, short | mean
+    return [far, mean, short | decay, mean | squared, mean | {"hidden": (32,)}, far | {"dropout": 0.2}]
 
 
 def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
@@ -88,8 +91,8 @@ def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
         and choices.get("aggregation") not in KINDS[choices.get("kind", "nonlinear")].aggregations
     ):
         choices.pop("aggregation", None)
-    if choices.get("optimizer") == "rprop" and "dropout" not in given:
-        choices.pop("dropout", None)
+    if given.get("optimizer") not in (None, "adam"):  # these are Adam's
+        choices = {name: value for name, value in choices.items() if name in given or name not in _FOR_ADAM}
     for schedule, fixed in (("streamed", "state_dim"), ("factored", "hidden"), ("affine", "hidden")):
         if choices.get("schedule") == schedule and fixed not in given:
             choices.pop(fixed, None)
@@ -99,7 +102,9 @@ def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
 
 
 def suited(shape: Shape, given: Mapping[str, Any]) -> Choices:
-    return _with_given(USUAL | (_regularised(shape) if shape.overfits else {}), given)
+    return _with_given(
+        USUAL | (_regularised(shape) if shape.overfits else _batches(shape) if shape.batched else {}), given
+    )
 
 
 def candidates(shape: Shape, given: Mapping[str, Any]) -> list[Choices]:
