@@ -21,7 +21,7 @@ $(VENV)/.base: pyproject.toml
 $(VENV)/.test: $(VENV)/.base
 	$(INSTALL) $(TORCH) -e '.[test,sklearn]' torch-geometric
 ifeq ($(shell uname -s),Linux)
-	$(INSTALL) -e '.[cuda,mpi]' mpich
+	$(INSTALL) -e '.[cuda,mpi,metis]' mpich
 endif
 	touch $@
 

@@ -184,6 +184,7 @@ class GNN:
         batch_size: int | None = None,
         class_weight: ClassWeight = None,
         callback: Callable[[pd.Series], object] | None = None,
+        owned: ArrayLike | None = None,
     ) -> pd.DataFrame:
         """Train from the current weights, and return the history with a row for each epoch.
 
@@ -201,7 +202,7 @@ class GNN:
             validation_data: another graph and its y. `validation` then picks rows of that graph.
             checkpoint: a file that is rewritten about once a second; `resume` goes on from it if it exists.
             progress: show a bar on standard error. By default, only on a terminal.
-            comm: an mpi4py communicator. Every rank passes the same data and keeps a share of its graphs,
+            comm: an mpi4py communicator. Every rank passes the same data and keeps a share of it,
                 or with `local` passes only its own graphs (None if it has none).
             costs: count each epoch's `flops` and `bytes`, and its flops by instruction. The counted kernels give
                 the same weights, but are slower, and `seconds` shows that.
@@ -209,6 +210,8 @@ class GNN:
             class_weight: "balanced", or a dict of factors on the losses of each class's rows.
             callback: called with each epoch's row of the history, when the model has that epoch's new weights.
                 A true result stops training.
+            owned: with `local`, for one graph in pieces: the nodes of this rank's piece that it owns. The piece has
+                all arcs into those, and its `node_ids` are the numbers in the whole graph.
         """
         team = ALONE if comm is None else MpiTeam(comm)
         with team.or_abort(), team.together():
@@ -219,7 +222,7 @@ class GNN:
             model = self._snapshot if loss is None or function else self._snapshot.with_options({"loss": loss})
             accountant = accountant_for(model.options) if costs else None
             running = fitting.Running(checkpoint, resume, progress, team, accountant, callback)
-        data = fitting.Data(graph, y, train, validation, validation_data, local, function)
+        data = fitting.Data(graph, y, train, validation, validation_data, local, function, owned)
         return fitting.fit(model, data, settings, running, self._keep)
 
     def gradient(self, graph: Graph | Dataset, y: ArrayLike, train: ArrayLike | None = None) -> GradientResult:

@@ -13,14 +13,16 @@ import numpy as np
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.engine.schedules import BoundGraph, Job, schedule_for
 from gnn_numba.engine.schedules.affine import AffineSchedule
+from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
 from gnn_numba.engine.schedules.factored import FactoredSchedule, keeps_slopes
-from gnn_numba.engine.schedules.fused import lanes, padded
+from gnn_numba.engine.schedules.fused import FusedSchedule, lanes, padded
 from gnn_numba.engine.schedules.linear import LinearSchedule, StreamedSchedule
 from gnn_numba.engine.schedules.packed import PackedSchedule
 from gnn_numba.engine.schedules.table import NonlinearSchedule, PositionalSchedule
 from gnn_numba.engine.solvers.anderson import DEPTH
 from gnn_numba.kernels.cpu.tiling import TILE
 from gnn_numba.kernels.layout import TOTALS
+from gnn_numba.parallel.partition import Cut
 from gnn_numba.training.losses import criterion_named
 
 Cost = np.ndarray
@@ -227,6 +229,25 @@ def _affine(job: Job, facts: Facts) -> dict[str, Cost]:
     }
 
 
+def _arcwise(job: Job, facts: Facts) -> dict[str, Cost]:
+    architecture, options = job.architecture, job.architecture.options
+    N, E, s, hi = job.nodes, job.arcs, options.state_dim, options.hidden[0]
+    labels, La = job.nonzeros.nodes if job.nonzeros else N * architecture.node_label_dim, architecture.arc_label_dim
+    mean, layer = options.aggregation == "mean", _cost(2 * N * s * hi)
+    activate, pull = layer + E * hi * _cost(1 + (La > 0), 1), layer + _cost(hi * (N * mean + 4 * E))
+    return {
+        "label_setup": _cost(4 * hi * labels + 2 * E * hi * La),
+        "transition": activate + layer + _cost(E * hi + N * s * (1 + mean)),
+        "jacobian": activate,
+        "column_norms": _cost(E * (3 * hi + s * (hi + 2 * s * hi + s + mean + 1)) + N * (3 * s + 2)),
+        "penalty_gradient": _table(job, facts)["penalty_gradient"],
+        "adjoint": pull + layer,
+        "transition_weight_gradient": pull
+        + 2 * layer
+        + _cost(hi * (4 * labels + N + 2 * E * (1 + La)) + N * s * (2 + mean)),
+    }
+
+
 _BY_SCHEDULE: dict[type[BoundGraph], Callable[[Job, Facts], dict[str, Cost]]] = {
     NonlinearSchedule: _table,
     PositionalSchedule: _table,
@@ -235,6 +256,7 @@ _BY_SCHEDULE: dict[type[BoundGraph], Callable[[Job, Facts], dict[str, Cost]]] = 
     StreamedSchedule: _streamed,
     FactoredSchedule: _factored,
     AffineSchedule: _affine,
+    ArcwiseSchedule: _arcwise,
 }
 
 
@@ -246,3 +268,16 @@ def costs(job: Job, facts: Facts) -> dict[str, Cost]:
     return {
         name: cost for name, cost in found.items() if job.training or INSTRUCTIONS[name].phase in ("FORWARD", "both")
     }
+
+
+def traffic(job: Job, cut: Cut, itf: int, itb: int) -> dict[str, tuple[int, int]]:
+    """The messages and bytes of all ranks' halo exchanges in an epoch: one message a link, and one row a ghost."""
+    options, schedule = job.architecture.options, schedule_for(job)
+    s, fused = options.state_dim, issubclass(schedule, FusedSchedule) and options.solver != "anderson"
+    read = padded(options.hidden[0] if schedule is FactoredSchedule else s, options)  # of a node, by its neighbours
+    widths = {"transition": [read] * itf + [s] if fused else [s] * itf}
+    if job.training:
+        widths |= {"adjoint": [padded(s, options) if fused else s] * itb}
+        widths |= {"column_norms": [s, s]} if schedule.kind.penalised else {}
+    size = np.dtype(options.dtype).itemsize
+    return {name: (cut.links * len(each), cut.ghosts * size * sum(each)) for name, each in widths.items()}

@@ -29,6 +29,7 @@ from instrumentation.calibration import features, rates_for
 from instrumentation.formulas import Facts, costs
 from instrumentation.metering import Epoch, Run, with_work
 from instrumentation.profiling import facts_of
+from instrumentation.projection import Projection, project
 
 USUAL_STEPS = 10
 TRIAL_EPOCHS = 8
@@ -50,17 +51,20 @@ class Estimate(Shown):
     inference: bool = False
     tried: bool = False
     """Whether the steps and t_R are the means of a short trial with the model's weights. Else they are assumed."""
+    projection: Projection | None = None
+    """For several `ranks`."""
 
     def _facts(self) -> dict[str, str]:
         unit, slots = "prediction" if self.inference else "epoch", self.max_neighbours
         steps = f"it_f = {self.itf}" + f", it_b = {self.itb}, t_R = {self.t_r:,}" * (not self.inference)
+        projected = {f"projection for {self.projection.ranks} ranks": str(self.projection)} if self.projection else {}
         return {
             f"flops per {unit}": f"{self.flops_per_epoch:.3g}",
             f"seconds per {unit}": f"{self.seconds_per_epoch:.3g}",
             "peak memory": readable(self.peak_bytes),
             "in a trial" if self.tried else "assumed": steps,
             "schedule": self.schedule + (f", with {slots} slots a node" if slots else ""),
-        }
+        } | projected
 
 
 def likely_largest_degree(nodes: int, arcs: int) -> int:
@@ -148,13 +152,14 @@ def estimate(
     y: ArrayLike | None = None,
     train: ArrayLike | None = None,
     inference: bool = False,
+    ranks: int | None = None,
 ) -> Estimate:
     """Estimate an epoch of `model.fit`, or with `inference` one `predict`, on a graph or on one of the given sizes.
 
     The steps of the loops and the nodes above μ depend on the weights. Given a model with weights and a graph that
     fits in memory, they come from a trial of eight epochs on a copy, on `y` or else on targets like the model's own
     predictions. Otherwise t_R is 0, and the loops take 10 steps (max_iter where tol is 0, or where that is fewer).
-    `itf` and `itb` overrule both.
+    `itf` and `itb` overrule both. `ranks` adds a projection for MPI, on the graph's own cut or a random one.
 
     The first call for a kind of model times this machine for some seconds, and caches the result.
     """
@@ -166,6 +171,8 @@ def estimate(
         for name, label, steps in (("transition", "itf", itf), ("adjoint", "itb", itb))
         if steps is not None
     }
+    if ranks is not None and whole("ranks", ranks) and inference:
+        raise InputError("only training runs on several ranks, so ranks does not go with inference")
     if options.backend == "cuda":
         open_device(options)
         if os.environ.get("NUMBA_ENABLE_CUDASIM", "0") != "0":
@@ -204,15 +211,17 @@ def estimate(
     rates, rows = rates_for(job, recalibrate), features(job, facts)
     flops = sum(executions.get(name, 1) * cost[0] for name, cost in costs(job, facts).items())
     seconds = sum(executions.get(name, 1) * np.dot(rates[name], rows[name]) for name in rows if name in rates)
+    itf, itb = round(steps["transition"]), round(steps["adjoint"])
     return Estimate(
         flops_per_epoch=round(flops),
         peak_bytes=peak_bytes(job),
         seconds_per_epoch=float(seconds),
-        itf=round(steps["transition"]),
-        itb=round(steps["adjoint"]),
+        itf=itf,
+        itb=itb,
         schedule=schedule_for(job).name,
         max_neighbours=job.architecture.slots or None,
         t_r=round(mean([run.t_r for run in trial])),
         inference=inference,
         tried=bool(trial),
+        projection=project(job, graph, ranks, itf, itb, float(seconds)) if ranks else None,
     )

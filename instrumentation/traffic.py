@@ -25,7 +25,7 @@ def bytes_moved(job: Job) -> dict[str, float]:
     words = {"output": node, "output_state_gradient": node + N * s, "output_weight_gradient": node}
     words |= {"loss_gradient": 3 * N * outputs, "residual": 2 * N * s, "collect": 4 * weights, "update": 6 * weights}
     inputs = E * (s + 2 * L + La + 2)
-    if schedule_for(job) is FactoredSchedule:
+    if schedule.name == "factored":
         row = padded(options.hidden[0], options)
         project, sweep = N * (s + 2 * row), E * (row * (1 + (La > 0)) + 2) + N * row
         words |= {"label_setup": N * (L + 2 * row) + E * (La + row * (La > 0)), "jacobian": project}

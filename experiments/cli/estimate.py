@@ -20,7 +20,7 @@ def run(args: Namespace) -> None:
         y, known = common.targets_for(model, dataset) if args.outputs is None else (None, None)
         common.show_notes(args, dataset)
     model = model or GNN(**vars(common.options_of(args)))
-    more = {name: getattr(args, name) for name in ("itf", "itb", "recalibrate", "inference")}
+    more = {name: getattr(args, name) for name in ("itf", "itb", "recalibrate", "inference", "ranks")}
     found = estimate(model, graph, y=y, train=known, **sizes, **more)
     lines = [line[2:] for line in repr(found).splitlines()[1:]]
     room = f"Python takes about 250 MB more, and {readable(available_bytes())} is free. Validation is not included."

@@ -81,11 +81,18 @@ def _layers(text: str) -> tuple[int, ...]:
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of layer sizes, such as 16 or 16,8 or none") from None
 
 
+def _add_gpu_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--gpu", type=int, metavar="N", help="the GPU to use, from 0; MPI ranks take turns by themselves"
+    )
+
+
 def _add_model_flags(
     parser: argparse.ArgumentParser, names: Sequence[str] = tuple(_MODEL_HELP), **defaults: object
 ) -> None:
     group, usual = parser.add_argument_group("model"), asdict(Options()) | defaults
     parser.set_defaults(typed=())
+    _add_gpu_flag(parser)
     for name in names:
         how: dict[str, Any] = {
             "type": int if getattr(Options, name) is None else type(getattr(Options, name)),
@@ -136,7 +143,7 @@ def _add_training_flags(train: argparse.ArgumentParser) -> None:
     group.add_argument("--costs", action="store_true", help="count each epoch's flops and bytes, which takes longer")
     group.add_argument("--resume", action="store_true", help="go on from the checkpoint of the same command")
     group.add_argument(
-        "--mpi", action="store_true", help="under mpiexec: share the graphs, or the folds, among the ranks"
+        "--mpi", action="store_true", help="under mpiexec: share the data, or the folds, among the ranks"
     )
 
 
@@ -235,6 +242,7 @@ def parser() -> argparse.ArgumentParser:
         estimate.add_argument(
             f"--{name}", type=int, metavar="N", help="steps of the loop (default: 10, or as in a trial of --model)"
         )
+    estimate.add_argument("--ranks", type=int, metavar="P", help="add a projection for so many MPI ranks")
     estimate.add_argument("--recalibrate", action="store_true", help="time this machine again")
     _add_cost_flags(estimate)
     _add_model_flags(estimate)
@@ -263,6 +271,11 @@ def parser() -> argparse.ArgumentParser:
         "--backend", choices=("cpu", "cuda"), default="cpu", help="for the size sweeps and the peers"
     )
     reproduce.add_argument("--mpi", action="store_true", help="under mpiexec: spread the untimed runs over the ranks")
+    _add_gpu_flag(reproduce)
+
+    report = command("gpu-report", "Check a GPU against the CPU, time it beside the peers, and write a report.")
+    report.add_argument("--out", type=Path, default=Path("reports/gpu"), metavar="DIR", help="(default: reports/gpu)")
+    _add_gpu_flag(report)
     return top
 
 

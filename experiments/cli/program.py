@@ -12,6 +12,7 @@ import gnn_numba
 from experiments.cli.flags import in_flags, join_layers, parser
 from gnn_numba import GNNError, InputError
 from gnn_numba.engine.team import ALONE
+from gnn_numba.kernels import cuda
 from gnn_numba.parallel.mpi import MpiTeam, is_shared, load_mpi
 
 
@@ -37,13 +38,17 @@ def run(argv: Sequence[str]) -> int:
     try:
         args = _parse(words)
         team = args.team
+        if getattr(args, "gpu", None) is not None:
+            os.environ[cuda.CHOICE] = str(args.gpu)  # which the processes of an experiment inherit
+        if getattr(args, "mpi", False) and team.rank == 0:
+            print(f"MPI: {team.size} rank{'s' * (team.size > 1)}", file=sys.stderr)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore" if team.rank else "default", gnn_numba.DataWarning)
             warnings.simplefilter("default", gnn_numba.ConvergenceWarning)
             warnings.showwarning = lambda message, category, *_: print(  # type: ignore[assignment]
                 f"warning: {message if category is gnn_numba.DataWarning else in_flags(message)}", file=sys.stderr
             )
-            importlib.import_module(f"experiments.cli.{args.command}").run(args)
+            importlib.import_module(f"experiments.cli.{args.command.replace('-', '_')}").run(args)
         sys.stdout.flush()
         return 0
     except BrokenPipeError:  # as after `| head`

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gnn_numba._arrays import as_numbers, finite
+from gnn_numba.engine.halo import Share
 from gnn_numba.engine.kinds import KINDS, Kind, Widths
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
@@ -143,7 +144,11 @@ class Degrees:
 
     @classmethod
     def of(cls, graph: Graph, options: Options) -> "Degrees":
-        fan_out = mean_fan_out(graph) if options.aggregation == "mean" else graph.out_degree
+        mean = options.aggregation == "mean"
+        if isinstance(graph, Share):
+            fan_out = graph.fan_out[:, int(mean)]
+        else:
+            fan_out = mean_fan_out(graph) if mean else graph.out_degree
         return cls(int(graph.in_degree.max(initial=0)), float(fan_out.max(initial=0)))
 
 

@@ -48,10 +48,10 @@ def node_norms(ops: BoundGraph) -> np.ndarray:
     meter, ops.parameters.meter = ops.parameters.meter, None  # this is no part of an epoch
     try:
         ops.jacobian()
-        ops.measure_norms(0.0)
+        norms = ops.whole_norms(0.0)
     finally:
         ops.parameters.meter = meter
-    return ops.device.host(ops.buffer["norms"]).max(1)
+    return ops.device.host(norms).max(1)
 
 
 def observed_rate(loop: Loop) -> float:

@@ -14,6 +14,10 @@ class Team:
 
     rank, size = 0, 1
 
+    def take_traffic(self) -> dict[str, int]:
+        """The messages and bytes of this rank's halo exchanges since the last call, as columns of the history."""
+        return {}
+
     def sum(self, values: np.ndarray) -> np.ndarray:
         return values
 

@@ -27,6 +27,14 @@ def fill(tile: Tile, out: Block, value: float, features: int) -> None:
 
 
 @routine
+def scale_by(tile: Tile, out: Block, row: Block, factors: Block, features: int) -> None:
+    """out[i] = factors[i] × the one row."""
+    for i in range(features):
+        for r in lanes(tile):
+            put(out, i, r, get(factors, i, 0) * get(row, 0, r))
+
+
+@routine
 def own_rows(tile: Tile) -> Block:
     """The tile's row numbers, kept in index row 0."""
     for r in lanes(tile):
@@ -51,6 +59,11 @@ def activate(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
 def through_tanh(out: Lanes, a: Lanes, h: Lanes) -> Lanes:
     """a tanh′, given the activation h."""
     return a * fma(-h, h, like(h, 1))
+
+
+@elementwise
+def plus(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    return a + b
 
 
 @elementwise

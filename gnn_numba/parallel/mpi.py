@@ -6,6 +6,7 @@ import socket
 import sys
 import time
 import traceback
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
@@ -33,6 +34,18 @@ def load_mpi() -> ModuleType:
     return MPI
 
 
+def _check_launch(ranks: int) -> None:
+    """A launcher that does not speak this MPI's protocol starts separate copies, which would overwrite one file."""
+    launchers = [name for name in ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS") if name in os.environ]
+    # An allocation may be larger than a job that mpiexec starts within it.
+    for name in launchers[:1] or ["SLURM_NTASKS"] * (ranks == 1):
+        if (tasks := os.environ.get(name, "")).isdecimal() and int(tasks) > ranks:
+            raise BackendError(
+                f"the launcher announces {tasks} tasks ({name}), but MPI sees {ranks}, so each would work alone. Use "
+                "the launcher of the MPI that mpi4py was built against; under Slurm, srun --mpi=pmix"
+            )
+
+
 def is_shared(error: BaseException) -> bool:
     """Whether every rank is raising this error."""
     return getattr(error, "on_all_ranks", False)
@@ -44,6 +57,17 @@ class MpiTeam(Team):
         if not isinstance(comm, self.mpi.Comm):
             raise InputError(f"comm must be an mpi4py communicator, such as MPI.COMM_WORLD; got {comm!r}")
         self.rank, self.size = comm.Get_rank(), comm.Get_size()
+        self.traffic: Counter[str] = Counter()
+        _check_launch(self.mpi.COMM_WORLD.Get_size())
+
+    def take_traffic(self) -> dict[str, int]:
+        found, self.traffic = self.traffic, Counter()
+        if not found:
+            return {}
+        totals = {
+            kind: sum(n for name, n in found.items() if name.startswith(kind)) for kind in ("messages", "bytes_sent")
+        }
+        return totals | found
 
     def sum(self, values: np.ndarray) -> np.ndarray:
         # Allreduce need not give all ranks the same bits, and their weights must not drift apart.

@@ -4,7 +4,6 @@ import heapq
 
 import numpy as np
 
-from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
 
 
@@ -25,12 +24,10 @@ def owners(graph: Graph, ranks: int, whole_graphs: bool) -> np.ndarray:
     return owner[piece]
 
 
-def check_divisible(graph: Graph, whole_graphs: bool) -> None:
-    if not (graph.graph_index if whole_graphs else graph.components()).any():
-        raise InputError(
-            f"the data is one {'' if whole_graphs else 'connected '}graph, which is not split across MPI ranks: they "
-            "share out whole graphs or connected components. Run it in one process, which uses all its cores"
-        )
+def is_balanced(graph: Graph, owner: np.ndarray, ranks: int) -> bool:
+    """Whether no rank has so much more than its part that cutting the graph would pay."""
+    loads = np.bincount(owner, graph.in_degree + 1, ranks)
+    return bool(loads.max() <= 1.25 * loads.mean())
 
 
 def own_rows(graph: Graph, rows: np.ndarray, keep: np.ndarray, per_graph: bool) -> tuple[np.ndarray, np.ndarray]:

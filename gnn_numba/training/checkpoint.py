@@ -49,6 +49,8 @@ class Checkpoint:
     ) -> None:
         """`data` is the inputs' hash by format version, and `positions` are this rank's nodes within the whole set."""
         self.path, self.trainer, self.positions, self.due = Path(path), trainer, positions, 0.0
+        halo = trainer.training.kept and trainer.training.kept.halo
+        self._owned = halo.owned if halo else len(positions)
         weights = trainer.settings.class_weight
         run = asdict(trainer.options) | vars(trainer.settings)
         run["class_weight"] = (
@@ -72,7 +74,9 @@ class Checkpoint:
         team, device = trainer.team, trainer.device
         if not (team.max(start >= self.due)[0] or trainer.done or last):
             return
-        shares = team.gather((self.positions, *map(device.host, self._iterates().values())))
+        shares = team.gather(
+            [rows[: self._owned] for rows in (self.positions, *map(device.host, self._iterates().values()))]
+        )
         with team.together():
             if team.rank == 0:
                 positions, *iterates = (np.concatenate(parts) for parts in zip(*shares, strict=True))
@@ -106,6 +110,8 @@ class Checkpoint:
             for name, array in self._arrays().items():
                 device.upload(array, arrays[name].reshape(array.shape))
             for name, array in self._iterates().items():
-                device.upload(array, arrays[name][self.positions])
+                rows = arrays[name][self.positions]
+                rows[self._owned :] *= name == "states"  # z is not kept for ghosts
+                device.upload(array, rows)
             trainer.history = history.from_matrix(arrays["history"], header.get("columns", trainer.columns))
             trainer.progress = Progress(**header["progress"])

@@ -26,10 +26,11 @@ class Feeds(NamedTuple):
 
 def _places(problem: Problem, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Of part k: the nodes within the data of all ranks, and the rows of outputs within the graph that was given."""
-    graph, nodes, team = problem.parts[k].graph, problem.nodes[k], problem.team
-    before = sum(team.share(graph.num_nodes)[: team.rank]) * (nodes is None)
-    nodes = np.arange(graph.num_nodes, dtype=np.int32) if nodes is None else nodes
-    return nodes + before, np.unique(problem.given[k].graph_index[nodes]) if problem.options.readout else nodes
+    part, team = problem.parts[k], problem.team
+    before = sum(team.share(part.graph.num_nodes)[: team.rank])
+    nodes = np.arange(part.graph.num_nodes, dtype=np.int32) if part.nodes is None else part.nodes
+    names = np.unique((part.given or part.graph).graph_index[nodes]) if problem.options.readout else nodes
+    return nodes + before if part.positions is None else part.positions, names
 
 
 def _pieces(problem: Problem, k: int, positions: np.ndarray, size: int | None) -> Pieces | None:
@@ -37,7 +38,7 @@ def _pieces(problem: Problem, k: int, positions: np.ndarray, size: int | None) -
     if size is None:
         return None
     team, graph = problem.team, problem.parts[k].graph
-    in_a_set = bool(problem.options.readout or team.max(problem.given[k].num_graphs)[0] > 1)
+    in_a_set = bool(problem.options.readout or team.max((problem.parts[k].given or graph).num_graphs)[0] > 1)
     pieces = Pieces(graph, problem.targets[k], positions, in_a_set, team)
     if pieces.count == 1 and k == team.rank == 0:
         warn("batch_size counts whole graphs, and the training rows are all in one: it has no effect", DataWarning)
@@ -64,7 +65,11 @@ def feeds_of(problem: Problem, size: int | None, function: LossFunction | None, 
         parameters = problem.parameters(problem.jobs(graphs=largest), device)
         for k, (targets, (positions, names)) in enumerate(zip(problem.targets, places, strict=True)):
             own, batched = functions[k], pieces[k]
-            loss: LossMaker = partial(OwnLoss, own, problem.given[k]) if own else partial(_built_in, k > 0)
+            loss: LossMaker = (
+                partial(OwnLoss, own, problem.parts[k].given or problem.parts[k].graph)
+                if own
+                else partial(_built_in, k > 0)
+            )
             if batched and size:
                 feeds.append(Batches(batched, size, parameters, loss, names, k == 0))
             else:

@@ -9,16 +9,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
+from gnn_numba._arrays import row_numbers
 from gnn_numba.data import storage
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.encoding import Encoding
+from gnn_numba.engine.halo import halo_of
 from gnn_numba.engine.team import ALONE, Team
 from gnn_numba.errors import DataWarning, InputError, warn
 from gnn_numba.graph import Graph
-from gnn_numba.training import checkpoint
+from gnn_numba.training import checkpoint, sharing
 from gnn_numba.training.feeding import feeds_of
 from gnn_numba.training.own_loss import LossFunction, wants
-from gnn_numba.training.problem import Part, Problem
+from gnn_numba.training.problem import Part, Problem, graph_for
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import RANGES, Supervision, check_scale
 from gnn_numba.training.trainer import Accountant, Settings, Trainer
@@ -35,6 +37,7 @@ class Data:
     validation_data: tuple[Graph | Dataset | None, ArrayLike | None] | None = None
     local: bool = False
     loss: LossFunction | None = None
+    owned: ArrayLike | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,17 @@ def with_encoding(model: Snapshot, graph: object) -> Snapshot:
     return replace(model, encoding=encoding) if isinstance(encoding, Encoding) else model
 
 
+def _on_own_nodes(data: Data, graph: Graph) -> Data:
+    """What y says of other ranks' nodes does not count, and need not be known."""
+    own = row_numbers("owned", data.owned, graph.num_nodes, "node")
+    train, checked = (
+        None if rows is None else np.intersect1d(own, row_numbers(name, rows, graph.num_nodes, "node"))
+        for name, rows in (("train", data.train), ("validation", data.validation))
+    )
+    train = np.setdiff1d(own, [] if checked is None else checked) if train is None else train
+    return replace(data, graph=graph, train=train, validation=checked)
+
+
 def _parts(model: Snapshot, data: Data, may_be_empty: bool) -> list[Part]:
     def part(graph: Graph | Dataset | None, y: ArrayLike | None, rows: ArrayLike | None, name: str) -> Part:
         if graph is None and may_be_empty:
@@ -65,6 +79,8 @@ def _parts(model: Snapshot, data: Data, may_be_empty: bool) -> list[Part]:
             raise InputError(f"the {name} data needs a graph and y; a Dataset has its own in dataset.targets()")
         return Part.of(model, graph, y, rows, name)
 
+    if data.owned is not None and data.graph is not None:
+        data = _on_own_nodes(data, graph_for(model, data.graph))
     if (other := data.validation_data) is not None:
         if not isinstance(other, tuple | list) or len(other) != 2:
             raise InputError("validation_data must be a pair (graph, y)")
@@ -123,8 +139,9 @@ def _prepare(
         if team.size > 1 and not local:
             if any(theirs != digests[0] for theirs in digests):
                 raise InputError("the ranks were given different data; if each has its own graphs, pass local=True")
-            problem.keep_own_share(settings.batch_size is not None)
             digests = digests[:1]
+    if team.size > 1 and not local:
+        problem.keep(sharing.own_parts(problem.parts, problem.options, settings.batch_size is not None, team))
     if settings.class_weight is not None:
         problem.weigh_classes(settings.class_weight)
     device = running.accountant.device if running.accountant else None
@@ -162,6 +179,11 @@ def fit(
                 raise InputError("class_weight applies to the built-in losses: weigh the rows in your own")
             if running.callback is not None and not callable(running.callback):
                 raise InputError(f"callback must be a function of a row of the history; got {running.callback!r}")
+            if data.owned is not None and not data.local:
+                raise InputError("owned goes with local=True")
+        if team.size > 1 and any(team.share(data.owned is not None)):
+            owned: ArrayLike = [] if data.owned is None else data.owned
+            parts = sharing.own_pieces(parts, owned, model.options, settings.batch_size is not None, team)
         problem = Problem(model, parts, team)
         if settings.epochs and data.loss is None:
             _check_targets(problem)
@@ -186,5 +208,7 @@ def fit(
             moved = problem.architecture.flatten(problem.weights()) != (weights := trainer.weights())
             keep(problem.result(problem.architecture.unflatten(weights), trained=bool(moved.any())))
             bar.close()
+        for halo in filter(None, (halo_of(part.graph) for part in problem.parts)):
+            halo.close()
     trainer.report()
     return trainer.table()

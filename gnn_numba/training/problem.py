@@ -17,7 +17,6 @@ from gnn_numba.engine.team import ALONE, Team
 from gnn_numba.errors import DataWarning, InputError, warn
 from gnn_numba.graph import Graph
 from gnn_numba.options import Options
-from gnn_numba.parallel import sharding
 from gnn_numba.training.objectives import Supervised
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import ClassWeight, Head, Supervision, Targets, class_weights, loss_for
@@ -62,6 +61,9 @@ class Part:
 
     graph: Graph
     supervision: Supervision | None = None
+    given: Graph | None = None  # the user's graph, where this is one rank's part of it
+    nodes: np.ndarray | None = None  # then its nodes there,
+    positions: np.ndarray | None = None  # and within the data of all ranks
 
     @classmethod
     def of(
@@ -135,9 +137,6 @@ class Problem:
     def __init__(self, model: Snapshot, parts: list[Part], team: Team = ALONE, training: bool = True) -> None:
         """Without `training`, only FORWARD can run."""
         self.model, self.options, self.parts, self.team, self.training = model, model.options, parts, team, training
-        self.given = [part.graph for part in parts]
-        self.nodes: list[np.ndarray | None] = [None] * len(parts)
-        """For each part, this rank's nodes within the given graph, after `keep_own_share`."""
         self._class_weights = np.zeros(0)
         weights = fingerprint(*model.weights.values()) if model.weights and team.size > 1 else None
         shared = team.share(((self.options, len(parts), weights), [_Facts.of(part, self.options) for part in parts]))
@@ -225,18 +224,8 @@ class Problem:
             arrays += [targets.as_matrix()] if version == 1 else [targets.y, targets.codes]
         return fingerprint(*arrays)
 
-    def keep_own_share(self, whole_graphs: bool = False) -> None:
-        """Drop the graphs that other ranks will work on."""
-        per_graph = self.options.readout is not None
-        parts: list[Part] = []
-        sharding.check_divisible(self.parts[0].graph, per_graph)
-        for part in self.parts:
-            assert part.supervision is not None
-            together = per_graph or (whole_graphs and part.graph.num_graphs > 1)
-            keep = sharding.owners(part.graph, self.team.size, together) == self.team.rank
-            self.nodes[len(parts)] = np.flatnonzero(keep)
-            mine, rows = sharding.own_rows(part.graph, part.supervision.rows, keep, per_graph)
-            parts.append(Part(part.graph.subgraph(keep), Supervision(rows, part.supervision.values[mine])))
+    def keep(self, parts: list[Part]) -> None:
+        """Go on with only this rank's share of each part."""
         self.parts = parts
         self._encode()
 

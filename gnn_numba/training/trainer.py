@@ -134,6 +134,8 @@ class Trainer:
             spent.update(
                 {"flops": sum(flops.values()), "bytes": moved} | {f"flops_{name}": flops[name] for name in flops}
             )
+        for traffic in self.team.share(self.team.take_traffic()) if self.accountant else ():
+            spent.update(traffic)
         return spent
 
     def _learn(self, batch: Batch, number: int) -> _Pass:
@@ -169,7 +171,10 @@ class Trainer:
             del batch  # before the next takes memory
         costs = self._spent()
         if self.accountant and self.validation:
-            costs.update(flops=checking["flops"], bytes=checking["bytes"], flops_validation=checking["flops"])
+            costs.update(
+                {name: checking[name] for name in ("flops", "bytes", "messages", "bytes_sent") if name in costs}
+            )
+            costs.update(flops_validation=checking["flops"])
         record = EpochRecord(
             epoch=number,
             loss=loss,

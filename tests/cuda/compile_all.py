@@ -21,7 +21,7 @@ from gnn_numba import GNN, Graph
 from gnn_numba.engine import epoch
 from gnn_numba.engine.dropout import Dropout
 from gnn_numba.engine.solvers.anderson import Anderson
-from gnn_numba.kernels import dropout, labels, mixing, objective, penalty, table, update
+from gnn_numba.kernels import dropout, factored, labels, mixing, objective, penalty, table, update
 from gnn_numba.kernels.cuda import reductions
 from gnn_numba.kernels.cuda.device import CudaDevice
 from gnn_numba.kernels.cuda.instructions import twin
@@ -57,7 +57,7 @@ class Recorder(CudaDevice):
 
 
 def record(dtype):
-    launches, graph = {}, Graph([[0, 1], [1, 0]], np.ones((2, 2)))
+    launches, graph = {}, Graph([[0, 1], [1, 0]], np.ones((2, 2)), np.ones(2))
     for kind, name, solver in itertools.product(KINDS, LOSSES, ("plain", "gauss-seidel")):
         problem = problem_of(
             GNN(kind, backend="cuda", dtype=dtype, loss=name, solver=solver),
@@ -108,7 +108,7 @@ if __name__ == "__main__":
     defined = {
         *(
             twin(value)
-            for module in (dropout, labels, mixing, objective, penalty, table, update)
+            for module in (dropout, factored, labels, mixing, objective, penalty, table, update)
             for value in vars(module).values()
             if hasattr(value, "panels")
         ),

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from gnn_numba import GNN, MemoryLimitError
+from gnn_numba.engine import schedules
+from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
+from gnn_numba.kernels.cuda import blocks
 from gnn_numba.kernels.cuda.blocks import SIMULATED, THREADS
 from gnn_numba.kernels.cuda.device import CudaDevice
 from gnn_numba.training.optimizers import OPTIMIZERS, Optimizer
@@ -48,7 +51,8 @@ def trace(model, graph, y):
         found |= {key: ops.device.host(array) for key, array in ops.buffer.items() if array.size} | {
             "sums": np.hstack(ops.parameters.collect())
         }
-        found["A"] = found["A"].transpose(0, 2, 1).reshape(-1, 9)[: graph.num_arcs]
+        if "A" in found:
+            found["A"] = found["A"].transpose(0, 2, 1).reshape(-1, 9)[: graph.num_arcs]
         yield name, found | {"offending arcs": ops.offending_arcs}
     assert linear or 0 < ops.offending_arcs < graph.num_arcs
     for name in OPTIMIZERS:
@@ -71,6 +75,30 @@ def test_each_kernel_matches_its_cpu_twin(kind, dtype, shared, monkeypatch):
     ):
         for key, array in expected.items():
             assert_close(found[key], array, 2e-4 if dtype == "float32" else 1e-11, f"{key} after {name}")
+
+
+def test_each_factored_kernel_matches_its_cpu_twin(monkeypatch):
+    graph, y = awkward_graph(2 * THREADS + 5, 3 * THREADS + 3, 2, 1, hub=THREADS + 1), np.arange(2 * THREADS + 5) % 3
+    model = GNN(state_dim=3, hidden=(5,), output_hidden=(), aggregation="mean")
+    model.gradient(graph, y)
+    model = model.with_options(mu=0.8 * float(model.diagnose(graph).worst_nodes["column_norm"][5]))
+    monkeypatch.setattr(schedules, "SCHEDULES", (ArcwiseSchedule,))
+    monkeypatch.setattr(ArcwiseSchedule, "obstacle", lambda options: None)
+    for (name, found), (_, expected) in zip(
+        trace(model.with_options(backend="cuda"), graph, y), trace(model, graph, y), strict=True
+    ):
+        for key, array in expected.items():
+            assert_close(found[key], array, 2e-4, f"{key} after {name}")
+
+
+def test_the_report_checks_and_claims_no_speed(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(blocks, "SIMULATED", True)  # on a GPU too, keep it short
+    assert cli("gpu-report", "--out", tmp_path)[:2] == (0, "2 of 2 cases agree with the CPU\n")
+    assert "Not measured, as the simulator" in (tmp_path / "report.html").read_text()
+    monkeypatch.setattr(CudaDevice, "segment_sum", lambda *_: None)
+    with pytest.raises(SystemExit):
+        cli("gpu-report", "--out", tmp_path)
+    assert "differs" in (tmp_path / "report.md").read_text()
 
 
 @pytest.mark.parametrize("path", REFERENCE, ids=lambda path: path.stem)
@@ -123,7 +151,7 @@ def test_profile_says_where_its_figures_come_from():
     table = profile(
         GNN(backend="cuda", state_dim=2, hidden=(2,), tol=0, max_iter=1), awkward_graph(5, 6), np.ones(5), 1
     )
-    assert set(table["flops_source"]) == {"closed form"} and set(table["schedule"]) == {"table"}
+    assert set(table["flops_source"]) == {"closed form"} and set(table["schedule"]) == {"factored"}
     assert table["seconds"].isna().all() if SIMULATED else table["seconds"].sum() > 0
 
 

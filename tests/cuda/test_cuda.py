@@ -6,7 +6,11 @@ import numpy as np
 import pytest
 
 from gnn_numba import GNN, BackendError, Graph
-from tests.support import SAMPLE, python, require_extra
+from gnn_numba.engine import schedules
+from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
+from gnn_numba.kernels.cuda import CHOICE, chosen_gpu
+from instrumentation import profile
+from tests.support import SAMPLE, assert_same_weights, awkward_graph, python, require_extra
 
 # Kernels that add into float64 sums, and those that read them.
 ACCUMULATORS = {
@@ -20,6 +24,7 @@ ACCUMULATORS = {
     "output_weight_gradient",
 }
 ACCUMULATORS |= {"transition_weight_gradient", "linear_weight_gradient", "forcing_weight_gradient"}
+ACCUMULATORS |= {"source_gradient", "target_gradient", "arc_label_gradient"}
 READERS = {"sgd", "rprop", "adam"}
 
 
@@ -80,3 +85,28 @@ def test_no_gpu():
     )
     message, status = python("-c", code, CUDA_VISIBLE_DEVICES="", NUMBA_ENABLE_CUDASIM="0").splitlines()
     assert status == "2" and "cannot run" in message
+
+
+@pytest.mark.parametrize(("aggregation", "arc_labels"), [("sum", 0), ("mean", 2)])
+def test_the_gpus_factored_schedule_counts_as_its_closed_form(aggregation, arc_labels, monkeypatch):
+    """Its kernels are shared, so the CPU can run and count them."""
+    graph, y = awkward_graph(300, 900, 3, arc_labels, hub=30), np.linspace(0, 1, 300)
+    model = GNN(state_dim=3, hidden=(5,), aggregation=aggregation, mu=0.2, dtype="float64", tol=1e-12, solver="plain")
+    model.fit(graph, y, epochs=3)
+    expected = model.with_options(mu=0.01).gradient(graph, y)
+    monkeypatch.setattr(schedules, "SCHEDULES", (ArcwiseSchedule,))
+    monkeypatch.setattr(ArcwiseSchedule, "obstacle", lambda options: None)
+    assert_same_weights(model.with_options(mu=0.01).gradient(graph, y).gradient, expected.gradient, 1e-9)
+    table = profile(model.with_options(mu=0.01), graph, y, 1)
+    assert table[["flops", "activations"]].to_numpy().tolist() == table.filter(like="predicted").to_numpy().tolist()
+    assert expected.t_r > 0
+
+
+def test_each_rank_takes_its_own_gpu(monkeypatch):
+    assert chosen_gpu(4) is None
+    monkeypatch.setenv("SLURM_LOCALID", "5")
+    assert chosen_gpu(4) == 1
+    monkeypatch.setenv(CHOICE, "3")
+    assert chosen_gpu(4) == 3
+    with pytest.raises(BackendError, match="asks for GPU 3, but this process sees 2"):
+        chosen_gpu(2)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from mpi4py import MPI
 
-from gnn_numba import GNN, Graph, InputError
+from gnn_numba import GNN, InputError
 from gnn_numba.parallel.mpi import MpiTeam
 from tests.support import VARIANTS, assert_close, assert_same_weights, awkward_graph
 
@@ -45,8 +45,6 @@ with pytest.raises(InputError, match="on rank 1: y has NaN at row 0"):
     GNN().fit(graph, values * (np.nan if comm.rank == 1 else 1), comm=comm, local=True)
 with pytest.raises(InputError, match="pass local=True"):
     GNN().fit(graph, values + comm.rank, comm=comm)
-with pytest.raises(InputError, match="one connected graph"):
-    GNN().fit(Graph([[0], [1]], [1, 2]), [1.0, 2.0], comm=comm)
 with MpiTeam(comm).own_cores():
     assert comm.allreduce(numba.get_num_threads()) <= max(comm.size, int(sys.argv[1]))
 if comm.rank == 0:

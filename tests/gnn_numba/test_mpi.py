@@ -43,11 +43,27 @@ def test_ranks_follow_the_single_process(ranks):
     assert (status, out) == (0, "agreed\n"), error
 
 
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_one_graph_across_ranks(ranks, tmp_path):
+    require_extra("pymetis", "metis")
+    status, out, error = finish(
+        start(ranks, sys.executable, "-m", "mpi4py", "-m", "tests.gnn_numba.mpi_split", tmp_path)
+    )
+    assert (status, out) == (0, "agreed\n"), error
+
+
+def test_separate_copies_do_not_start(tmp_path):
+    require_extra("mpi4py", "mpi")
+    words = [*COMMAND, "train", SAMPLE, "--mpi", "--out", tmp_path / "m"]
+    done = subprocess.run(words, cwd=ROOT, env=os.environ | {"SLURM_NTASKS": "16"}, capture_output=True, text=True)
+    assert done.returncode == 2 and "announces 16 tasks" in done.stderr and not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("more", [[], ["--folds", 4]])
 def test_train_gives_the_single_process_scores_once(more, cli):
     words = ["train", SAMPLE, "--epochs", 20, "--dtype", "float64", "--json", *more]
     status, out, error = finish(start(3, *COMMAND, *words, "--mpi" if more else "--mp"))
-    assert status == 0 and error.count("a CSV folder") == 1, error
+    assert status == 0 and error.count("a CSV folder") == error.count("MPI: 3 ranks") == 1, error
     found, expected = json.loads(out), json.loads(cli(*words)[1])
     for name in ("train_loss", "test_accuracy", "baseline_test_accuracy"):
         assert found[name] == pytest.approx(expected[name], rel=1e-8)
@@ -55,7 +71,7 @@ def test_train_gives_the_single_process_scores_once(more, cli):
 
 def test_an_error_is_one_message(tmp_path):
     folder = write_files(tmp_path, edges="source,target\na,b\n", nodes="id,y\na,0\nb,1\n")
-    status, _, error = finish(start(2, *COMMAND, "train", folder, "--mpi"))
+    status, _, error = finish(start(2, *COMMAND, "train", folder, "--mpi", "--solver", "gauss-seidel"))
     assert status == 2 and error.count("one connected graph") == 1 and "Traceback" not in error
 
 

@@ -9,6 +9,7 @@ import pytest
 from gnn_numba import GNN, InputError, read
 from gnn_numba.kernels.cpu.device import CpuDevice
 from instrumentation import calibration, estimate, plot_history, profile
+from instrumentation.workloads import family_graph
 from tests.support import SAMPLE, VARIANTS, assert_same_weights, awkward_graph
 
 GRAPH = awkward_graph(200, 700)
@@ -104,3 +105,12 @@ def test_the_commands_take_a_saved_model(tmp_path, cli):
         assert "s = 3" in found["summary"] and 1 / 1.5 < guess["flops_per_epoch"] / counted < 1.5
     assert "table schedule" in cli("profile", SAMPLE, "--model", tmp_path / "m", "--schedule", "table")[1]
     assert "assumed" in cli("estimate", "--model", tmp_path / "m", "--nodes", 10**6, "--arcs", 10**7)[1]
+
+
+def test_a_projection_for_ranks(cli):
+    model = GNN(schedule="table")
+    grid, scattered = (estimate(model, family_graph(name, 2500, 9800, 2), ranks=4) for name in ("grid", "random"))
+    by_sizes = estimate(model, nodes=2500, arcs=9800, node_label_dim=2, ranks=4).projection
+    assert 0 < 5 * grid.projection.ghosts < scattered.projection.ghosts < by_sizes.ghosts < 3 * 2500
+    assert grid.projection.bytes_per_epoch == grid.projection.ghosts * 8 * 4 * (10 + 10 + 2)
+    assert "projection for 2 ranks" in cli("estimate", SAMPLE, "--ranks", 2, "--schedule", "table")[1]

@@ -3,6 +3,7 @@
 from gnn_numba.engine.kinds import KINDS
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.schedules.affine import AffineSchedule
+from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
 from gnn_numba.engine.schedules.base import BoundGraph, Job
 from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.schedules.linear import LinearSchedule, StreamedSchedule
@@ -14,6 +15,7 @@ from gnn_numba.options import Options
 
 SCHEDULES: tuple[type[BoundGraph], ...] = (
     FactoredSchedule,
+    ArcwiseSchedule,
     AffineSchedule,
     NonlinearSchedule,
     PackedSchedule,
@@ -29,7 +31,7 @@ def candidates(options: Options) -> list[type[BoundGraph]]:
     named = [each for each in SCHEDULES if each.kind is KINDS[options.kind] and options.schedule in ("auto", each.name)]
     if able := [each for each in named if not each.obstacle(options)]:
         return able
-    obstacle = named[0].obstacle(options) if named else f"kind={options.kind!r}"
+    obstacle = named[-(options.backend != "cpu")].obstacle(options) if named else f"kind={options.kind!r}"
     raise InputError(f"schedule={options.schedule!r} does not apply to {obstacle}; use schedule='auto' or 'table'")
 
 

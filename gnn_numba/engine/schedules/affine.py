@@ -7,7 +7,8 @@ from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.schedules.base import Buffers, ByEnds, Job
 from gnn_numba.engine.schedules.table import Stage, Stepwise
 from gnn_numba.graph import Graph
-from gnn_numba.kernels.cpu import affine, factored
+from gnn_numba.kernels import factored
+from gnn_numba.kernels.cpu import affine
 from gnn_numba.kernels.layout import Array
 from gnn_numba.options import Options
 
@@ -66,7 +67,7 @@ class AffineSchedule(ByEnds, Stepwise):
 
     @instruction
     def transition(self, x: Array, x_next: Array, stages: list[Stage]) -> None:
-        self.run(affine.project, self.nodes, self.net, x, self.buffer["U"], self.buffer["P"])
+        self.run(factored.project, self.nodes, self.net, x, self.buffer["U"], self.buffer["P"])
         self.add_up(self._of_sources, self.buffer["P"], x_next, self.buffer["C"])
 
     @instruction
@@ -75,7 +76,7 @@ class AffineSchedule(ByEnds, Stepwise):
 
     @instruction
     def adjoint(self, z: Array, z_next: Array, stages: list[Stage]) -> None:
-        self.run(affine.project_back, self.nodes, self.g, self.net, z, self.buffer["P"])
+        self.run(factored.project_back, self.nodes, self.g, self.net, z, self.buffer["P"])
         self.add_up(self._of_targets, self.buffer["P"], z_next, self.buffer["b"])
 
     def measure_norms(self, above: float) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from gnn_numba.engine import labels as node_labels
 from gnn_numba.engine.architecture import Architecture
+from gnn_numba.engine.halo import halo_of
 from gnn_numba.engine.instructions import Meter, instruction
 from gnn_numba.engine.kinds import Kind
 from gnn_numba.engine.labels import Nonzeros
@@ -113,6 +114,7 @@ class BoundGraph(ABC):
     def __init__(self, job: Job, graph: Graph, parameters: Parameters) -> None:
         device, architecture, put = parameters.device, job.architecture, parameters.device.array
         self.job, self.graph, self.parameters, self.device = job, graph, parameters, device
+        self.halo = halo_of(graph)
         self.options, self.nets, self.real = (
             architecture.options,
             parameters.nets(job.nonzeros is not None),
@@ -196,6 +198,13 @@ class BoundGraph(ABC):
         if self.job.training:
             self.z.restart()
         self._solvers.clear()
+
+    def exchange(self, iterate: Array, backward: bool) -> None:
+        """Finish a step on a share of a graph."""
+        if self.halo is not None and backward:
+            self.halo.gather(iterate, iterate, "adjoint")
+        elif self.halo is not None:
+            self.halo.spread(iterate, "transition")
 
     def solver(self, equation: Equation) -> Solver:
         if equation not in self._solvers:
@@ -289,8 +298,18 @@ class BoundGraph(ABC):
     @instruction
     def column_norms(self) -> None:
         """c_uj, and from it p and t_R"""
-        self.measure_norms(self.options.mu)
-        self.run(penalty.penalty, self.nodes, self.buffer["norms"], self.real(self.options.mu), self.flags)
+        norms, mu, halo = self.whole_norms(self.options.mu), self.real(self.options.mu), self.halo
+        self.run(penalty.penalty, self.nodes, norms, mu, self.flags)
+        if halo is not None:  # the owners have counted them, and the arcs here take part in the gradient
+            halo.spread(norms, "column_norms")
+            self.flags[halo.owned :] = (norms[halo.owned :] > mu).any(1)
+
+    def whole_norms(self, above: float) -> Array:
+        """`measure_norms`, with the arcs that other ranks hold. A ghost's are zero."""
+        self.measure_norms(above)
+        if self.halo is not None:
+            self.halo.gather(self.buffer["norms"], self.buffer["norms"], "column_norms")
+        return self.buffer["norms"]
 
     @instruction
     def penalty_gradient(self) -> None:

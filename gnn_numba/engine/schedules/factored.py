@@ -1,4 +1,4 @@
-"""The factored schedule: the table's result for less arithmetic. See `kernels/cpu/factored.py`."""
+"""The factored schedule: the table's result for less arithmetic. See `kernels/factored.py`."""
 
 import numpy as np
 
@@ -9,8 +9,11 @@ from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.protocols import Equation
 from gnn_numba.engine.schedules.base import Buffers, ByEnds, Job, Tallies
 from gnn_numba.engine.schedules.fused import FusedLoop, FusedSchedule, lanes, padded
+from gnn_numba.engine.schedules.split import loop_of
 from gnn_numba.graph import Graph
-from gnn_numba.kernels.cpu import factored, norms, steps
+from gnn_numba.kernels import factored
+from gnn_numba.kernels.cpu import factored as fused
+from gnn_numba.kernels.cpu import norms, steps
 from gnn_numba.kernels.cpu.loops import Finish
 from gnn_numba.kernels.cpu.rows import Terms, Walk
 from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS
@@ -27,6 +30,12 @@ def keeps_slopes(job: Job) -> bool:
     return job.training and size <= KEPT_SLOPES
 
 
+def model_obstacle(options: Options) -> str | None:
+    if len(options.hidden) != 1:
+        return f"hidden={options.hidden} (it needs exactly one hidden layer)"
+    return "state_activation='tanh'" if options.state_activation == "tanh" else None
+
+
 class FactoredSchedule(ByEnds, FusedSchedule):
     name = "factored"
     kind = NONLINEAR
@@ -34,9 +43,7 @@ class FactoredSchedule(ByEnds, FusedSchedule):
 
     @classmethod
     def obstacle(cls, options: Options) -> str | None:
-        if len(options.hidden) != 1:
-            return f"hidden={options.hidden} (it needs exactly one hidden layer)"
-        return "state_activation='tanh'" if options.state_activation == "tanh" else super().obstacle(options)
+        return model_obstacle(options) or super().obstacle(options)
 
     @classmethod
     def pays(cls, job: Job) -> bool:
@@ -77,7 +84,7 @@ class FactoredSchedule(ByEnds, FusedSchedule):
         else:
             how, offset = Finish(buffer["b1"], self.graph.in_degree.astype(self.real), scale, False), buffer["U"]
         layers = steps.Layers(buffer["into"][int(backward)], buffer["onto"][int(backward)], offset, buffer["zeros"])
-        return FusedLoop(self, buffer["V" if backward else "P"], (self.terms(backward), layers), how)
+        return loop_of(self, buffer["V" if backward else "P"], (self.terms(backward), layers), how)
 
     def walk(self, outgoing: bool) -> tuple[np.ndarray, Walk]:
         """The plan and the walk that the loop in that direction follows."""
@@ -116,13 +123,16 @@ class FactoredSchedule(ByEnds, FusedSchedule):
         """A is never formed: tanh′ at the fixed point is all that it takes to apply it."""
         self.project(self.loop(False))
         terms = self.terms(True)._replace(extra=self.g.scale.reshape(-1, 1))
-        self.run(factored.squares, *self.walk(True), terms, self.buffer["spare"], self.buffer["V"])
+        self.run(fused.squares, *self.walk(True), terms, self.buffer["spare"], self.buffer["V"])
 
     def measure_norms(self, above: float) -> None:
         columns, groups, ranked, mu = self.columns, self.groups, self.buffer["ranked"], self.real(above * (1 - _MARGIN))
         self.cpu.call(norms.describe_columns, self.parameters.weights, self.net, columns)
         sums = self.buffer["spare"], self.buffer["V"]
         self.run(norms.column_bounds, self.nodes, sums, self.fan_out, columns, mu, groups, self.flags)
+        if self.halo is not None:  # a bound on a part of a node's arcs rules nothing out
+            for shared in (self.halo.border, slice(self.halo.owned, None)):
+                groups[shared], self.flags[shared] = columns.ranking[1].max(), True
         plan, arcs = self.device.list_arcs(self.parameters.work, self.flags, self.by_source.segments, self.listed)
         self.tally[0, 2] += arcs
         self.run(norms.exact_norms, plan, self.g, self.terms(False), columns, groups, self.listed, ranked, self.tally)
@@ -132,10 +142,10 @@ class FactoredSchedule(ByEnds, FusedSchedule):
     def transition_weight_gradient(self) -> None:
         g, net, deltas, sums, V = self.g, self.net, self.deltas, self.buffer["spare"], self.buffer["V"]
         self.project(self.loop(True))
-        self.run(factored.source_sums, *self.walk(True), self.terms(True), sums)
+        self.run(fused.source_sums, *self.walk(True), self.terms(True), sums)
         self.run(factored.source_gradient, self.nodes, g, net, self.x.value, sums, deltas["by_source"])
         if len(self.buffer["R"]):
-            self.run(factored.arc_gradient, self.arcs, g, net, self.terms(False), V, deltas["arcs"])
-        self.run(factored.target_sums, *self.walk(False), self.terms(False), sums, V)
+            self.run(fused.arc_gradient, self.arcs, g, net, self.terms(False), V, deltas["arcs"])
+        self.run(fused.target_sums, *self.walk(False), self.terms(False), sums, V)
         degree = self.loop(False).how.factor
         self.run(factored.target_gradient, self.nodes, g, net, degree, self.z.value, sums, V, deltas["by_target"])

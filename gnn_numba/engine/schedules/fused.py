@@ -49,22 +49,22 @@ class FusedLoop:
         self.value, self.spare = ops.buffer[name], ops.buffer[f"{name}_next"]
         self.table, self.model, self.how = table, model, how
         self.padded = ops.buffer["padded"]  # the iterate during the steps, unless its own rows are whole vectors
-        self._courses: dict[tuple[bool, bool], Course] = {}
+        self._courses: dict[tuple[object, ...], Course] = {}
 
-    def course(self, in_order: bool = False, skipping: bool = False) -> Course:
-        """All courses follow one walk, in whose order the slopes are kept."""
-        if (in_order, skipping) not in self._courses:
+    def course(self, in_order: bool = False, skipping: bool = False, span: tuple[int, int] | None = None) -> Course:
+        """All courses follow one walk, in whose order the slopes are kept. A `span` is a part of its nodes."""
+        if (in_order, skipping, span) not in self._courses:
             ops, device = self.ops, self.ops.device
             coloured = ops.solver_for(ops.options).in_order
             walk, ends = ops.graph.derived(walks.Way(self.how.backward, coloured, ops.numbers_arcs(ops.job)))
-            spans = pairwise(ends if in_order else ends[[0, -1]])
+            spans = pairwise(span or (ends if in_order else ends[[0, -1]]))
             plans = [a + device.balanced_plan(walk.first[a : b + 1] - walk.first[a])[1:] for a, b in spans]
-            plan, stages = np.concatenate([[0], *plans]), np.cumsum([0, *map(len, plans)])
+            plan, stages = np.concatenate([[span[0] if span else 0], *plans]), np.cumsum([0, *map(len, plans)])
             component = ops.graph.derived(walks.components) if skipping else walk.nodes[:0]
             notes = device.zeros((len(plan), 16)), device.zeros((len(plan), 8), np.int64)
             ledger = Ledger(component, np.zeros_like(component), *notes, device.zeros((_STEPS_AT_ONCE, 3)))
-            self._courses[in_order, skipping] = Course(walk, plan, stages, ledger)
-        return self._courses[in_order, skipping]
+            self._courses[in_order, skipping, span] = Course(walk, plan, stages, ledger)
+        return self._courses[in_order, skipping, span]
 
     def take_visits(self) -> tuple[int, ...]:
         counts = np.zeros(3, np.int64)

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from gnn_numba.engine.halo import Share
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.kinds import LINEAR
 from gnn_numba.engine.protocols import Equation
 from gnn_numba.engine.schedules.base import BoundGraph, Buffers, Job
 from gnn_numba.engine.schedules.fused import FusedLoop, FusedSchedule, padded
+from gnn_numba.engine.schedules.split import loop_of
 from gnn_numba.engine.schedules.table import Stage, StoredJacobian
 from gnn_numba.graph import Graph
 from gnn_numba.kernels import table
@@ -30,7 +32,8 @@ class _Linear(BoundGraph):
         return super().delta_rows(job) | {"transition": ("transition", job.arcs), "forcing": ("forcing", job.nodes)}
 
     def _scale(self, graph: Graph) -> np.ndarray:
-        return self.options.mu / (self.options.state_dim * np.maximum(graph.out_degree, 1.0))
+        degree = graph.fan_out[:, 0] if isinstance(graph, Share) else graph.out_degree
+        return self.options.mu / (self.options.state_dim * np.maximum(degree, 1.0))
 
     def setup(self) -> None:
         self.linear_setup()
@@ -92,7 +95,7 @@ class StreamedSchedule(_Linear, FusedSchedule):
         nothing = self.g.scale[:0]
         how = Finish(self.constant("b" if name == "z" else "rho"), nothing, nothing, name == "z")
         blocks = self.buffer["A_by_source" if name == "z" else "A"]
-        return FusedLoop(self, self.buffer["table"], (blocks, self.options.state_dim), how)
+        return loop_of(self, self.buffer["table"], (blocks, self.options.state_dim), how)
 
     def build(self) -> None:
         super().build()

@@ -40,6 +40,7 @@ class _Iteration:
         if in_order not in self._stages:
             self._stages[in_order] = self.ops.stages(self.backward, in_order)
         (self.ops.adjoint if self.backward else self.ops.transition)(self.value, out, self._stages[in_order])
+        self.ops.exchange(out, self.backward)
 
     def apply(self) -> None:
         self._step(self.spare, False)

@@ -3,17 +3,17 @@
     x_n = w_n (C_n + Σ_{u→n} P_u)     P_u = W_x x_u + W_u l_u,  C_n = indegree(n) (W_n l_n + b0) + Σ_{a→n} W_a l_a
     z_u = b_u + Σ_{u→n} V_n           V_n = w_n W_xᵀ z_n
 
-w_n is 1, or 1 / indegree(n) under mean aggregation. The label terms and the gradient by source are those of
-`factored.py`, and the sums over arcs are segment sums.
+w_n is 1, or 1 / indegree(n) under mean aggregation. The label terms, P, V and the gradient by source are those
+of `kernels/factored.py`, and the sums over arcs are segment sums.
 """
 
-from gnn_numba.kernels.cpu.blocks import add_outer, add_sums, gather, lanes, load_rows, matmul, store_rows
+from gnn_numba.kernels.cpu.blocks import add_outer, add_sums, gather, lanes, load_rows
 from gnn_numba.kernels.cpu.memory import at, get, put, view
 from gnn_numba.kernels.cpu.simd import like
 from gnn_numba.kernels.cpu.tiling import tiled
-from gnn_numba.kernels.layout import ADD, ZERO, Arcs, Array, Net, Tile
+from gnn_numba.kernels.layout import Arcs, Array, Net, Tile
 from gnn_numba.kernels.network import bias, keep_deltas, matrix, units
-from gnn_numba.kernels.panels import own_rows, panel, product
+from gnn_numba.kernels.panels import own_rows, panel
 from gnn_numba.kernels.sparse import add_sparse_outer
 
 
@@ -22,25 +22,6 @@ def scale_rows(tile: Tile, out: Array, rows: Array, factor: Array) -> None:
     for r in lanes(tile):
         for j in range(out.shape[1]):
             put(view(out), tile.start + r, j, factor[tile.start + r] * get(view(rows), tile.start + r, j))
-
-
-@tiled(panels=2)
-def project(tile: Tile, net: Net, x: Array, U: Array, P: Array) -> None:
-    states, out, s = panel(tile, 0), panel(tile, 1), x.shape[1]
-    load_rows(tile, states, view(x), s)
-    load_rows(tile, out, view(U), s)
-    matmul(tile, out, matrix(tile.weights, net, 1), False, states, (s, s), out, ADD)
-    store_rows(tile, view(P), out, s)
-
-
-@tiled(panels=2)
-def project_back(tile: Tile, g: Arcs, net: Net, z: Array, V: Array) -> None:
-    adjoint, out, s = panel(tile, 0), panel(tile, 1), z.shape[1]
-    load_rows(tile, adjoint, view(z), s)
-    matmul(tile, out, matrix(tile.weights, net, 1), True, adjoint, (s, s), out, ZERO)
-    if len(g.scale):
-        product(tile, out, out, at(view(g.scale), 0, tile.start), s)
-    store_rows(tile, view(V), out, s)
 
 
 @tiled(panels=0)

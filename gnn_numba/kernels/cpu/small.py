@@ -4,8 +4,8 @@ It runs the same tiles as the ordinary path, so the results are the same to the 
 Python would take several times as long as their arithmetic.
 """
 
-from gnn_numba.kernels import objective
-from gnn_numba.kernels.cpu import factored, loops, steps
+from gnn_numba.kernels import factored, objective
+from gnn_numba.kernels.cpu import loops, steps
 from gnn_numba.kernels.cpu.components import join
 from gnn_numba.kernels.cpu.loops import log_peaks
 from gnn_numba.kernels.cpu.memory import pack

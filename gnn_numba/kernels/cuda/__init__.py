@@ -1,6 +1,7 @@
 """The CUDA backend. Importing this package does not import CUDA; `open_cuda` does."""
 
 import importlib.util
+import os
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +11,20 @@ from gnn_numba.errors import BackendError
 if TYPE_CHECKING:
     from gnn_numba.kernels.cuda.device import CudaDevice
 
-_INSTALL = "in the project's folder, run pip install '.[cuda]'"
+_INSTALL = "in the project's folder, run pip install '.[cuda12]' or '.[cuda13]'"
+CHOICE = "GNN_NUMBA_GPU"
+_PLACE_ON_HOST = ("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "MV2_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID")
+
+
+def chosen_gpu(count: int) -> int | None:
+    """The user's choice, or else under an MPI launcher this rank's turn among the host's GPUs."""
+    if (choice := os.environ.get(CHOICE)) is not None:
+        if not (choice.isdecimal() and int(choice) < count):
+            raise BackendError(f"--gpu or {CHOICE} asks for GPU {choice}, but this process sees {count}, from 0")
+        return int(choice)
+    return next(
+        (int(place) % count for name in _PLACE_ON_HOST if (place := os.environ.get(name, "")).isdecimal()), None
+    )
 
 
 def open_cuda(dtype: str) -> "CudaDevice":
@@ -29,6 +43,13 @@ def open_cuda(dtype: str) -> "CudaDevice":
         reason = " ".join(str(error).split())[:200]
     if reason:
         raise BackendError(f"backend='cuda' cannot run: {reason}. Check nvidia-smi, or use backend='cpu'")
+    if (number := chosen_gpu(len(cuda.gpus))) is not None:
+        try:
+            cuda.select_device(number)
+        except RuntimeError as error:
+            raise BackendError(
+                f"GPU {number} cannot be used, as this process has started on another: {error}"
+            ) from None
     from gnn_numba.kernels.cuda.device import CudaDevice
 
     return CudaDevice(dtype)

@@ -12,6 +12,7 @@ import math
 import numpy as np
 from numba import config, cuda
 
+from gnn_numba.kernels.cuda.cache import cached
 from gnn_numba.kernels.jit import Function
 from gnn_numba.kernels.layout import ADD, BIAS, INDEX_ROWS, TOTALS, Array, Block, Kernel, Lanes, Tile, Work
 
@@ -211,4 +212,4 @@ def tiled(body: Kernel) -> Kernel:
             body(Tile(chunk, start, size, weights, gradient, totals, scratch, panel_rows, rows_of_indices), *args)
 
     run.__name__ = run.__qualname__ = f"{body.__name__}_kernel"
-    return cuda.jit(run)
+    return cached(cuda.jit(run))

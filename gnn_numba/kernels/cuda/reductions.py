@@ -4,6 +4,7 @@ import numpy as np
 from numba import cuda
 
 from gnn_numba.kernels.cuda.blocks import THREADS, device, like
+from gnn_numba.kernels.cuda.cache import cached
 from gnn_numba.kernels.layout import Array, Kernel, Segments
 
 HUB = THREADS
@@ -59,6 +60,7 @@ def _finish(segments: Segments, start: Array, out: Array, n: int, j: int, acc: f
     out[n, j] = value * segments.scale[n] if len(segments.scale) else value
 
 
+@cached
 @cuda.jit
 def segment_sum(segments: Segments, table: Array, start: Array, out: Array) -> None:
     """A thread for each entry of the result, so that neighbours read one row together. Hubs are left out."""
@@ -69,6 +71,7 @@ def segment_sum(segments: Segments, table: Array, start: Array, out: Array) -> N
             _finish(segments, start, out, n, j, _members(segments, table, n, j, 0, 1))
 
 
+@cached
 @cuda.jit
 def hub_sum(hubs: Array, segments: Segments, table: Array, start: Array, out: Array) -> None:
     """A block for each entry of a hub's result."""
@@ -88,6 +91,7 @@ def _publish(cells: Array, change: float, size: float, pending: float, peaks: Ar
         peaks[block, 0], peaks[block, 1], peaks[block, 2] = change, size, pending
 
 
+@cached
 @cuda.jit
 def residual(old: Array, new: Array, gain: float, floor: float, peaks: Array) -> None:
     """Each block's three figures of a `Residual`."""
@@ -103,6 +107,7 @@ def residual(old: Array, new: Array, gain: float, floor: float, peaks: Array) ->
     _publish(cells, change, size, pending, peaks)
 
 
+@cached
 @cuda.jit
 def take_peaks(peaks: Array, blocks: int, result: Array) -> None:
     """One block reduces what `residual` left."""
@@ -114,6 +119,7 @@ def take_peaks(peaks: Array, blocks: int, result: Array) -> None:
     _publish(cells, change, size, pending, result)
 
 
+@cached
 @cuda.jit
 def extremes(values: Array, peaks: Array) -> None:
     """Each block's largest row of `values`, and the reciprocal of its smallest that is not zero."""
@@ -134,6 +140,7 @@ def _own_nodes(nodes: int) -> tuple[int, int]:
     return nodes * cuda.blockIdx.x // cuda.gridDim.x, nodes * (cuda.blockIdx.x + 1) // cuda.gridDim.x
 
 
+@cached
 @cuda.jit
 def count_arcs(flags: Array, leaving: Segments, counts: Array) -> None:
     """How many arcs leave the flagged nodes of each block."""
@@ -146,6 +153,7 @@ def count_arcs(flags: Array, leaving: Segments, counts: Array) -> None:
         counts[cuda.blockIdx.x] = count
 
 
+@cached
 @cuda.jit
 def list_arcs(flags: Array, leaving: Segments, counts: Array, listed: Array, total: Array) -> None:
     """List those arcs in order. All the threads of a block copy each node's arcs together."""
@@ -163,6 +171,7 @@ def list_arcs(flags: Array, leaving: Segments, counts: Array, listed: Array, tot
         total[0] = filled
 
 
+@cached
 @cuda.jit
 def clear(array: Array) -> None:
     for k in range(cuda.grid(1), array.size, cuda.gridsize(1)):

@@ -1,0 +1,204 @@
+"""The factored schedule: the nonlinear model with one hidden layer and a linear last layer.
+
+The first layer splits by where its inputs live, and the last layer commutes with the sum:
+
+    T_a = tanh(P_u + Q_n + R_a)      P_u = W_x x_u + W_u l_u,  Q_n = W_n l_n + b0,  R_a = W_a l_a
+    x_n = w_n (W1 Σ_{a→n} T_a + indegree(n) b1)
+    z_u = W_xᵀ Σ_{a leaving u} (1 − T_a²) V_n + b_u              V_n = w_n W1ᵀ z_n
+
+So an arc costs hi, and the matrices are applied once a node. w_n is 1, or 1 / indegree(n) under mean aggregation.
+Both backends share the label terms and the weight gradients. The kernels that write a row for each arc are the
+GPU's; the CPU fuses those with their sums, in `cpu/factored.py` and `cpu/steps.py`.
+"""
+
+from gnn_numba.kernels.blocks import add_outer, add_sums, at, gather, load_rows, matmul, store_rows, tiled, view
+from gnn_numba.kernels.inputs import average, node_inputs
+from gnn_numba.kernels.jit import inline
+from gnn_numba.kernels.layout import ADD, BIAS, ZERO, Arcs, Array, Block, Net, Tile
+from gnn_numba.kernels.network import bias, depth, keep_deltas, matrix, units
+from gnn_numba.kernels.panels import (
+    activate,
+    add_magnitude,
+    fill,
+    own_rows,
+    panel,
+    plus,
+    product,
+    repeated,
+    scale_by,
+    through_tanh,
+)
+from gnn_numba.kernels.sparse import add_sparse_outer, add_sparse_product
+
+
+@inline
+def as_row(values: Array, tile: Tile) -> Block:
+    """A value for each row of the tile, as a repeated row."""
+    return at(view(values), 0, tile.start)
+
+
+@tiled(panels=2)
+def label_setup(tile: Tile, g: Arcs, net: Net, U: Array, Q: Array) -> None:
+    """U_u = W_u l_u and Q_n = W_n l_n + b0."""
+    labels, out, hi, width = panel(tile, 0), panel(tile, 1), units(net, 1), g.node_labels.shape[1]
+    w_n = at(matrix(tile.weights, net, 1), 0, units(net, depth(net)))
+    load_rows(tile, labels, view(g.node_labels), width)
+    matmul(tile, out, at(w_n, 0, width), False, labels, (hi, width), out, ZERO)
+    if net.copies:
+        add_sparse_product(tile, out, at(w_n, 0, net.width), g.sparse, own_rows(tile), hi)
+    store_rows(tile, view(U), out, hi)
+    matmul(tile, out, w_n, False, labels, (hi, width), bias(tile.weights, net, 1), BIAS)
+    if net.copies:
+        add_sparse_product(tile, out, w_n, g.sparse, own_rows(tile), hi)
+    store_rows(tile, view(Q), out, hi)
+
+
+@tiled(panels=2)
+def arc_label_setup(tile: Tile, g: Arcs, net: Net, R: Array) -> None:
+    """R_a = W_a l_a"""
+    labels, out, hi, width = panel(tile, 0), panel(tile, 1), units(net, 1), g.arc_labels.shape[1]
+    load_rows(tile, labels, view(g.arc_labels), width)
+    matmul(
+        tile,
+        out,
+        at(matrix(tile.weights, net, 1), 0, units(net, 0) + 2 * net.width - width),
+        False,
+        labels,
+        (hi, width),
+        out,
+        ZERO,
+    )
+    store_rows(tile, view(R), out, hi)
+
+
+@tiled(panels=2)
+def target_gradient(
+    tile: Tile, g: Arcs, net: Net, degree: Array, z: Array, sums: Array, V: Array, deltas: Array
+) -> None:
+    """The parts of d that sum by target, from Σ T_a and Σ (1 − T_a²) V_n: W1, b1, W_n and b0."""
+    hidden, other, hi, s, width = panel(tile, 0), panel(tile, 1), units(net, 1), z.shape[1], g.node_labels.shape[1]
+    load_rows(tile, hidden, view(sums), hi)
+    load_rows(tile, other, view(z), s)
+    if len(g.scale):
+        product(tile, other, other, as_row(g.scale, tile), s)
+    add_outer(tile, matrix(tile.gradient, net, 2), other, hidden, (s, hi))
+    add_outer(tile, bias(tile.gradient, net, 2), other, as_row(degree, tile), (s, 1))
+    load_rows(tile, hidden, view(V), hi)
+    load_rows(tile, other, view(g.node_labels), width)
+    add_outer(tile, at(matrix(tile.gradient, net, 1), 0, s), hidden, other, (hi, width))
+    if net.copies:
+        add_sparse_outer(tile, at(matrix(tile.gradient, net, 1), 0, s), hidden, g.sparse, own_rows(tile), hi)
+    add_sums(tile, bias(tile.gradient, net, 1), hidden, hi)
+    keep_deltas(tile, deltas, hidden)
+
+
+@tiled(panels=2)
+def source_gradient(tile: Tile, g: Arcs, net: Net, x: Array, sums: Array, deltas: Array) -> None:
+    """The parts of d that sum by source: W_x and W_u."""
+    hidden, inputs, hi, s, width = panel(tile, 0), panel(tile, 1), units(net, 1), x.shape[1], g.node_labels.shape[1]
+    load_rows(tile, hidden, view(sums), hi)
+    node_inputs(tile, inputs, g, x)
+    add_outer(tile, matrix(tile.gradient, net, 1), hidden, inputs, (hi, s))
+    add_outer(tile, at(matrix(tile.gradient, net, 1), 0, s + width), hidden, at(inputs, s, 0), (hi, width))
+    if net.copies:
+        add_sparse_outer(
+            tile, at(matrix(tile.gradient, net, 1), 0, s + net.width), hidden, g.sparse, own_rows(tile), hi
+        )
+    keep_deltas(tile, deltas, hidden)
+
+
+@tiled(panels=2)
+def project(tile: Tile, net: Net, x: Array, U: Array, P: Array) -> None:
+    """P = W_x x + U"""
+    states, out, hi, s = panel(tile, 0), panel(tile, 1), units(net, 1), x.shape[1]
+    load_rows(tile, states, view(x), s)
+    load_rows(tile, out, view(U), hi)
+    matmul(tile, out, matrix(tile.weights, net, 1), False, states, (hi, s), out, ADD)
+    store_rows(tile, view(P), out, hi)
+
+
+@tiled(panels=2)
+def project_back(tile: Tile, g: Arcs, net: Net, z: Array, V: Array) -> None:
+    """V = w Wᵀ z, through the last layer."""
+    adjoint, out, width, s = panel(tile, 0), panel(tile, 1), V.shape[1], z.shape[1]
+    load_rows(tile, adjoint, view(z), s)
+    matmul(tile, out, matrix(tile.weights, net, depth(net)), True, adjoint, (width, s), out, ZERO)
+    if len(g.scale):
+        product(tile, out, out, as_row(g.scale, tile), width)
+    store_rows(tile, view(V), out, width)
+
+
+@tiled(panels=2)
+def activations(tile: Tile, g: Arcs, P: Array, Q: Array, R: Array, T: Array) -> None:
+    """T_a"""
+    total, term, hi = panel(tile, 0), panel(tile, 1), T.shape[1]
+    gather(tile, total, view(P), hi, as_row(g.source, tile))
+    gather(tile, term, view(Q), hi, as_row(g.target, tile))
+    plus(tile, total, total, term, hi)
+    if len(R):
+        load_rows(tile, term, view(R), hi)
+        plus(tile, total, total, term, hi)
+    activate(tile, total, total, total, hi)
+    store_rows(tile, view(T), total, hi)
+
+
+@tiled(panels=2)
+def states(tile: Tile, g: Arcs, net: Net, degree: Array, sums: Array, x: Array) -> None:
+    """x_n, from the sums of T_a."""
+    hidden, out, hi, s = panel(tile, 0), panel(tile, 1), sums.shape[1], x.shape[1]
+    load_rows(tile, hidden, view(sums), hi)
+    scale_by(tile, out, as_row(degree, tile), bias(tile.weights, net, 2), s)
+    matmul(tile, out, matrix(tile.weights, net, 2), False, hidden, (s, hi), out, ADD)
+    if len(g.scale):
+        product(tile, out, out, as_row(g.scale, tile), s)
+    store_rows(tile, view(x), out, s)
+
+
+@tiled(panels=2)
+def arc_deltas(tile: Tile, g: Arcs, T: Array, V: Array, out: Array) -> None:
+    """(1 − T_a²) V_n"""
+    delta, hidden, hi = panel(tile, 0), panel(tile, 1), T.shape[1]
+    gather(tile, delta, view(V), hi, as_row(g.target, tile))
+    load_rows(tile, hidden, view(T), hi)
+    through_tanh(tile, delta, delta, hidden, hi)
+    store_rows(tile, view(out), delta, hi)
+
+
+@tiled(panels=2)
+def adjoints(tile: Tile, net: Net, sums: Array, b: Array, z: Array) -> None:
+    """z_u, from the sums of `arc_deltas`."""
+    hidden, out, hi, s = panel(tile, 0), panel(tile, 1), sums.shape[1], z.shape[1]
+    load_rows(tile, hidden, view(sums), hi)
+    load_rows(tile, out, view(b), s)
+    matmul(tile, out, matrix(tile.weights, net, 1), True, hidden, (s, hi), out, ADD)
+    store_rows(tile, view(z), out, s)
+
+
+@tiled(panels=4)
+def arc_norms(tile: Tile, g: Arcs, net: Net, T: Array, out: Array) -> None:
+    """The norm of each column of A_a = w_n W1 diag(1 − T_a²) W_x, which is formed one column at a time."""
+    slopes, tangent, column, norms = panel(tile, 0), panel(tile, 1), panel(tile, 2), panel(tile, 3)
+    hi, s = T.shape[1], out.shape[1]
+    load_rows(tile, tangent, view(T), hi)
+    fill(tile, slopes, 1.0, hi)
+    through_tanh(tile, slopes, slopes, tangent, hi)
+    fill(tile, norms, 0.0, s)
+    for j in range(s):
+        for k in range(hi):
+            scale_by(tile, at(tangent, k, 0), at(slopes, k, 0), at(matrix(tile.weights, net, 1), k, j), 1)
+        matmul(tile, column, matrix(tile.weights, net, 2), False, tangent, (s, hi), column, ZERO)
+        add_magnitude(tile, repeated(norms, j), column, column, s)
+    average(tile, norms, g, own_rows(tile), s)
+    store_rows(tile, view(out), norms, s)
+
+
+@tiled(panels=2)
+def arc_label_gradient(tile: Tile, g: Arcs, net: Net, given: Array, deltas: Array) -> None:
+    """W_a, from `arc_deltas`."""
+    delta, labels, hi, width = panel(tile, 0), panel(tile, 1), units(net, 1), g.arc_labels.shape[1]
+    load_rows(tile, delta, view(given), hi)
+    load_rows(tile, labels, view(g.arc_labels), width)
+    add_outer(
+        tile, at(matrix(tile.gradient, net, 1), 0, units(net, 0) + 2 * net.width - width), delta, labels, (hi, width)
+    )
+    keep_deltas(tile, deltas, delta)
