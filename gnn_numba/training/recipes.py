@@ -79,8 +79,9 @@ def _other_shapes(shape: Shape) -> list[Choices]:
     short = {"epochs": 1000, "patience": 200}
     if shape.pieces >= MANY:
         return [_batches(shape), short | decay, squared, _batches(shape) | narrow, summed, short | mean]
-    far, mean = short | mean | {"optimizer": "adam", "penalty_weight": 0.01}, short | mean
-    return [far, mean, short | decay, mean | squared, mean | {"hidden": (32,)}, far | {"dropout": 0.2}]
+    brief = short | mean
+    far = brief | {"optimizer": "adam", "penalty_weight": 0.01}
+    return [far, brief, short | decay, brief | squared, brief | {"hidden": (32,)}, far | {"dropout": 0.2}]
 
 
 def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
