@@ -6,15 +6,13 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, count
 
 import numpy as np
 import pandas as pd
 
-from gnn_numba._arrays import Matrix, dense, finite
+from gnn_numba.data.codes import TEXT, factorize
 from gnn_numba.errors import DataWarning, InputError, warn
 
-TEXT = np.dtypes.StringDType()
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "\\N", "?", "<NA>")
 """What stands for an empty cell among numbers, and in a target."""
 _MISSING_NUMBER = (*MISSING, "None", "na", "-", "–", "—", ".")
@@ -44,40 +42,6 @@ class Notes(list[str]):
 def key(name: str) -> str:
     """A column's name as it is matched: without case, spaces or punctuation between words."""
     return re.sub(r"[\s_-]+", "", name).casefold()
-
-
-def first_rows(codes: np.ndarray, count: int) -> np.ndarray:
-    """Where each of `count` codes first occurs, or len(codes) if it does not."""
-    rows = np.full(count, len(codes), np.int32)
-    np.minimum.at(rows, codes, np.arange(len(codes), dtype=np.int32))
-    return rows
-
-
-def factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Codes, and the distinct cells in order of appearance. Bytes are hashed as words, without Python objects."""
-    if cells.dtype.kind == "T" and len(cells) and (width := int(np.strings.str_len(cells).max())) <= 32:
-        try:
-            codes, values = factorize(cells.astype(f"S{width // 8 * 8 + 8}"))
-            return codes, values.astype(TEXT)
-        except UnicodeError:
-            pass
-    if cells.dtype.kind == "i" and len(cells) and cells.min() >= 0 and (span := int(cells.max()) + 1) <= 4 * len(cells):
-        rows, numbers = first_rows(cells, span), np.empty(span, np.int32)  # a table is faster than a hash
-        values = np.argsort(rows)[: np.count_nonzero(rows < len(cells))]
-        numbers[values] = np.arange(len(values))
-        return numbers[cells], values.astype(cells.dtype)
-    if cells.dtype.kind != "S":
-        codes, values = pd.factorize(cells.astype(object) if cells.dtype.kind == "T" else cells)
-        return codes.astype(np.int32), values.astype(cells.dtype)
-    words = cells.view(np.uint64).reshape(len(cells), cells.itemsize // 8).T
-    codes = pd.factorize(words[0])[0]
-    for word in filter(np.any, words[1:]):
-        more, distinct = pd.factorize(word)
-        codes *= len(distinct)
-        codes += more
-        codes = pd.factorize(codes)[0]
-    first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-    return codes.astype(np.int32), cells[first]
 
 
 @dataclass(frozen=True, eq=False)
@@ -341,93 +305,3 @@ def among(values: np.ndarray, texts: tuple[str, ...]) -> np.ndarray:
     for text in texts:
         mask[short[values[short] == text]] = True
     return mask
-
-
-class Table:
-    """Columns of one length, found by name whatever its case. A sparse matrix x stands for columns x_0, x_1, ..."""
-
-    def __init__(self, source: Source, rows: int, columns: list[Column]) -> None:
-        self.source, self.rows, self.columns = source, rows, columns
-        self.matrices: dict[str, Matrix] = {}
-        self.aside: list[Column] = []
-        """Columns that are not labels, unless the user or a saved encoding asks for them."""
-        self.headed = True
-        seen: dict[str, Column] = {}
-        for column in columns:
-            if seen.setdefault(column.name.casefold(), column) is not column:
-                raise InputError(f"{source.name} has two columns named {column.name!r}")
-
-    def _in_matrix(self, name: str) -> tuple[str, int] | None:
-        title, _, number = name.rpartition("_")
-        found = title in self.matrices and number.isdecimal() and int(number) < self.matrices[title].shape[1]
-        return (title, int(number)) if found else None
-
-    def find(self, *names: str) -> Column | None:
-        if place := self._in_matrix(names[0]):
-            return Column.of_values(names[0], self.matrices[place[0]][:, [place[1]]].toarray()[:, 0], self.source)
-        exact = (column for name in names for column in self.columns if column.name.casefold() == name.casefold())
-        loose = (column for name in names for column in self.columns if key(column.name) == key(name))
-        return next(chain(exact, loose), None)
-
-    def by_number(self, name: str) -> Column | None:
-        """The column that "3", "-1" or "last" means, counted from 1 in the file."""
-        columns, number = self.source.order or self.columns, "-1" if name == "last" else name.removeprefix("column_")
-        if not re.fullmatch(r"-?[1-9][0-9]{0,8}", number) or abs(int(number)) > len(columns):
-            return None
-        column = columns[int(number) - (int(number) > 0)]
-        return column if column in self.columns else None
-
-    def place_of(self, name: str, flag: str) -> int:
-        if (column := self.find(name) or self.by_number(name)) is None:
-            titles = ", ".join(repr(each.name) for each in self.columns[:20])
-            raise InputError(
-                f"{flag}: {self.source.name} has no column {name!r}; it has {titles}, or their numbers from 1"
-            )
-        return self.columns.index(column)
-
-    def remove(self, column: Column) -> None:
-        """Take out a column of ids, which also has no say in the table's decimal mark."""
-        self.columns = [other for other in self.columns if other is not column]
-        self.source.columns = [other for other in self.source.columns if other is not column]
-
-    def set_aside(self, column: Column, why: str | None = None, notes: Notes | None = None) -> None:
-        self.columns.remove(column)
-        self.aside.append(column)
-        if notes is not None:
-            notes.append(f"{self.source.name}: column {column.name!r} is left out, as {why} (--keep uses it)")
-
-    def pop(self, *names: str) -> Column | None:
-        column = self.find(*names)
-        self.columns = [other for other in self.columns if other is not column]
-        return column
-
-    def add_matrix(self, name: str, matrix: Matrix) -> None:
-        matrix = matrix.tocsr(copy=True)
-        matrix.sum_duplicates()
-        self.matrices[name] = finite(name, matrix, np.result_type(matrix.dtype, np.float32))
-
-    def expand(self, name: str) -> None:
-        """Make columns of the matrix that has this name, or that holds the column of this name."""
-        title = (self._in_matrix(name) or (name,))[0]
-        if title in self.matrices:
-            cells = dense(title, self.matrices.pop(title)).T
-            self.columns[:0] = [Column.of_values(f"{title}_{k}", each, self.source) for k, each in enumerate(cells)]
-
-    def matrix(self, name: str, width: int) -> Matrix:
-        """A matrix that a model was trained on, also where this table has it as columns."""
-        from scipy.sparse import csr_array
-
-        named = {column.name: column for column in self.columns}
-        found = (
-            self.matrices[name].shape[1]
-            if name in self.matrices
-            else next(k for k in count() if f"{name}_{k}" not in named)
-        )
-        if found != width:
-            raise InputError(
-                f"{self.source.name}: {name} has {found:,} columns, but the model was trained on {width:,}"
-            )
-        if name in self.matrices:
-            return self.matrices[name]
-        columns = (named[f"{name}_{k}"] for k in range(width))
-        return csr_array(finite(name, np.stack([each.numbers[each.codes] for each in columns], 1), float))

@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 
-from gnn_numba.data.columns import Column, Notes, Table, key
+from gnn_numba.data.columns import Column, Notes, key
 from gnn_numba.data.hints import Hints
+from gnn_numba.data.table import Table
 
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _VECTOR = re.compile(rf"[\[({{]?\s*{_NUMBER}(?:(?:\s*[,;|]\s*|\s+){_NUMBER})++,?\s*[\])}}]?")

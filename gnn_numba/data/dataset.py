@@ -8,11 +8,12 @@ import numpy as np
 from gnn_numba._arrays import compact
 from gnn_numba._display import Shown
 from gnn_numba.data import conventions
-from gnn_numba.data.columns import MISSING, Column, Notes, Table, among, key
+from gnn_numba.data.columns import MISSING, Column, Notes, among, key
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.data.features import note_decades
 from gnn_numba.data.hints import Hints
-from gnn_numba.data.tables import Raw, missing_reverses, pair_keys
+from gnn_numba.data.raw import Raw, missing_reverses, pair_keys
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError, gathered
 from gnn_numba.graph import Graph
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from gnn_numba._arrays import Matrix
 from gnn_numba._memory import check_room
-from gnn_numba.data.columns import Column, Notes, Table
+from gnn_numba.data.columns import Column, Notes
 from gnn_numba.data.features import Feature
 from gnn_numba.data.storage import Json
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError, gathered
 
 _FALLBACK = "the nodes have no labels; as a fallback each gets the constant label 1"

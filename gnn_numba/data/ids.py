@@ -6,7 +6,8 @@ from decimal import Decimal
 
 import numpy as np
 
-from gnn_numba.data.columns import TEXT, Column, Notes, factorize, lookalikes
+from gnn_numba.data.codes import TEXT, factorize
+from gnn_numba.data.columns import Column, Notes, lookalikes
 
 _AS_FLOAT = re.compile(r"-?(0|[1-9]\d{0,30})(\.0+|(\.\d{1,30})?[eE][+-]\d\d)")
 _COMPARED = 100_000  # ids that are searched for other spellings

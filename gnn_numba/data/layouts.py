@@ -4,9 +4,11 @@ import numpy as np
 
 from gnn_numba._memory import check_room
 from gnn_numba.data import names, roles
-from gnn_numba.data.columns import TEXT, Column, Notes, Places, Source, Table
+from gnn_numba.data.codes import TEXT
+from gnn_numba.data.columns import Column, Notes, Places, Source
 from gnn_numba.data.hints import Hints
-from gnn_numba.data.tables import Ends, Raw, join
+from gnn_numba.data.raw import Ends, Raw, join
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
 _MEANINGS = {

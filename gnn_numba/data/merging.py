@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gnn_numba.data.columns import TEXT, Column, Source, Table
-from gnn_numba.data.tables import Raw
+from gnn_numba.data.codes import TEXT
+from gnn_numba.data.columns import Column, Source
+from gnn_numba.data.raw import Raw
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
 

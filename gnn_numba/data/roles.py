@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from gnn_numba.data import names
-from gnn_numba.data.columns import Column, Notes, Table
+from gnn_numba.data.columns import Column, Notes
 from gnn_numba.data.hints import Hints
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
 _COMPARED = 8  # the first columns, among which the values may show the ends

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnn_numba import DataWarning, InputError, read
-from gnn_numba.data.tables import missing_reverses
+from gnn_numba.data.raw import missing_reverses
 from tests.support import DATA, needs_data, write_files
 
 pytestmark = pytest.mark.filterwarnings("error::gnn_numba.DataWarning")

@@ -10,8 +10,8 @@ import pytest
 import gnn_numba
 from gnn_numba import GNN, options
 from gnn_numba.data import readers
+from gnn_numba.data.raw import no_table, one_graph
 from gnn_numba.data.readers.formats import Format
-from gnn_numba.data.tables import no_table, one_graph
 from gnn_numba.engine import epoch, schedules
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.kinds import KINDS

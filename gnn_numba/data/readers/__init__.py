@@ -14,11 +14,11 @@ from gnn_numba.data.columns import Notes
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.hints import HINTS, Hints, Names
 from gnn_numba.data.merging import merged
+from gnn_numba.data.raw import Raw
 from gnn_numba.data.readers import objects, pyg
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.matrix_market import from_scipy
 from gnn_numba.data.storage import PathLike
-from gnn_numba.data.tables import Raw
 from gnn_numba.errors import InputError
 
 _FOR_TABLES = ("source_column", "target_column", "id_column", "nodes_file", "graphs_file", "layout")

@@ -2,10 +2,9 @@
 
 import re
 
-from gnn_numba.data.readers import delimited
-from gnn_numba.data.readers.delimited import Line
+from gnn_numba.data.raw import Ends, listed_ends
 from gnn_numba.data.readers.formats import Input
-from gnn_numba.data.tables import Ends, listed_ends
+from gnn_numba.data.readers.lines import SPACE, Line
 from gnn_numba.errors import InputError
 
 _ENDINGS = (".adjlist", ".adj")
@@ -13,7 +12,7 @@ _CLEAR = 6  # lines, from which a file that fits both readings is not just a sma
 
 
 def _cells(text: str, separator: str) -> list[str]:
-    if separator == delimited.SPACE and (listed := re.fullmatch(r"([^\s:,]+) ?:(\s.*|)", text)):
+    if separator == SPACE and (listed := re.fullmatch(r"([^\s:,]+) ?:(\s.*|)", text)):
         return [listed[1], *listed[2].replace(",", " ").split()]
     return [cell for cell in Line(0, text).fields(separator) if cell] or [""]
 
@@ -21,7 +20,7 @@ def _cells(text: str, separator: str) -> list[str]:
 def _separator(file: Input, content: list[Line]) -> str:
     after_colons = all(re.match(r"[^\s:,]+ ?:(\s|$)", line.text) for line in content)
     marks = (mark for mark in "\t;,|" if any(mark in line.text for line in content) and not after_colons)
-    return file.hints.mark or next(marks, delimited.SPACE)
+    return file.hints.mark or next(marks, SPACE)
 
 
 def is_one(file: Input, content: list[Line], remarks: str) -> bool:

@@ -3,9 +3,17 @@
 import re
 
 from gnn_numba.data import names
-from gnn_numba.data.readers import delimited, sheets
-from gnn_numba.data.readers.delimited import SPACE, Line, is_number
+from gnn_numba.data.readers import sheets
 from gnn_numba.data.readers.formats import Input
+from gnn_numba.data.readers.lines import (
+    SPACE,
+    Line,
+    guess_separator,
+    is_number,
+    offset_of,
+    usual_width,
+    without_comments,
+)
 
 _AFTER_NUMBER = re.compile(
     rb"(?m)^([^\n#%\"]*[ \t,;|][-+]?[\d.]+(?:[eE][-+]?\d+)?)[ \t]+#(?![0-9a-fA-F]{3,8}$|[^\s,;|]+[,;|\t])[^\n\"]*$"
@@ -42,8 +50,8 @@ def rows_among(file: Input, data: bytes, lines: list[Line]) -> list[Line]:
     marked = [line for line in lines if re.match(r'"?[#%][^\s#%]', line.text)]
     if not marked or file.hints.comments:
         return plain
-    separator = file.hints.mark or delimited.guess_separator(plain or marked)
-    width = delimited.usual_width(plain or marked, separator)
+    separator = file.hints.mark or guess_separator(plain or marked)
+    width = usual_width(plain or marked, separator)
     shaped = [
         line
         for line in marked
@@ -67,14 +75,14 @@ def rows_among(file: Input, data: bytes, lines: list[Line]) -> list[Line]:
 
 def among_rows(file: Input, data: bytes, sheet: sheets.Sheet, content: list[Line]) -> bytes:
     """The text with the comment lines below the first row blanked."""
-    start = delimited.offset_of(data, sheet.first)
+    start = offset_of(data, sheet.first)
     if file.hints.comments is False or (data.find(b"#", start) < 0 and data.find(b"%", start) < 0):
         return data
     if any(map(sheets.is_comment, content)):
         cleaned = re.sub(rb"\n[ \t]*[#%]+(?:[ \t][^\n]*)?(?=\n|\Z)", b"\n", data)
     else:
         as_rows = sheet.headed and sheet.separator not in (SPACE, "\t") and not file.hints.comments
-        cleaned = delimited.without_comments(data, sheet.separator if as_rows else None)
+        cleaned = without_comments(data, sheet.separator if as_rows else None)
     if not cleaned.endswith(data[start:]):
         file.notes.append(
             f"{file.path.name}: lines among the arcs that start with # or % are comments (or use --no-comments)"

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from gnn_numba.data.raw import Raw
 from gnn_numba.data.readers.edge_list import read_tables
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.text import plain_name
-from gnn_numba.data.tables import Raw
 from gnn_numba.errors import InputError
 
 _TABLE = r".*\.(csv|tsv|txt|tab|dat)$"

@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from gnn_numba.data import ids, layouts, names, roles
-from gnn_numba.data.columns import TEXT, Column, Notes, Table
+from gnn_numba.data.codes import TEXT
+from gnn_numba.data.columns import Column, Notes
+from gnn_numba.data.raw import Ends, Raw, join
 from gnn_numba.data.readers import adjacency_list, comments, delimited, konect, sheets
-from gnn_numba.data.readers.delimited import SEPARATORS, Line
 from gnn_numba.data.readers.formats import Format, Input
+from gnn_numba.data.readers.lines import SEPARATORS, Line, head, is_number
 from gnn_numba.data.readers.text import read_text
-from gnn_numba.data.tables import Ends, Raw, join
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
 _OTHER_FORMATS = (".gexf", ".json", ".dot", ".gv", ".graph", ".metis")
@@ -40,11 +42,7 @@ def _check_first_row(raw: Raw, ends: Ends, notes: Notes) -> None:
     first, count = (source.text(0), target.text(0)), len(raw.node_ids)
     if len(source) > 4 and first in {(str(count - k), str(len(source) - 1)) for k in range(3)}:
         notes.warn(f"{where(0)} looks like a count of nodes and arcs, but is read as an arc. To skip it, use --header")
-    if (
-        len(source) > 2
-        and not delimited.is_number(first[0])
-        and not np.isin(raw.edge_index[:, 1:], raw.edge_index[:, 0]).any()
-    ):
+    if len(source) > 2 and not is_number(first[0]) and not np.isin(raw.edge_index[:, 1:], raw.edge_index[:, 0]).any():
         notes.warn(
             f"{where(0)}: {first[0][:60]!r} and {first[1][:60]!r} occur nowhere else, but are read as an arc. If this "
             "is a header, use --header"
@@ -94,13 +92,13 @@ def _name_the_class(nodes: Table, listed: Column, file: Input) -> None:
 
 def _starts_with_titles(table: Table, listed: Column) -> bool:
     cells = [column.text(0) for column in table.columns[:8]] if table.rows and not table.headed else []
-    return bool(cells) and not any(delimited.is_number(cell) or (listed.texts == cell).any() for cell in cells)
+    return bool(cells) and not any(is_number(cell) or (listed.texts == cell).any() for cell in cells)
 
 
 def read_tables(file: Input, nodes_file: Path | None, graphs_file: Path | None) -> Raw:
     path, hints, notes = file.path, file.hints, file.notes
     data = comments.without_trailing(file)
-    lines = delimited.head(path, data)
+    lines = head(path, data)
     _refuse_other_formats(file, lines)
     content = comments.rows_among(file, data, lines)
     if not content and nodes_file is None:

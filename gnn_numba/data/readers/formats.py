@@ -7,8 +7,8 @@ from pathlib import Path
 
 from gnn_numba.data.columns import Notes
 from gnn_numba.data.hints import Hints
+from gnn_numba.data.raw import Raw
 from gnn_numba.data.readers.text import plain_name, read_bytes, to_utf8
-from gnn_numba.data.tables import Raw
 
 
 @dataclass

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
+from gnn_numba.data.raw import Raw
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.objects import from_networkx
 from gnn_numba.data.readers.text import DEEPEST
-from gnn_numba.data.tables import Raw
 from gnn_numba.errors import InputError
 
 _START = re.compile(

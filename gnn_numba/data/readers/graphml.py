@@ -12,11 +12,12 @@ from xml.parsers import expat
 
 import numpy as np
 
-from gnn_numba.data.columns import Notes, Places, Source, Table, key
+from gnn_numba.data.columns import Notes, Places, Source, key
+from gnn_numba.data.raw import Ends, Raw, join, require
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.objects import Foreign, table_of_records
 from gnn_numba.data.readers.text import DEEPEST, to_utf8
-from gnn_numba.data.tables import Ends, Raw, join, require
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
 _NS = "{http://graphml.graphdrawing.org/xmlns}"

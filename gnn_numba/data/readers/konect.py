@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gnn_numba.data import layouts
-from gnn_numba.data.columns import Notes, Places, Table
+from gnn_numba.data.columns import Notes, Places
 from gnn_numba.data.hints import Hints
-from gnn_numba.data.tables import Ends
+from gnn_numba.data.raw import Ends
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from gnn_numba._arrays import Matrix
 from gnn_numba._memory import check_room
-from gnn_numba.data.columns import Column, Places, Source, Table
+from gnn_numba.data.columns import Column, Places, Source
+from gnn_numba.data.raw import Raw, one_graph
 from gnn_numba.data.readers.formats import Format, Input
-from gnn_numba.data.tables import Raw, one_graph
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 from gnn_numba.graph import MAX_SIZE
 

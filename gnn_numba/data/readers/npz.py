@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from gnn_numba._memory import check_room
+from gnn_numba.data.raw import Raw
 from gnn_numba.data.readers import pyg
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.matrix_market import from_scipy
-from gnn_numba.data.tables import Raw
 from gnn_numba.errors import InputError
 
 _WIDE, _FILLED = 64, 0.25

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gnn_numba._arrays import as_array
-from gnn_numba.data.columns import Column, Notes, Places, Source, Table, key
+from gnn_numba.data.columns import Column, Notes, Places, Source, key
 from gnn_numba.data.hints import Hints
 from gnn_numba.data.layouts import graph_of
 from gnn_numba.data.names import NODE, bare
-from gnn_numba.data.tables import Raw
+from gnn_numba.data.raw import Raw
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
 Foreign: TypeAlias = Any

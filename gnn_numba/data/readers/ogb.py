@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from gnn_numba._memory import check_room
-from gnn_numba.data.columns import Column, Table
+from gnn_numba.data.columns import Column
+from gnn_numba.data.raw import Raw, no_table
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.text import plain_name
 from gnn_numba.data.readers.tu import numbers_table, whole_numbers
-from gnn_numba.data.tables import Raw, no_table
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 from gnn_numba.graph import MAX_SIZE
 

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from gnn_numba._arrays import Matrix, as_array, is_sparse
-from gnn_numba.data.columns import Column, Notes, Table
+from gnn_numba.data.columns import Column, Notes
+from gnn_numba.data.raw import Raw, no_table
 from gnn_numba.data.readers.objects import Foreign, columns_of
-from gnn_numba.data.tables import Raw, no_table
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
 

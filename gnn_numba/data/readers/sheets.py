@@ -6,10 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gnn_numba.data import names
-from gnn_numba.data.columns import Column, Notes, Table, key
+from gnn_numba.data.columns import Column, Notes, key
 from gnn_numba.data.hints import Hints
 from gnn_numba.data.readers import delimited
-from gnn_numba.data.readers.delimited import SEPARATORS, SPACE, Line, is_number
+from gnn_numba.data.readers.lines import (
+    SEPARATORS,
+    SPACE,
+    Line,
+    find_header,
+    guess_separator,
+    head,
+    is_number,
+    note_skipped,
+    usual_width,
+    without_comments,
+)
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
 
@@ -68,7 +80,7 @@ def _has_row_names(titles: list[str], lines: list[Line], separator: str) -> bool
 
 def _with_header(path: Path, content: list[Line], header: Line, separator: str, notes: Notes) -> Sheet:
     titles, place = header.fields(separator), content.index(header)
-    delimited.note_skipped(path, content[:place], notes)
+    note_skipped(path, content[:place], notes)
     titles = ["", *titles] if _has_row_names(titles, content[place + 1 :], separator) else titles
     return Sheet(header.number + 1, separator, [titles[0] or "column_1", *titles[1:]], True)
 
@@ -97,11 +109,11 @@ def of_arcs(path: Path, lines: list[Line], content: list[Line], hints: Hints, no
     def heads(cells: list[str]) -> bool:
         return set(by_name) <= set(map(key, cells)) if by_name else names.named_ends(cells) is not None
 
-    found = None if header is False else delimited.find_header(content[:50], heads, hints.mark)
+    found = None if header is False else find_header(content[:50], heads, hints.mark)
     if found and (header or by_name or not _names_nodes(*found, content)):
         return _with_header(path, content, *found, notes)
-    separator = hints.mark or delimited.guess_separator(content)
-    rows, width = [line.fields(separator) for line in content], delimited.usual_width(content, separator)
+    separator = hints.mark or guess_separator(content)
+    rows, width = [line.fields(separator) for line in content], usual_width(content, separator)
     if width < 2:
         raise InputError(
             f"{path}, line {content[0].number}: {content[0].text[:60]!r} is not a source and a target, so this is no "
@@ -124,10 +136,10 @@ def of_arcs(path: Path, lines: list[Line], content: list[Line], hints: Hints, no
         )  # the lines above could be arcs
         (notes.warn if doubtful else notes.append)(f"{path.name}: line {content[start - 1].number} is a header")
         return _with_header(path, content, content[start - 1], separator, notes)
-    delimited.note_skipped(path, content[:start], notes)
+    note_skipped(path, content[:start], notes)
     first = content[start].number
     above = [Line(line.number, line.text.lstrip("#% \t")) for line in lines if is_comment(line) and line.number < first]
-    if (found := delimited.find_header(above[-1:], heads)) and len(found[0].fields(found[1])) == width:
+    if (found := find_header(above[-1:], heads)) and len(found[0].fields(found[1])) == width:
         return Sheet(first, separator, found[0].fields(found[1]), True)
     return Sheet(first, separator, unnamed(max(map(len, rows[start:]))), False)
 
@@ -143,11 +155,11 @@ def _reads_as_titles(first: list[str], rows: list[list[str]]) -> bool:
 def _of_rows(
     path: Path, lines: list[Line], heads: Callable[[list[str]], bool], ends: list[Column], hints: Hints, notes: Notes
 ) -> Sheet:
-    if found := delimited.find_header(lines, heads, hints.mark):
+    if found := find_header(lines, heads, hints.mark):
         return _with_header(path, lines, *found, notes)
     if not (content := [line for line in lines if not is_comment(line)]):
         raise InputError(f"{path} needs a header with the column id; the file is empty")
-    separator = hints.mark or delimited.guess_separator(content)
+    separator = hints.mark or guess_separator(content)
     rows = [line.fields(separator) or [""] for line in content]
     named = any((column.texts == rows[0][0]).any() for column in ends)
     numeric = [k for k in range(min(len(rows[0]), 50)) if all(k < len(row) and is_number(row[k]) for row in rows[1:])]
@@ -173,12 +185,12 @@ def read_rows(path: Path, data: bytes, ids: tuple[str, ...], ends: list[Column],
     def heads(cells: list[str]) -> bool:
         return hints.nodes_header is not False and not wanted.isdisjoint(map(names.bare, cells))
 
-    sheet = _of_rows(path, delimited.head(path, data), heads, ends, hints, notes)
+    sheet = _of_rows(path, head(path, data), heads, ends, hints, notes)
     if sheet.separator != ",":
         notes.append(f"{path.name}: separated by {SEPARATORS[sheet.separator]}")
     if len(sheet.names) > 1 and hints.comments is not False:
         hashed = any(column.text(0).startswith("#") for column in ends if len(column))
-        data = delimited.without_comments(data, None if sheet.separator == SPACE and not hashed else sheet.separator)
+        data = without_comments(data, None if sheet.separator == SPACE and not hashed else sheet.separator)
     table = delimited.parse(path, data, sheet.first, sheet.separator, sheet.names, hints.decimal, notes)
     table.headed = sheet.headed
     return table

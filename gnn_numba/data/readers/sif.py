@@ -1,7 +1,7 @@
 """Cytoscape's simple interaction format: a node, a relation, and the nodes that it has that relation to."""
 
+from gnn_numba.data.raw import Raw, join, listed_ends
 from gnn_numba.data.readers.formats import Format, Input
-from gnn_numba.data.tables import Raw, join, listed_ends
 from gnn_numba.errors import InputError
 
 

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from gnn_numba.data.columns import MISSING, Column, Notes, Table
+from gnn_numba.data.columns import MISSING, Column, Notes
+from gnn_numba.data.raw import Raw, no_table
 from gnn_numba.data.readers import delimited
 from gnn_numba.data.readers.formats import Format, Input
+from gnn_numba.data.readers.lines import SPACE, Line, head, is_number, note_skipped, usual_width, without_comments
 from gnn_numba.data.readers.text import plain_name, read_text
-from gnn_numba.data.tables import Raw, no_table
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
 
@@ -24,28 +26,24 @@ def find(folder: Path) -> Path | None:
 
 def _is_title(text: str) -> bool:
     cells = [cell.strip(' "') for cell in re.split(r"[,;|\t]", text.strip())]
-    return not (cells[0].lstrip("+-.")[:1].isdigit() or cells[0] in MISSING or any(map(delimited.is_number, cells)))
+    return not (cells[0].lstrip("+-.")[:1].isdigit() or cells[0] in MISSING or any(map(is_number, cells)))
 
 
 def numbers_table(path: Path, stem: str, decimal: str | None, notes: Notes, rows: int | None = None) -> Table:
     """A table without a header. In one column, blank lines are empty cells if the table is to have that many `rows`."""
     data = read_text(path, notes)
-    lines = delimited.head(path, data)
+    lines = head(path, data)
     start = next((k for k, line in enumerate(lines[:10]) if not _is_title(line.text)), 0)
-    delimited.note_skipped(path, lines[:start], notes)
+    note_skipped(path, lines[:start], notes)
     if not (lines := lines[start:]):
         return no_table(str(path), 0)
-    separator = next(
-        (mark for mark in ";\t|," if mark in lines[0].text and not mark == decimal == ","), delimited.SPACE
-    )
-    width = delimited.usual_width(lines, separator)
+    separator = next((mark for mark in ";\t|," if mark in lines[0].text and not mark == decimal == ","), SPACE)
+    width = usual_width(lines, separator)
     if rows == data.count(b"\n") + (not data.endswith(b"\n")) and not start:
         width = lines[0].text.count(separator) + 1 if separator == "," else width
-        data, lines = re.sub(rb'(?m)^(?:"")?(?=,|\n)', b"NA", data), [delimited.Line(1, "")]
+        data, lines = re.sub(rb'(?m)^(?:"")?(?=,|\n)', b"NA", data), [Line(1, "")]
     names = [stem] if width == 1 else [f"{stem}_{k}" for k in range(width)]
-    table = delimited.parse(
-        path, delimited.without_comments(data), lines[0].number, separator, names, decimal, notes, True
-    )
+    table = delimited.parse(path, without_comments(data), lines[0].number, separator, names, decimal, notes, True)
     if len(table.columns) > width:
         extra = table.columns[width]
         raise InputError(

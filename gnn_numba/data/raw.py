@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gnn_numba.data.columns import TEXT, Column, Notes, Places, Source, Table, factorize, first_rows
+from gnn_numba.data.codes import TEXT, factorize, first_rows
+from gnn_numba.data.columns import Column, Notes, Places, Source
 from gnn_numba.data.ids import unified
 from gnn_numba.data.names import GRAPH, NODE
+from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
 
