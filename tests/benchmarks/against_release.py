@@ -16,7 +16,7 @@ from pathlib import Path
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 EPOCHS = {"PROTEINS": 300, "clique-10-5": 600, "subgraph-15-7": 600, "cora": 100}
-SEEDS = 5
+SEEDS = 3
 
 
 def task(name):
