@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ import gnn_numba
 from experiments.runner import NAMES
 from gnn_numba import GNN, InputError
 from gnn_numba.data import storage
-from tests.fixtures.generate import EXACT, GRAPH, RUNS, TABLES, surface
+from tests.fixtures.generate import COMMAND, EXACT, GRAPH, RUNS, TABLES, surface
 from tests.support import ROOT, assert_close, python
 
 RELEASES = sorted((ROOT / "tests" / "fixtures").glob("release-*"))
@@ -53,6 +54,16 @@ def test_checkpoints_resume(release, name, tmp_path):
     history = GNN(**EXACT, **options).fit(GRAPH, y, epochs=10, **run)
     assert history["seconds"][:5].tolist() == expected["seconds"]  # these epochs came from the fixture
     assert_close(history["loss"].to_numpy(), expected["losses"], 1e-8)
+
+
+def test_a_command_of_release_0_1_resumes_under_its_rules(tmp_path, cli, monkeypatch):
+    folder = ROOT / "tests" / "fixtures" / "interrupted-0.1"
+    shutil.copy(folder / "m.checkpoint", tmp_path)
+    monkeypatch.setattr(Path, "unlink", lambda *_, **__: None)  # so that the second run finds a rewritten checkpoint
+    for epochs in (15, 20):
+        status, out, error = cli("train", folder, *COMMAND, "--epochs", epochs, "--out", tmp_path / "m", "--resume")
+        assert status == 0 and "no checkpoint" not in error, error
+    assert json.loads(out)["train_loss"] == pytest.approx(stored(folder, "expected")["train_loss"], rel=1e-7)
 
 
 @each_release

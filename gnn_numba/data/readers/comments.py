@@ -15,8 +15,8 @@ from gnn_numba.data.readers.lines import (
     without_comments,
 )
 
-_AFTER_NUMBER = re.compile(
-    rb"(?m)^([^\n#%\"]*[ \t,;|][-+]?[\d.]+(?:[eE][-+]?\d+)?)[ \t]+#(?![0-9a-fA-F]{3,8}$|[^\s,;|]+[,;|\t])[^\n\"]*$"
+_AFTER_NUMBER = re.compile(  # "#tag" alone is a cell
+    rb'(?m)^([^\n#%"]*[ \t,;|][-+]?[\d.]+(?:[eE][-+]?\d+)?)[ \t]+#(?=\s|$|\w+ +[A-Za-z])[^\n"]*$'
 )
 _AFTER_WORD = re.compile(rb'(?m)(?<=[^\s#%,;|])()[ \t]+#[ \t][^\n"]*$')
 

@@ -49,7 +49,7 @@ def _check_first_row(raw: Raw, ends: Ends, notes: Notes) -> None:
         )
 
 
-def _check_missing(ends: Ends, data: bytes, lines: list[Line], notes: Notes) -> None:
+def _check_missing(ends: Ends, data: bytes, notes: Notes) -> None:
     """R writes a missing name as NA, and puts the others in quotes."""
     for column in (ends.source, ends.target):
         if column.is_text and (missing := column.values == "NA").any():
@@ -120,7 +120,7 @@ def read_tables(file: Input, nodes_file: Path | None, graphs_file: Path | None) 
         ends = konect.ends_of(table, form, hints, notes) if form else layouts.ends_of(table, hints, notes, listed)
         if not ends.table.rows and ends.nodes is None and nodes is None:
             raise InputError(f"{path} lists no arcs")
-    _check_missing(ends, data, lines, notes)
+    _check_missing(ends, data, notes)
     raw = join(ends, nodes, _beside(file, graphs_file, (*names.GRAPH, "id"), []), notes, listed)
     plain, raw.node_ids = raw.node_ids.dtype.kind == "i", raw.node_ids.astype(TEXT, copy=False)
     raw.graph_ids = raw.graph_ids.astype(TEXT, copy=False) if nodes and len(raw.graph_ids) > 1 else raw.graph_ids
