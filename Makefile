@@ -32,7 +32,7 @@ report-full: $(VENV)/.base
 	$(BIN)/gnn-numba reproduce --full --out reports $(ARGS)
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal --durations 10 $(ARGS)
 
 test-lowest:
 	test -x $(VENV)-lowest/bin/python || $(PYTHON) -m venv $(VENV)-lowest

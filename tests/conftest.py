@@ -1,10 +1,13 @@
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws literals from the modules imported so far, which would tie examples to the order of tests.
+providers.is_local_module_file = lambda path: False
 
 
 def pytest_addoption(parser):

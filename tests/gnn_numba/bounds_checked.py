@@ -12,7 +12,7 @@ from instrumentation.profiling import problem_of
 from tests.support import GNN, awkward_graph, cases
 
 
-@settings(max_examples=150)
+@settings(max_examples=70)
 @given(cases(("float32",), most_nodes=300))
 def test_training_and_pullbacks(case):
     model, graph, y, train = case

@@ -96,7 +96,7 @@ def test_degenerate_graphs_and_zero_weights_converge(kind, schedule, graph):
         ({"state_dims": 3}, "Did you mean 'state_dim'"),
         ({"kind": "linear", "aggregation": "mean"}, "needs kind='nonlinear'"),
         ({"schedule": "factored", "hidden": (4, 4)}, "exactly one hidden layer"),
-        ({"schedule": "factored", "backend": "cuda"}, "does not apply to backend='cuda'"),
+        ({"kind": "positional", "schedule": "packed", "backend": "cuda"}, "does not apply to backend='cuda'"),
     ],
 )
 def test_bad_options(options, message):

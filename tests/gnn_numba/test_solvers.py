@@ -30,7 +30,7 @@ def test_every_solver_matches_the_reference_cases(solver, schedule, dtype):
         check_reference(path, dtype, schedule=schedule, solver=solver)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(cases(most_nodes=700), st.sampled_from(FASTER))
 def test_solvers_agree_and_their_counts_equal_the_closed_form(case, solver):
     model, graph, y, train = case

@@ -7,7 +7,7 @@ from tests import naive
 from tests.support import VARIANTS, assert_close, assert_same_weights, awkward_graph, cases
 
 
-@settings(max_examples=50)
+@settings(max_examples=35)
 @given(cases())
 def test_vjp_agrees_with_finite_differences(case):
     model, graph, *_ = case

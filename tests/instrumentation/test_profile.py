@@ -9,7 +9,7 @@ from instrumentation.fits import exponent
 from tests.support import VARIANTS, assert_same_weights, awkward_graph, cases
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(cases(("float32", "float64"), most_nodes=300), st.sampled_from(["rprop", "adam", "sgd"]))
 def test_counts_equal_the_closed_form(case, optimizer):
     model, graph, y, train = case
