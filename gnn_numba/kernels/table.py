@@ -161,8 +161,11 @@ def linear_setup(tile: Tile, g: Arcs, phi: Net, A: Array) -> None:
     act, arcs = panel(tile, 0), own_rows(tile)
     arc_label_inputs(tile, act, g, arcs)
     xi = forward_pass(tile, g, phi, act, depth(phi))
-    product(tile, _blocks(A, tile.start) if A.shape[2] > 1 else xi, xi, scale_of(tile, g, g.source, arcs), A.shape[1])
-    if A.shape[2] == 1:
+    scale = scale_of(tile, g, g.source, arcs)
+    if A.shape[2] > 1:
+        product(tile, _blocks(A, tile.start), xi, scale, A.shape[1])
+    else:
+        product(tile, xi, xi, scale, A.shape[1])
         store_rows(tile, strided(view(A), A.shape[1]), xi, A.shape[1])
 
 
