@@ -122,7 +122,8 @@ def roofline(page: Page, rows: pd.DataFrame) -> None:
                     **style.BOUND | {"linestyle": line},
                 )
             for name in names:
-                point = points.loc[model, name]
+                if not (point := points.loc[model, name])["bytes"]:
+                    continue  # fused into the steps
                 ax.plot(
                     point["work"] / point["bytes"],
                     point["work"] / point["seconds"] / 1e9,

@@ -46,7 +46,7 @@ def wireless(page: Page, rows: pd.DataFrame) -> None:
         f"networks, as the mean of {rows['seed'].nunique()} training(s). {'Every' if settled else 'Not every'} solve "
         "of "
         "the model converged. Flops are counted on both sides. The two shortened forms of WMMSE stop at the first step "
-        "that reaches the model's rate on those same networks, which favours them. Choosing the neighbours takes "
+        "that reaches the model's rate on those same networks, or else at 100. Choosing the neighbours takes "
         f"time in K², and is listed apart. Data: {links('wireless')}.",
         wireless_finding(rows),
     )

@@ -80,8 +80,7 @@ def expand_vectors(table: Table, notes: Notes) -> None:
             continue
         notes.append(
             f"{table.source.name}: each cell of {column.name!r} holds {numbers.shape[1]:,} numbers, which become as "
-            "many "
-            f"labels (--categorical {column.name} reads it as names)"
+            f"many labels (--categorical {column.name} reads it as names)"
         )
         table.aside.append(column)
         for k, cells in enumerate(numbers.T):

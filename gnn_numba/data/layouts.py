@@ -33,8 +33,7 @@ def _of_incidence(table: Table, cells: np.ndarray, titles: np.ndarray) -> tuple[
     if len(odd := np.flatnonzero((counts < 1) | (counts > 2))):
         raise InputError(
             f"{table.source.name}, column {str(titles[odd[0]])!r}: an edge has two ends, but {counts[odd[0]]} cells "
-            "are "
-            "set. For a matrix between two kinds of nodes, use --layout biadjacency"
+            "are set. For a matrix between two kinds of nodes, use --layout biadjacency"
         )
     first, last, signed = (cells != 0).argmax(0), len(cells) - 1 - (cells[::-1] != 0).argmax(0), cells.min(0) < 0
     return np.where(signed, cells.argmin(0), first), np.where(signed, cells.argmax(0), last), ~signed

@@ -48,8 +48,7 @@ def is_one(file: Input, content: list[Line], remarks: str) -> bool:
     if share == 1:
         message = (
             f"{file.path}: the lines differ in length, and every cell names a node. For an adjacency list, use "
-            "--layout "
-            "adjacency-list; for arcs of which only some have labels, --layout arcs"
+            "--layout adjacency-list; for arcs of which only some have labels, --layout arcs"
         )
         if len(rows) >= _CLEAR:
             raise InputError(message)
