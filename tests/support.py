@@ -111,7 +111,11 @@ def cases(draw, dtypes=("float64",), most_nodes=40):
     seed, nodes = draw(st.integers(0, 10**6)), draw(st.integers(4, most_nodes))
     sizes = draw(st.integers(0, 4 * nodes)), draw(st.integers(0, 5)), draw(st.sampled_from([0, 1, 5]))
     graph = awkward_graph(
-        nodes, *sizes, graphs=4, seed=seed, hub=draw(st.sampled_from([0, 0, 7 if kind == "positional" or nodes < 24 else 300]))
+        nodes,
+        *sizes,
+        graphs=4,
+        seed=seed,
+        hub=draw(st.sampled_from([0, 0, 7 if kind == "positional" or nodes < 24 else 300])),
     )
     rng, rows = np.random.default_rng(seed), 4 if options["readout"] else nodes
     y = draw(
