@@ -11,7 +11,6 @@ import pandas as pd
 from gnn_numba.engine import epoch
 from gnn_numba.engine.diagnosis import NON_FINITE_ADVICE, step_limit_message
 from gnn_numba.engine.instructions import Meter
-from gnn_numba.engine.parameters import Totals
 from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.stopping import Status
 from gnn_numba.errors import ConvergenceWarning, choice, non_negative, warn, whole
@@ -75,7 +74,9 @@ class Accountant(Meter, Protocol):
 class _Pass(NamedTuple):
     """How one batch went."""
 
-    totals: Totals
+    loss: float
+    penalty: float
+    t_r: int
     itf: int
     itb: int
     converged: bool
@@ -151,7 +152,7 @@ class Trainer:
             self.progress.warned = True
             message = step_limit_message("BACKWARD" if ahead.status == Status.CONVERGED else "FORWARD", ops)
             self._warn(f"In epoch {number}, {message}. Training goes on; see history.converged")
-        return _Pass(totals._replace(gradient=totals.gradient[:0].copy()), ahead.steps, back.steps, converged, finite)
+        return _Pass(totals.loss, totals.penalty, totals.t_r, ahead.steps, back.steps, converged, finite)
 
     def step(self) -> EpochRecord:
         """One epoch."""
@@ -161,7 +162,7 @@ class Trainer:
         checking, passes, loss, penalty = self._spent(), [], 0.0, 0.0
         for batch in self.training.batches(number):
             passes.append(last := self._learn(batch, number))
-            loss, penalty = loss + last.totals.loss, penalty + last.totals.penalty
+            loss, penalty = loss + last.loss, penalty + last.penalty
             if not last.finite:
                 self.progress.stopped = self.progress.non_finite = True
                 break
@@ -181,7 +182,7 @@ class Trainer:
             penalty=penalty,
             itf=max(each.itf for each in passes),
             itb=max(each.itb for each in passes),
-            t_r=sum(each.totals.t_r for each in passes),
+            t_r=sum(each.t_r for each in passes),
             converged=all(each.converged for each in passes),
             seconds=clock() - start,
             costs={**costs},
