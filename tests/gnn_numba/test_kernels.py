@@ -9,7 +9,7 @@ from gnn_numba import GNN
 from gnn_numba.kernels import jit
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.cpu.memory import view
-from gnn_numba.kernels.cpu.simd import LINE, lane_count, load, store, tanh
+from gnn_numba.kernels.cpu.simd import LINE, lane_count, load, odds, store, tanh
 from tests.support import ROOT, assert_same_weights, awkward_graph, python
 
 
@@ -33,6 +33,19 @@ def test_tanh_over_the_whole_range(dtype):
     assert (np.abs(found - expected) <= 4 * info.eps * np.abs(expected)).all()
     apply_tanh(np.full(16, np.nan, dtype), found)
     assert np.isnan(found[:16]).all()
+
+
+def _apply_odds(x, out):
+    for k in range(0, len(x), lane_count(LINE, view(x))):
+        store(view(out), 0, k, odds(load(LINE, view(x), 0, k)))
+
+
+@pytest.mark.parametrize(("dtype", "reach"), [(np.float32, 43), (np.float64, 350)])
+def test_odds_over_the_whole_range(dtype, reach):
+    x = np.r_[np.linspace(-1, 1, 2**16), np.linspace(-400, 400, 2**20 - 3), -np.inf, np.inf, np.nan].astype(dtype)
+    found, expected = np.empty_like(x), np.exp(2 * x.clip(-reach, reach).astype(np.longdouble))
+    jit.kernel(_apply_odds, cache=False)(x, found)
+    assert (np.abs(found - expected) <= 1.5 * np.finfo(dtype).eps * expected)[:-1].all() and np.isnan(found[-1])
 
 
 @pytest.mark.parametrize("place", [0, 17, 4000, 15_002])

@@ -1,7 +1,8 @@
-"""A branch-free tanh on LLVM vectors. The C library's is a scalar call, which stops vectorisation."""
+"""Branch-free tanh and exp on LLVM vectors. The C library's are scalar calls, which stop vectorisation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -13,9 +14,22 @@ LEAF = "activation."
 _LIMIT = 8.3
 _P = (1.0, 0.13428353432474446, 0.0035520834864449157, 2.155528147795954e-05, 1.47113930651536e-08)
 _Q = (1.0, 0.46761681079525846, 0.026091123864402238, 0.00033786630891891517, 8.321275814047132e-07)
-# ln 2 in two parts, the first with trailing zeros so that k * part is exact.
-_LN2_HIGH = float.fromhex("0x1.62e42fee00000p-1")
-_LN2_LOW = float.fromhex("0x1.a39ef35793c76p-33")
+
+
+class _Format(NamedTuple):
+    bits: int
+    fraction: int  # bits
+    ln2: tuple[float, float]  # in two parts, the first with trailing zeros so that k * part is exact
+    terms: int  # of the series of exp
+    reach: float  # the largest |x| for which exp(2x) is computed
+
+
+_SINGLE = _Format(32, 23, (0.693359375, math.log(2) - 0.693359375), 7, 43.0)
+_DOUBLE = _Format(64, 52, (float.fromhex("0x1.62e42fee00000p-1"), float.fromhex("0x1.a39ef35793c76p-33")), 13, 350.0)
+
+
+def _format(x: ir.Value) -> _Format:
+    return _SINGLE if isinstance(x.type.element, ir.FloatType) else _DOUBLE
 
 
 def _suffix(kind: ir.Type) -> str:
@@ -51,30 +65,53 @@ def _single(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return builder.fdiv(builder.fmul(x, _polynomial(builder, square, _P)), _polynomial(builder, square, _Q))
 
 
+def _reduced(builder: ir.IRBuilder, y: ir.Value) -> tuple[ir.Value, ir.Value]:
+    """2^k and exp(r) - 1, where y = k ln 2 + r."""
+    width, fraction, ln2, terms, _ = _format(y)
+    # Adding this rounds y / ln 2 to the integer k, and leaves the exponent field of 2^k in the low bits.
+    shift = constant(y, 2.0**fraction + 2 ** (width - fraction - 2) - 1)
+    shifted = llvm(builder, "fmuladd", y, constant(y, 1 / math.log(2)), shift)
+    k, r = builder.fsub(shifted, shift), y
+    for part in ln2:
+        r = llvm(builder, "fmuladd", k, constant(y, -part), r)
+    bits = builder.bitcast(shifted, ir.VectorType(ir.IntType(width), y.type.count))
+    power = builder.bitcast(builder.shl(bits, constant(bits, fraction)), y.type)
+    return power, builder.fmul(r, _polynomial(builder, r, [1 / math.factorial(n + 1) for n in range(terms)]))
+
+
 def _double(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     """t / (t + 2) with t = exp(2|x|) - 1, which loses no digits near zero."""
     size = _clamp(builder, llvm(builder, "fabs", x), ">", 20.0)
-    y = builder.fadd(size, size)
-    # Adding this rounds y / ln 2 to the integer k, and leaves the exponent field of 2^k in the low bits.
-    shift = constant(x, 2.0**52 + 1023)
-    shifted = llvm(builder, "fmuladd", y, constant(x, 1 / math.log(2)), shift)
-    k = builder.fsub(shifted, shift)
-    r = llvm(builder, "fmuladd", k, constant(x, -_LN2_HIGH), y)
-    r = llvm(builder, "fmuladd", k, constant(x, -_LN2_LOW), r)
-    bits = builder.bitcast(shifted, ir.VectorType(ir.IntType(64), x.type.count))
-    power = builder.bitcast(builder.shl(bits, constant(bits, 52)), x.type)
-    series = builder.fmul(r, _polynomial(builder, r, [1 / math.factorial(n) for n in range(1, 14)]))
+    power, series = _reduced(builder, builder.fadd(size, size))
     t = llvm(builder, "fmuladd", power, series, builder.fsub(power, constant(x, 1.0)))
     return llvm(builder, "copysign", builder.fdiv(t, builder.fadd(t, constant(x, 2.0))), x)
 
 
-def tanh(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
-    """Emit tanh of the vector x."""
+def _odds(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    reach = _format(x).reach
+    x = _clamp(builder, _clamp(builder, x, ">", reach), "<", -reach)
+    power, series = _reduced(builder, builder.fadd(x, x))
+    return llvm(builder, "fmuladd", power, series, power)
+
+
+def _leaf(
+    builder: ir.IRBuilder, name: str, body: Callable[[ir.IRBuilder, ir.Value], ir.Value], x: ir.Value
+) -> ir.Value:
     signature = ir.FunctionType(x.type, [x.type])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"{LEAF}tanh.{_suffix(x.type)}")
+    function = cgutils.get_or_insert_function(builder.module, signature, f"{LEAF}{name}.{_suffix(x.type)}")
     if function.is_declaration:
         function.linkage = "internal"
         function.attributes.add("alwaysinline")
         inner = ir.IRBuilder(function.append_basic_block())
-        inner.ret((_single if isinstance(x.type.element, ir.FloatType) else _double)(inner, function.args[0]))
+        inner.ret(body(inner, function.args[0]))
     return builder.call(function, [x])
+
+
+def tanh(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """Emit tanh of the vector x."""
+    return _leaf(builder, "tanh", _single if _format(x) is _SINGLE else _double, x)
+
+
+def odds(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """Emit exp(2x) = (1 + tanh x) / (1 − tanh x), with x clamped to where that is a normal number."""
+    return _leaf(builder, "odds", _odds, x)

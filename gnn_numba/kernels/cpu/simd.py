@@ -147,6 +147,12 @@ def tanh(_: object, vector: types.Type) -> Definition:
 
 
 @intrinsic
+def odds(_: object, vector: types.Type) -> Definition:
+    """exp(2x), which saturates before it leaves the normal numbers."""
+    return vector(vector), lambda context, builder, signature, args: activation.odds(builder, args[0])
+
+
+@intrinsic
 def sign(_: object, vector: types.Type) -> Definition:
     """-1, 0 or 1. NaN stays NaN."""
 
