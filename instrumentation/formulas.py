@@ -14,7 +14,7 @@ from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.engine.schedules import BoundGraph, Job, schedule_for
 from gnn_numba.engine.schedules.affine import AffineSchedule
 from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
-from gnn_numba.engine.schedules.factored import FactoredSchedule, keeps_slopes
+from gnn_numba.engine.schedules.factored import FactoredSchedule, keeps_slopes, tries_odds
 from gnn_numba.engine.schedules.fused import FusedSchedule, lanes, padded
 from gnn_numba.engine.schedules.linear import LinearSchedule, StreamedSchedule
 from gnn_numba.engine.schedules.packed import PackedSchedule
@@ -45,7 +45,8 @@ class Facts:
     hub_runs: tuple[int, int] = (0, 0)  # factored: Σ (degree − 1) // RUN over the nodes, for arcs in and arcs out
     tallies: Mapping[str, tuple[Fraction, ...]] = field(default_factory=dict)
     """For one execution of an instruction that can leave work out. A fused step: its nodes, arcs and hub runs. The
-    factored `column_norms`: the groups of columns that fours of arcs and single arcs needed, and the doubtful arcs."""
+    factored `column_norms`: the groups of columns that fours of arcs and single arcs needed, and the doubtful arcs.
+    The factored `label_setup`: 1 if it turned its terms into odds, else 0."""
     slots_read: int | None = None  # packed: by one pass over the nodes; by default one for each arc
 
 
@@ -160,12 +161,12 @@ def _packed(job: Job, facts: Facts) -> dict[str, Cost]:
     }
 
 
-def _fused_step(job: Job, facts: Facts, name: str, node: int, arc: Cost, run: int) -> Cost:
+def _fused_step(job: Job, facts: Facts, name: str, node: Cost, arc: Cost, run: int) -> Cost:
     """From the model's own cost for each node, each arc and each further run of a hub."""
     options = job.architecture.options
     nodes, arcs, runs = facts.tallies.get(name, (job.nodes, job.arcs, facts.hub_runs[name == "adjoint"]))
     finish = padded(options.state_dim, options) * (2 + (options.aggregation == "mean")) + (options.tol > 0)
-    return arcs * arc + _cost(nodes * (node + finish) + runs * run)
+    return arcs * arc + nodes * node + _cost(nodes * finish + runs * run)
 
 
 _FREE = dict.fromkeys(
@@ -178,8 +179,8 @@ def _streamed(job: Job, facts: Facts) -> dict[str, Cost]:
     width = padded(s, job.architecture.options)
     product = (s + -s % 4) * width  # rows go in fours
     steps = {
-        "transition": _fused_step(job, facts, "transition", product, _cost(2 * product), product),
-        "adjoint": _fused_step(job, facts, "adjoint", 4 * width, _cost(2 * product), 4 * width),
+        "transition": _fused_step(job, facts, "transition", _cost(product), _cost(2 * product), product),
+        "adjoint": _fused_step(job, facts, "adjoint", _cost(4 * width), _cost(2 * product), 4 * width),
     }
     return _linear(job, facts) | _FREE | steps
 
@@ -190,26 +191,35 @@ def _factored(job: Job, facts: Facts) -> dict[str, Cost]:
     L = Fraction(job.nonzeros.nodes, N) if job.nonzeros else architecture.node_label_dim
     La, mean = architecture.arc_label_dim, options.aggregation == "mean"
     row, kept, (runs_in, runs_out) = padded(hi, options), keeps_slopes(job), facts.hub_runs
-    activation = _cost(1 + (La > 0), 1)  # T_a, for one lane
+    (odds,) = facts.tallies.get("label_setup", (int(tries_odds(job)),))
+    activation, to_odds = (
+        odds * _cost(4) + (1 - odds) * _cost(1, 1) + _cost(La > 0),
+        _cost(0, odds * row),
+    )  # for a lane, a row
     delta = _cost(2) if kept else activation + _cost(4)
     projection, scaling = _cost(2 * s * row), _cost(s * mean)
     width, vector = padded(s, options), lanes(options)
-    both_layers, pairs = 2 * hi * width + 2 * s * row, (s + 1) // 2
+    both_layers, pairs = projection + _cost(2 * hi * width), (s + 1) // 2
     fours, singles, doubtful = facts.tallies.get("column_norms", (0, 0, 0))
-    bounds = _cost(s * (hi + 1) + s * s * (6 * hi + 2) + N * (4 * s * hi + 5 * hi + 9 * s + 10))
-    exact = doubtful * row * (activation + _cost(2 + mean)) + _cost(vector * (fours * pairs * (16 * hi + 8) + singles))
+    bounds = _cost(4 * s * hi + s * s * (3 * hi + 2) + 2 * s * width * (hi + 2 * s) + 1, 2)
+    bounds += _cost(N * (4 * s * hi + 5 * hi + 11 * s + 11))
+    exact = doubtful * row * ((not kept) * (activation + _cost(2)) + _cost(mean))
+    exact += _cost(vector * (fours * pairs * (16 * hi + 8) + singles))
     gradient = N * (projection + 2 * scaling + _cost(4 * s * hi + 2 * s + row + hi + 4 * hi * L))
     gradient += row * (E * (delta + activation + _cost(4)) + _cost(runs_out + 2 * runs_in))
     return _FREE | {
-        "label_setup": _cost(4 * N * hi * L + 2 * E * hi * La),
-        "state_projection": N * projection,
-        "transition": _fused_step(job, facts, "transition", both_layers + width, row * (activation + _cost(1)), row),
-        "jacobian": N * projection + row * (E * (activation + _cost(4 + kept + mean)) + _cost(2 * runs_out)),
+        "label_setup": _cost(4 * N * hi * L + 2 * E * hi * La) + (N + E * (La > 0)) * to_odds,
+        "state_projection": N * (projection + to_odds),
+        "transition": _fused_step(
+            job, facts, "transition", both_layers + _cost(width) + to_odds, row * (activation + _cost(1)), row
+        ),
+        "jacobian": N * (projection + to_odds)
+        + row * (E * (activation + _cost(4 + kept + mean)) + _cost(2 * runs_out)),
         "column_norms": bounds + exact,
         "penalty_gradient": _table(job, facts)["penalty_gradient"],
         "adjoint_projection": N * (projection + scaling),
         "adjoint": _fused_step(job, facts, "adjoint", both_layers, row * delta, row),
-        "transition_weight_gradient": gradient + (La > 0) * E * _cost(5 * row + 2 * hi * La, row),
+        "transition_weight_gradient": gradient + (La > 0) * E * (row * (activation + _cost(3)) + _cost(2 * hi * La)),
     }
 
 

@@ -29,6 +29,8 @@ class Halo(Protocol):
 
 class Share(Graph):
     halo: Halo
+    whole: tuple[int, int]
+    """The nodes and the arcs of the whole graph."""
     fan_out: np.ndarray
     """For each node in the whole graph: its out-degree, and Σ 1 / in-degree of its arcs' targets."""
 

@@ -73,8 +73,8 @@ class Device(Protocol):
     def extremes(self, values: Array) -> tuple[float, float]:
         """The size of the smallest row that is not zero (0 if all are), and that of the largest."""
 
-    def list_arcs(self, work: Work, flags: Array, leaving: Segments, listed: Array) -> tuple[Plan, int]:
-        """Fill `listed` with the arcs that leave flagged nodes. Returns a plan for them, and their number."""
+    def list_arcs(self, flags: Array, leaving: Segments, listed: Array) -> int:
+        """Fill `listed` with the arcs that leave flagged nodes, and return their number."""
 
     def timed(self, call: Callable[[], object]) -> float:
         """The seconds that the kernels of a call take."""

@@ -9,7 +9,7 @@ from gnn_numba.engine.ordering import ordering
 from gnn_numba.graph import Graph, offsets
 from gnn_numba.kernels.cpu.components import find_components
 from gnn_numba.kernels.cpu.device import writable
-from gnn_numba.kernels.cpu.rows import RUN, Walk
+from gnn_numba.kernels.cpu.rows import AHEAD, RUN, Walk
 from gnn_numba.kernels.jit import kernel
 from gnn_numba.kernels.layout import Array
 
@@ -72,7 +72,7 @@ class Way:
         order, degree = ordering(graph), graph.out_degree if self.outgoing else graph.in_degree
         colour = graph.derived(colours) if self.coloured else np.zeros(graph.num_nodes, np.int32)
         nodes = np.argsort(colour, kind="stable") if self.coloured else np.arange(graph.num_nodes)
-        nodes, neighbour = nodes.astype(np.int32), np.empty(graph.num_arcs, np.int32)
+        nodes, neighbour = nodes.astype(np.int32), np.zeros(graph.num_arcs + AHEAD, np.int32)
         arc = np.empty(graph.num_arcs * self.numbered, np.int32)
         ends = (
             (order.first_out, order.leaving, order.target) if self.outgoing else (order.first_in, arc[:0], order.source)

@@ -13,7 +13,7 @@ GPU's; the CPU fuses those with their sums, in `cpu/factored.py` and `cpu/steps.
 
 from gnn_numba.kernels.blocks import add_outer, add_sums, at, gather, load_rows, matmul, store_rows, tiled, view
 from gnn_numba.kernels.inputs import average, node_inputs
-from gnn_numba.kernels.jit import inline
+from gnn_numba.kernels.jit import inline, routine
 from gnn_numba.kernels.layout import ADD, BIAS, ZERO, Arcs, Array, Block, Net, Tile
 from gnn_numba.kernels.network import bias, depth, keep_deltas, matrix, units
 from gnn_numba.kernels.panels import (
@@ -71,25 +71,33 @@ def arc_label_setup(tile: Tile, g: Arcs, net: Net, R: Array) -> None:
     store_rows(tile, view(R), out, hi)
 
 
+@routine
+def add_target_terms(tile: Tile, g: Arcs, net: Net, sums: Array, deltas: Array) -> None:
+    """W_n and b0, from the first layer's gradient summed over the arcs into each node. It takes two panels."""
+    delta, labels, hi, width = panel(tile, 0), panel(tile, 1), units(net, 1), g.node_labels.shape[1]
+    of_target = at(matrix(tile.gradient, net, 1), 0, units(net, depth(net)))
+    load_rows(tile, delta, view(sums), hi)
+    load_rows(tile, labels, view(g.node_labels), width)
+    add_outer(tile, of_target, delta, labels, (hi, width))
+    if net.copies:
+        add_sparse_outer(tile, of_target, delta, g.sparse, own_rows(tile), hi)
+    add_sums(tile, bias(tile.gradient, net, 1), delta, hi)
+    keep_deltas(tile, deltas, delta)
+
+
 @tiled(panels=2)
 def target_gradient(
     tile: Tile, g: Arcs, net: Net, degree: Array, z: Array, sums: Array, V: Array, deltas: Array
 ) -> None:
     """The parts of d that sum by target, from Σ T_a and Σ (1 − T_a²) V_n: W1, b1, W_n and b0."""
-    hidden, other, hi, s, width = panel(tile, 0), panel(tile, 1), units(net, 1), z.shape[1], g.node_labels.shape[1]
+    hidden, other, hi, s = panel(tile, 0), panel(tile, 1), units(net, 1), z.shape[1]
     load_rows(tile, hidden, view(sums), hi)
     load_rows(tile, other, view(z), s)
     if len(g.scale):
         product(tile, other, other, as_row(g.scale, tile), s)
     add_outer(tile, matrix(tile.gradient, net, 2), other, hidden, (s, hi))
     add_outer(tile, bias(tile.gradient, net, 2), other, as_row(degree, tile), (s, 1))
-    load_rows(tile, hidden, view(V), hi)
-    load_rows(tile, other, view(g.node_labels), width)
-    add_outer(tile, at(matrix(tile.gradient, net, 1), 0, s), hidden, other, (hi, width))
-    if net.copies:
-        add_sparse_outer(tile, at(matrix(tile.gradient, net, 1), 0, s), hidden, g.sparse, own_rows(tile), hi)
-    add_sums(tile, bias(tile.gradient, net, 1), hidden, hi)
-    keep_deltas(tile, deltas, hidden)
+    add_target_terms(tile, g, net, V, deltas)
 
 
 @tiled(panels=2)

@@ -9,6 +9,7 @@ from gnn_numba.kernels.blocks import (
     get,
     lanes,
     like,
+    load_rows,
     matmul,
     put,
     strided,
@@ -46,19 +47,19 @@ def _excess(norm: float, mu: float) -> float:
     return like(over, 0) if over < like(over, 0) else over  # NaN stays
 
 
-@tiled(panels=1)
+@tiled(panels=2)
 def penalty(tile: Tile, norms: Array, mu: float, offending: Array) -> None:
     """Add up p and t_R, and flag the nodes that have a column above μ."""
-    sums = panel(tile, 0)
+    sums, columns, zero = panel(tile, 0), panel(tile, 1), like(mu, 0)
+    load_rows(tile, columns, view(norms), norms.shape[1])
+    fill(tile, sums, 0.0, 2)
+    for j in range(norms.shape[1]):
+        for r in lanes(tile):
+            over = _excess(get(columns, j, r), mu)
+            put(sums, 0, r, get(sums, 0, r) + over * over)
+            put(sums, 1, r, max(get(sums, 1, r), like(mu, 1) if over > zero else zero))
     for r in lanes(tile):
-        p, above = like(mu, 0), False
-        for j in range(norms.shape[1]):
-            over = _excess(get(view(norms), tile.start + r, j), mu)
-            p += over * over
-            above |= over > like(mu, 0)
-        offending[tile.start + r] = above
-        put(sums, 0, r, p)
-        put(sums, 1, r, above)
+        offending[tile.start + r] = get(sums, 1, r) > zero
     add_sums(tile, strided(at(tile.totals, 0, PENALTY), 1), sums, 2)
 
 

@@ -41,11 +41,9 @@ def _blocks(A: Array, arc: int) -> Block:
     return at(view(A), arc // A.shape[2] * A.shape[1], arc % A.shape[2])
 
 
-@routine
-def _own_blocks(tile: Tile, A: Array, room: Block) -> Block:
-    """The blocks of the tile's arcs as a panel, in `room` if they are not stored as one."""
-    if A.shape[2] > 1:
-        return _blocks(A, tile.start)
+@inline
+def _as_panel(tile: Tile, A: Array, room: Block) -> Block:
+    """The blocks of the tile's arcs in `room`, for an A whose tiles have one arc each."""
     load_rows(tile, room, strided(view(A), A.shape[1]), A.shape[1])
     return room
 
@@ -134,14 +132,22 @@ def adjoint(tile: Tile, g: Arcs, A: Array, z: Array, listed: Array, out: Array) 
     store_rows(tile, view(out), result, s)
 
 
-@tiled(panels=2)
-def column_norms(tile: Tile, A: Array, out: Array) -> None:
-    """Σ_i |A_a[i, j]| for each arc."""
-    result, blocks, s = panel(tile, 0), _own_blocks(tile, A, panel(tile, 1)), out.shape[1]
+@routine
+def _store_norms(tile: Tile, blocks: Block, out: Array) -> None:
+    result, s = panel(tile, 0), out.shape[1]
     fill(tile, result, 0.0, s)
     for i in range(s):
         add_magnitude(tile, result, at(blocks, i * s, 0), result, s)
     store_rows(tile, view(out), result, s)
+
+
+@tiled(panels=2)
+def column_norms(tile: Tile, A: Array, out: Array) -> None:
+    """Σ_i |A_a[i, j]| for each arc."""
+    if A.shape[2] > 1:
+        _store_norms(tile, _blocks(A, tile.start), out)
+    else:
+        _store_norms(tile, _as_panel(tile, A, panel(tile, 1)), out)
 
 
 @tiled(panels=2)
@@ -206,8 +212,11 @@ def linear_weight_gradient(tile: Tile, g: Arcs, phi: Net, A: Array, x: Array, z:
         product(tile, at(layer(delta, phi, depth(phi)), i * s, 0), x_u, repeated(z_n, i), s)
     arc_label_inputs(tile, act, g, arcs)
     forward_pass(tile, g, phi, act, depth(phi) - 1)
-    xi = layer(act, phi, depth(phi))
-    quotient(tile, xi, _own_blocks(tile, A, xi), scale, s * s)  # without φ's largest layer
+    xi = layer(act, phi, depth(phi))  # from A, which spares φ's largest layer
+    if A.shape[2] > 1:
+        quotient(tile, xi, _blocks(A, tile.start), scale, s * s)
+    else:
+        quotient(tile, xi, _as_panel(tile, A, xi), scale, s * s)
     backward_pass(tile, phi, act, delta, 0, s * s)
     add_weight_gradient(tile, g, phi, act, delta, depth(phi))
     keep_deltas(tile, deltas, layer(delta, phi, 1))

@@ -81,6 +81,8 @@ def share_of(graph: Graph, ids: np.ndarray, owned: np.ndarray, team: MpiTeam) ->
         MpiHalo(team, len(own), wanted, np.bincount(owners, minlength=team.size)),
         graph.encoding,
     )
+    counts = np.sum(team.share((len(own), share.num_arcs)), 0)
+    share.whole = int(counts[0]), int(counts[1])
     share.fan_out = np.stack([share.out_degree, mean_fan_out(share)], 1).astype(float)
     share.halo.gather(share.fan_out, share.fan_out, "setup")
     share.halo.spread(share.fan_out, "setup")

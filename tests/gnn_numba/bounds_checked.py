@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse
 from hypothesis import given, settings
 
+from gnn_numba.engine.schedules import factored
 from gnn_numba.kernels import objective
 from gnn_numba.options import SOLVERS
 from gnn_numba.training.optimizers import OPTIMIZERS
@@ -31,6 +32,15 @@ def test_sparse_labels(kind):
     graph = awkward_graph(300, 900, 0, 1)
     graph.node_labels = scipy.sparse.random_array((300, 200), density=0.02, rng=0)
     assert np.isfinite(GNN(kind, hidden=(7,), mu=0.5, dropout=0.2).fit(graph, np.ones(300), epochs=9)["loss"]).all()
+
+
+@pytest.mark.parametrize(("s", "hi", "arc_labels"), [(5, 5, 0), (8, 16, 0), (9, 21, 0), (3, 9, 2)])
+@pytest.mark.parametrize("kept", [0, 2**28])
+def test_odds(s, hi, arc_labels, kept, monkeypatch):
+    monkeypatch.setattr(factored, "KEPT_SLOPES", kept)
+    graph, model = awkward_graph(701, 4500, 2, arc_labels, hub=300), GNN(state_dim=s, hidden=(hi,), tol=0, max_iter=3)
+    model.fit(graph, np.ones(701), epochs=0)
+    assert model.with_options(mu=1e-3).gradient(graph, np.ones(701)).t_r > 300
 
 
 def test_the_checks_can_fail():

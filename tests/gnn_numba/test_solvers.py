@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from gnn_numba import GNN, ConvergenceWarning, Graph, read
 from gnn_numba.engine import walks
-from gnn_numba.engine.schedules import factored
 from gnn_numba.options import SOLVERS
 from instrumentation import profile
 from tests.support import (
@@ -130,19 +129,3 @@ def test_components_and_colours(nodes, arcs, seed):
     (source, target), colour, expected = graph.edge_index, walks.colours(graph), graph.components()
     assert (colour[source] != colour[target])[source != target].all()
     assert (walks.components(graph) == np.unique(expected, return_index=True)[1][expected]).all()
-
-
-@pytest.mark.parametrize("aggregation", ["sum", "mean"])
-def test_slopes_that_are_too_many_to_keep(aggregation, monkeypatch):
-    graph, y, model = (
-        awkward_graph(500, 2000, 2, 1, hub=600),
-        np.ones(500),
-        GNN(aggregation=aggregation, dtype="float64"),
-    )
-    expected = model.gradient(graph, y).gradient
-    monkeypatch.setattr(factored, "KEPT_SLOPES", 0)
-    assert_same_weights(model.gradient(graph, y).gradient, expected, 1e-12)
-    table = profile(model, graph, y, 1)
-    assert table["flops"].equals(table["predicted_flops"]) and table["activations"].equals(
-        table["predicted_activations"]
-    )

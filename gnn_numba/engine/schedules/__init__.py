@@ -1,5 +1,7 @@
 """A schedule is a set of kernels for the instructions of one kind of model, bound to a graph and its buffers."""
 
+from dataclasses import replace
+
 from gnn_numba.engine.kinds import KINDS
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.schedules.affine import AffineSchedule
@@ -36,7 +38,9 @@ def candidates(options: Options) -> list[type[BoundGraph]]:
 
 
 def schedule_for(job: Job) -> type[BoundGraph]:
+    """Ranks that share a graph exchange the rows of their schedule, so they all choose by the whole."""
     able = candidates(job.architecture.options)
+    job = replace(job, nodes=job.whole[0], arcs=job.whole[1]) if job.whole else job
     return next((each for each in able if each.pays(job)), able[-1])
 
 

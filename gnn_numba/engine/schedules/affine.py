@@ -30,10 +30,6 @@ class AffineSchedule(ByEnds, Stepwise):
         return job.arcs >= job.nodes
 
     @classmethod
-    def usual_solver(cls, options: Options) -> str:
-        return "settling" if options.tol else "plain"
-
-    @classmethod
     def indices(cls, job: Job) -> int:
         return super().indices(job) + 3 * job.nodes + job.training * job.arcs
 

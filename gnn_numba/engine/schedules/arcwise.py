@@ -27,10 +27,6 @@ class ArcwiseSchedule(ByEnds, Stepwise):
         return FactoredSchedule.pays(job)
 
     @classmethod
-    def usual_solver(cls, options: Options) -> str:
-        return FactoredSchedule.usual_solver(options)
-
-    @classmethod
     def buffers(cls, job: Job, tile: int) -> Buffers:
         options, labelled = job.architecture.options, job.architecture.arc_label_dim > 0
         nodes, arcs = (job.nodes, options.hidden[0]), (job.arcs, options.hidden[0])

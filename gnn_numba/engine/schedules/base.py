@@ -1,16 +1,17 @@
 """What all schedules share: the graph on the device, the two equations, the output network and the penalty."""
 
 import math
+import weakref
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gnn_numba.engine import labels as node_labels
 from gnn_numba.engine.architecture import Architecture
-from gnn_numba.engine.halo import halo_of
+from gnn_numba.engine.halo import Share, halo_of
 from gnn_numba.engine.instructions import Meter, instruction
 from gnn_numba.engine.kinds import Kind
 from gnn_numba.engine.labels import Nonzeros
@@ -41,13 +42,15 @@ class Job:
     graphs: int
     training: bool = True  # else FORWARD only
     nonzeros: Nonzeros | None = None  # if the kernels read the node labels as sparse
+    whole: tuple[int, int] | None = None  # the nodes and arcs of the graph, if this is one rank's share of it
 
     @classmethod
     def of(cls, architecture: Architecture, graph: Graph, training: bool = True, dense: bool = False) -> "Job":
         """`dense` is for a job that needs every entry of the labels, as their gradient does."""
         able = not dense and architecture.options.backend == "cpu" and architecture.label_runs
         nonzeros = graph.derived(node_labels.nonzeros) if able else None
-        return cls(architecture, graph.num_nodes, graph.num_arcs, graph.num_graphs, training, nonzeros)
+        whole = graph.whole if isinstance(graph, Share) else None
+        return cls(architecture, graph.num_nodes, graph.num_arcs, graph.num_graphs, training, nonzeros, whole)
 
     @property
     def panel_rows(self) -> int:
@@ -84,13 +87,10 @@ class BoundGraph(ABC):
         return True
 
     @classmethod
-    def usual_solver(cls, options: Options) -> str:
-        """What `solver="auto"` means here."""
-        return "plain"
-
-    @classmethod
     def solver_for(cls, options: Options) -> type[Solver]:
-        return solver_named(cls.usual_solver(options) if options.solver == "auto" else options.solver)
+        """The paper's iteration is the default wherever its steps are what is measured."""
+        usual = "plain" if cls.name == "table" or not options.tol else "settling"
+        return solver_named(usual if options.solver == "auto" else options.solver)
 
     @classmethod
     def buffers(cls, job: Job, tile: int) -> Buffers:
@@ -314,14 +314,13 @@ class BoundGraph(ABC):
     @instruction
     def penalty_gradient(self) -> None:
         """β ∂p/∂w"""
-        plan, count = self.device.list_arcs(self.parameters.work, self.flags, self.by_source.segments, self.listed)
-        self.offending_arcs = count
+        self.offending_arcs = count = self.device.list_arcs(self.flags, self.by_source.segments, self.listed)
         if self.meter is not None and self.job.nonzeros:
             arcs, sizes = self.listed[:count], np.diff(self.g.sparse.first)
             self.offending_nonzeros = int(sizes[self.g.source[arcs]].sum() + sizes[self.g.target[arcs]].sum())
         args = self.g, self.nets["transition"], self.x.value, self.buffer["norms"], self.listed
         mu, slope = self.real(self.options.mu), self.real(2 * self.options.penalty_weight)
-        self.run(penalty.penalty_gradient, plan, *args, mu, slope)
+        self.run(penalty.penalty_gradient, self.device.plan(count), *args, mu, slope)
 
     # The gradient at the labels
 
@@ -365,3 +364,24 @@ class ByEnds(BoundGraph):
         s, width = self.options.state_dim, of_nodes.shape[1]
         for k, (name, out) in enumerate((("by_target", of_nodes), ("by_source", of_nodes), ("arcs", of_arcs))):
             self.add_input_gradient("transition", s + k * width, self.deltas[name], out)
+
+
+Ops = TypeVar("Ops", bound=BoundGraph)
+
+
+class Iterate(Generic[Ops]):
+    """The part of an `Equation` that does not depend on how a step is taken."""
+
+    def __init__(self, ops: Ops, backward: bool) -> None:
+        self.ops: Ops = weakref.proxy(ops)  # a cycle would keep the buffers for longer
+        self.backward, name = backward, "z" if backward else "x"
+        self.value, self.spare = ops.buffer[name], ops.buffer[f"{name}_next"]
+
+    def residual(self, stopping: Stopping) -> Residual:
+        return self.ops.residual(self.value, self.spare, stopping)
+
+    def advance(self) -> None:
+        self.value, self.spare = self.spare, self.value
+
+    def restart(self) -> None:
+        self.ops.device.clear(self.value)

@@ -1,5 +1,7 @@
 """The factored schedule: the table's result for less arithmetic. See `kernels/factored.py`."""
 
+import math
+
 import numpy as np
 
 from gnn_numba.engine.architecture import mean_fan_out
@@ -13,7 +15,7 @@ from gnn_numba.engine.schedules.split import loop_of
 from gnn_numba.graph import Graph
 from gnn_numba.kernels import factored
 from gnn_numba.kernels.cpu import factored as fused
-from gnn_numba.kernels.cpu import norms, steps
+from gnn_numba.kernels.cpu import norms, reductions, steps
 from gnn_numba.kernels.cpu.loops import Finish
 from gnn_numba.kernels.cpu.rows import Terms, Walk
 from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS
@@ -21,13 +23,26 @@ from gnn_numba.options import Options
 
 KEPT_SLOPES = 2**28
 """Up to this many bytes, tanh′ is kept for each arc. Beyond, each step of BACKWARD computes it again."""
+_CACHED_SLOPES = 2**24
+"""The same under odds, from which it is quicker to compute than to fetch from beyond the caches."""
 _MARGIN = 1e-4  # by which a bound must clear μ, so that rounding cannot decide
+ODDS_FROM = 2**12
+"""The arcs that it takes for `Terms.as_odds` to repay its launches. `Express`, which has no odds, takes fewer."""
+_ODDS_BETWEEN = 2**-5, 30.0
+"""For the largest |Q_n + R_a|. Odds give T_a to an absolute error of about eps, which would drown smaller terms. Up
+to the upper limit, a P_u whose odds saturate saturates T_a too."""
 
 
 def keeps_slopes(job: Job) -> bool:
     options = job.architecture.options
     size = job.arcs * padded(options.hidden[0], options) * np.dtype(options.dtype).itemsize
-    return job.training and size <= KEPT_SLOPES
+    return job.training and size <= min(KEPT_SLOPES, _CACHED_SLOPES if tries_odds(job) else size)
+
+
+def tries_odds(job: Job) -> bool:
+    """Whether odds would save time, and their rounding cannot delay a loop."""
+    options = job.architecture.options
+    return job.arcs >= max(ODDS_FROM, 2 * job.nodes) and not 0 < options.tol < 512 * np.finfo(options.dtype).eps
 
 
 def model_obstacle(options: Options) -> str | None:
@@ -40,6 +55,7 @@ class FactoredSchedule(ByEnds, FusedSchedule):
     name = "factored"
     kind = NONLINEAR
     kernels = (steps.factored_loop,)
+    as_odds = False  # in this epoch
 
     @classmethod
     def obstacle(cls, options: Options) -> str | None:
@@ -63,7 +79,7 @@ class FactoredSchedule(ByEnds, FusedSchedule):
         shapes |= {"R": (job.arcs * cls.numbers_arcs(job), row), "slopes": (job.arcs * keeps_slopes(job), row)}
         shapes |= {"into": (2, hi, width), "onto": (2, s, row), "b1": (1, width), "zeros": (1, max(row, width))}
         if job.training:
-            shapes |= {"V": (job.nodes, row), "ranked": (job.nodes, width), "factors": (2, s, hi + 1)}
+            shapes |= {"V": (job.nodes, row), "powers": (2, s, width), "factors": (2, s, hi + 1)}
             shapes["paths"] = width // vector, (s + 1) // 2, hi, 2 * vector
         return shapes
 
@@ -72,10 +88,13 @@ class FactoredSchedule(ByEnds, FusedSchedule):
         self.net, part = self.nets["transition"], job.architecture.part
         self._weights = [part(parameters.weights, f"transition.{name}") for name in ("W0", "W1", "b1")]
         if job.training:
-            self.fan_out = (mean_fan_out(graph) if len(self.g.scale) else graph.out_degree).astype(self.real)
-            ranking = np.zeros((2, self.options.state_dim), np.int32)
+            fan_out = (mean_fan_out(graph) if len(self.g.scale) else graph.out_degree).astype(self.real)
+            if self.halo is not None:  # a bound on a part of a node's arcs rules nothing out
+                fan_out[self.halo.border] = fan_out[self.halo.owned :] = np.inf
+            self.fan_out = fan_out[self.walk(True)[1].nodes]
+            ranking = np.tile(np.arange(self.options.state_dim, dtype=np.int32), (3, 1))
             self.columns = norms.Columns(self.buffer["factors"], ranking, self.buffer["paths"])
-            self.groups, self.tally = np.zeros(job.nodes, np.int32), np.zeros((MAX_CHUNKS, 8), np.int64)
+            self.tally = np.zeros((MAX_CHUNKS, 8), np.int64)
 
     def equation(self, name: str) -> Equation:
         buffer, backward, scale = self.buffer, name == "z", self.g.scale
@@ -93,10 +112,14 @@ class FactoredSchedule(ByEnds, FusedSchedule):
 
     def terms(self, outgoing: bool) -> Terms:
         P, Q, R, slopes = self.buffer["P"], self.buffer["Q"], self.buffer["R"], self.buffer["slopes"]
-        return Terms(P, Q, R, slopes, self.buffer["V"]) if outgoing else Terms(Q, P, R, slopes, P)
+        own, other, extra = (P, Q, self.buffer["V"]) if outgoing else (Q, P, P)
+        return Terms(own, other, R, slopes, extra, self.as_odds)
+
+    def _scaled_terms(self) -> Terms:
+        return self.terms(True)._replace(extra=self.g.scale.reshape(-1, 1))
 
     def take_tallies(self) -> Tallies:
-        found = super().take_tallies()
+        found = super().take_tallies() | {"label_setup": (int(self.as_odds),)}
         if self.job.training:
             found["column_norms"] = tuple(self.tally.sum(0)[:3].tolist())
             self.tally.fill(0)
@@ -114,29 +137,44 @@ class FactoredSchedule(ByEnds, FusedSchedule):
         self.run(factored.label_setup, self.nodes, self.g, self.net, self.buffer["U"], self.buffer["Q"])
         if len(self.buffer["R"]):
             self.run(factored.arc_label_setup, self.arcs, self.g, self.net, self.buffer["R"])
+        self._choose_form()
+
+    def _choose_form(self) -> None:
+        """Turn Q and R into odds, if they allow it. Ranks that exchange P must agree."""
+        tables = [(plan, self.buffer[name]) for plan, name in ((self.nodes, "Q"), (self.arcs, "R"))]
+        tables, size = [each for each in tables if len(each[1])], math.inf
+        if tries_odds(self.job):
+            size = sum(self.cpu.call(reductions.magnitude, table) for _, table in tables)
+        if self.halo is not None:
+            (size,) = self.parameters.team.max(size)
+        if (as_odds := _ODDS_BETWEEN[0] <= size <= _ODDS_BETWEEN[1]) != self.as_odds:
+            self.as_odds = as_odds
+            for loop in map(self.loop, (False, True)[: 1 + self.job.training]):
+                loop.model = self.terms(loop.how.backward), loop.model[1]
+        for plan, table in tables * as_odds:
+            self.run(fused.to_odds, plan, table, self.options.hidden[0])
 
     def project(self, loop: FusedLoop) -> None:
-        self.run(steps.project, self.nodes, loop.model[1], loop.how, loop.value, loop.table)
+        self.run(steps.project, self.nodes, loop.model, loop.how, loop.value, loop.table)
 
     @instruction
     def jacobian(self) -> None:
         """A is never formed: tanh′ at the fixed point is all that it takes to apply it."""
         self.project(self.loop(False))
-        terms = self.terms(True)._replace(extra=self.g.scale.reshape(-1, 1))
-        self.run(fused.squares, *self.walk(True), terms, self.buffer["spare"], self.buffer["V"])
+        self.run(fused.squares, *self.walk(True), self._scaled_terms(), self.buffer["spare"], self.buffer["V"])
 
     def measure_norms(self, above: float) -> None:
-        columns, groups, ranked, mu = self.columns, self.groups, self.buffer["ranked"], self.real(above * (1 - _MARGIN))
+        buffer, columns = self.buffer, self.columns
         self.cpu.call(norms.describe_columns, self.parameters.weights, self.net, columns)
-        sums = self.buffer["spare"], self.buffer["V"]
-        self.run(norms.column_bounds, self.nodes, sums, self.fan_out, columns, mu, groups, self.flags)
-        if self.halo is not None:  # a bound on a part of a node's arcs rules nothing out
-            for shared in (self.halo.border, slice(self.halo.owned, None)):
-                groups[shared], self.flags[shared] = columns.ranking[1].max(), True
-        plan, arcs = self.device.list_arcs(self.parameters.work, self.flags, self.by_source.segments, self.listed)
-        self.tally[0, 2] += arcs
-        self.run(norms.exact_norms, plan, self.g, self.terms(False), columns, groups, self.listed, ranked, self.tally)
-        self.run(norms.unrank, self.nodes, columns, groups, ranked, self.buffer["norms"])
+        last = buffer["onto"][1], buffer["into"][0]
+        gain = self.cpu.call(norms.spectral_bound, *last, tuple(buffer["powers"]), buffer["zeros"], columns)
+        known = (
+            (buffer["spare"], buffer["V"]),
+            self.fan_out,
+            columns,
+            (self.real(above * (1 - _MARGIN)), self.real(gain)),
+        )
+        self.run(norms.column_norms, *self.walk(True), self._scaled_terms(), *known, buffer["norms"], self.tally)
 
     @instruction
     def transition_weight_gradient(self) -> None:

@@ -1,6 +1,5 @@
 """What the schedules with fused loops share. See `kernels/cpu/loops.py`."""
 
-import weakref
 from abc import abstractmethod
 from collections.abc import Callable
 from itertools import pairwise
@@ -10,7 +9,7 @@ import numpy as np
 
 from gnn_numba.engine import walks
 from gnn_numba.engine.instructions import instruction
-from gnn_numba.engine.schedules.base import BoundGraph, Buffers, Job, Tallies
+from gnn_numba.engine.schedules.base import BoundGraph, Buffers, Iterate, Job, Tallies
 from gnn_numba.engine.stopping import Stopping
 from gnn_numba.kernels.cpu import loops, threads
 from gnn_numba.kernels.cpu.device import CpuDevice
@@ -41,12 +40,11 @@ class Course(NamedTuple):
     ledger: Ledger
 
 
-class FusedLoop:
+class FusedLoop(Iterate["FusedSchedule"]):
     """An `Equation` whose steps are fused. `table` holds what a node's neighbours read of its `value`."""
 
     def __init__(self, ops: "FusedSchedule", table: Array, model: tuple, how: Finish) -> None:
-        name, self.ops = "z" if how.backward else "x", weakref.proxy(ops)  # a cycle would keep the buffers for longer
-        self.value, self.spare = ops.buffer[name], ops.buffer[f"{name}_next"]
+        super().__init__(ops, how.backward)
         self.table, self.model, self.how = table, model, how
         self.padded = ops.buffer["padded"]  # the iterate during the steps, unless its own rows are whole vectors
         self._courses: dict[tuple[object, ...], Course] = {}
@@ -56,7 +54,7 @@ class FusedLoop:
         if (in_order, skipping, span) not in self._courses:
             ops, device = self.ops, self.ops.device
             coloured = ops.solver_for(ops.options).in_order
-            walk, ends = ops.graph.derived(walks.Way(self.how.backward, coloured, ops.numbers_arcs(ops.job)))
+            walk, ends = ops.graph.derived(walks.Way(self.backward, coloured, ops.numbers_arcs(ops.job)))
             spans = pairwise(span or (ends if in_order else ends[[0, -1]]))
             plans = [a + device.balanced_plan(walk.first[a : b + 1] - walk.first[a])[1:] for a, b in spans]
             plan, stages = np.concatenate([[span[0] if span else 0], *plans]), np.cumsum([0, *map(len, plans)])
@@ -74,13 +72,13 @@ class FusedLoop:
         return tuple(counts.tolist())
 
     def _project(self) -> None:
-        self.ops.adjoint_projection() if self.how.backward else self.ops.state_projection()
+        self.ops.adjoint_projection() if self.backward else self.ops.state_projection()
 
     def _launch(self, course: Course, arrays: tuple, first: int, limit: int, test: list[float]) -> int:
         ops, (walk, plan, stages, ledger) = self.ops, course
         shared = threads.usable, plan, stages, ops.parameters.work, walk, self.model, self.how, ledger
         args = *shared, arrays, first, limit, np.array(test, ops.real)
-        return (ops.adjoint if self.how.backward else ops.transition)(lambda: ops.cpu.call(ops.kernels[0], *args))
+        return (ops.adjoint if self.backward else ops.transition)(lambda: ops.cpu.call(ops.kernels[0], *args))
 
     def apply(self) -> None:
         self._project()
@@ -91,16 +89,7 @@ class FusedLoop:
 
     def _unpad(self, out: Array) -> None:
         if len(self.padded):
-            self.ops.adjoint_copy(out, self.padded) if self.how.backward else self.ops.state_copy(out, self.padded)
-
-    def residual(self, stopping: Stopping) -> Residual:
-        return self.ops.residual(self.value, self.spare, stopping)
-
-    def advance(self) -> None:
-        self.value, self.spare = self.spare, self.value
-
-    def restart(self) -> None:
-        self.ops.device.clear(self.value)
+            self.ops.adjoint_copy(out, self.padded) if self.backward else self.ops.state_copy(out, self.padded)
 
     def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
         ops, course, taken = self.ops, self.course(in_order, skipping and stopping.tol > 0), 0
@@ -126,10 +115,6 @@ class FusedSchedule(BoundGraph):
     @classmethod
     def obstacle(cls, options: Options) -> str | None:
         return None if options.backend == "cpu" else f"backend={options.backend!r}"
-
-    @classmethod
-    def usual_solver(cls, options: Options) -> str:
-        return "settling" if options.tol else "plain"
 
     @classmethod
     def numbers_arcs(cls, job: Job) -> bool:

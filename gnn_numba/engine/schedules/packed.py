@@ -48,10 +48,6 @@ class PackedSchedule(PositionalSchedule):
         return None if options.backend == "cpu" else f"backend={options.backend!r}"
 
     @classmethod
-    def usual_solver(cls, options: Options) -> str:
-        return "settling" if options.tol else "plain"
-
-    @classmethod
     def indices(cls, job: Job) -> int:
         return super().indices(job) + job.nodes + job.training * job.arcs
 

@@ -1,6 +1,5 @@
 """The schedules of Table 5.2, with an explicit block Jacobian A. They run on both backends."""
 
-import weakref
 from abc import abstractmethod
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,10 +10,10 @@ from gnn_numba.engine import walks
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.kinds import NONLINEAR, POSITIONAL
 from gnn_numba.engine.protocols import Equation
-from gnn_numba.engine.schedules.base import BoundGraph, Buffers, Job, Sum
+from gnn_numba.engine.schedules.base import BoundGraph, Buffers, Iterate, Job, Sum
 from gnn_numba.engine.stopping import Stopping
 from gnn_numba.kernels import labels, table
-from gnn_numba.kernels.layout import Array, Plan, Residual
+from gnn_numba.kernels.layout import Array, Plan
 
 
 class Stage(NamedTuple):
@@ -28,12 +27,11 @@ class Stage(NamedTuple):
     rows: Array  # room for the result of a colour
 
 
-class _Iteration:
+class _Iteration(Iterate["Stepwise"]):
     """An `Equation` whose step is one of the schedule's instructions."""
 
     def __init__(self, ops: "Stepwise", name: str) -> None:
-        self.ops, self.backward = weakref.proxy(ops), name == "z"  # a cycle would keep the buffers for longer
-        self.value, self.spare = ops.buffer[name], ops.buffer[f"{name}_next"]
+        super().__init__(ops, name == "z")
         self._stages: dict[bool, list[Stage]] = {}
 
     def _step(self, out: Array, in_order: bool) -> None:
@@ -44,15 +42,6 @@ class _Iteration:
 
     def apply(self) -> None:
         self._step(self.spare, False)
-
-    def residual(self, stopping: Stopping) -> Residual:
-        return self.ops.residual(self.value, self.spare, stopping)
-
-    def advance(self) -> None:
-        self.value, self.spare = self.spare, self.value
-
-    def restart(self) -> None:
-        self.ops.device.clear(self.value)
 
     def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
         while not (stopping.done or (in_order and stopping.stuck)):

@@ -7,14 +7,14 @@ w_n is 1, or 1 / indegree(n) under mean aggregation. The label terms, P, V and t
 of `kernels/factored.py`, and the sums over arcs are segment sums.
 """
 
-from gnn_numba.kernels.cpu.blocks import add_outer, add_sums, gather, lanes, load_rows
+from gnn_numba.kernels.cpu.blocks import add_outer, gather, lanes, load_rows
 from gnn_numba.kernels.cpu.memory import at, get, put, view
 from gnn_numba.kernels.cpu.simd import like
 from gnn_numba.kernels.cpu.tiling import tiled
+from gnn_numba.kernels.factored import add_target_terms
 from gnn_numba.kernels.layout import Arcs, Array, Net, Tile
-from gnn_numba.kernels.network import bias, keep_deltas, matrix, units
-from gnn_numba.kernels.panels import own_rows, panel
-from gnn_numba.kernels.sparse import add_sparse_outer
+from gnn_numba.kernels.network import keep_deltas, matrix, units
+from gnn_numba.kernels.panels import panel
 
 
 @tiled(panels=0)
@@ -37,15 +37,7 @@ def column_norms(tile: Tile, net: Net, fan_out: Array, norms: Array) -> None:
 
 @tiled(panels=2)
 def target_gradient(tile: Tile, g: Arcs, net: Net, sums: Array, deltas: Array) -> None:
-    """W_n and b0, from the sums over the arcs into each node."""
-    delta, labels, s, width = panel(tile, 0), panel(tile, 1), sums.shape[1], g.node_labels.shape[1]
-    load_rows(tile, delta, view(sums), s)
-    load_rows(tile, labels, view(g.node_labels), width)
-    add_outer(tile, at(matrix(tile.gradient, net, 1), 0, s), delta, labels, (s, width))
-    if net.copies:
-        add_sparse_outer(tile, at(matrix(tile.gradient, net, 1), 0, s), delta, g.sparse, own_rows(tile), s)
-    add_sums(tile, bias(tile.gradient, net, 1), delta, s)
-    keep_deltas(tile, deltas, delta)
+    add_target_terms(tile, g, net, sums, deltas)
 
 
 @tiled(panels=2)

@@ -103,10 +103,8 @@ class CpuDevice:
         least, most, _ = self._peak.tolist()
         return least, most
 
-    def list_arcs(self, work: Work, flags: Array, leaving: Segments, listed: Array) -> tuple[Plan, int]:
-        plan = np.zeros(len(work.partial) + 1, np.int64)
-        chunks = self.call(reductions.list_arcs, flags, leaving, listed, plan)
-        return plan[: chunks + 1], int(plan[chunks])
+    def list_arcs(self, flags: Array, leaving: Segments, listed: Array) -> int:
+        return self.call(reductions.list_arcs, flags, leaving, listed)
 
     def timed(self, call: Callable[[], object]) -> float:
         start = jit.clock()

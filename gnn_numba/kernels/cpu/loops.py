@@ -26,7 +26,7 @@ from gnn_numba.kernels.cpu.simd import (
 )
 from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.jit import inline, kernel, named, routine
-from gnn_numba.kernels.layout import Array, Block, Kernel, Tile, Work
+from gnn_numba.kernels.layout import Array, Block, Kernel, Lanes, Tile, Work
 
 _SERIAL_BELOW = 2**15  # nodes and arcs, times lanes
 
@@ -59,53 +59,64 @@ def per_node(array: Array) -> Block:
 @routine
 def awake(tile: Tile, walk: Walk, ledger: Ledger, number: int) -> int:
     """List the places and the nodes that this step visits, in index rows 0 and 1. Returns how many."""
-    first, nodes, count, end = view(walk.first), view(walk.nodes), 0, tile.start + tile.size
-    arcs = get(first, 0, end) - get(first, 0, tile.start)
-    if len(ledger.awake_until):
-        until, component = view(ledger.awake_until), view(ledger.component)
+    first, nodes, end, runs = view(walk.first), view(walk.nodes), tile.start + tile.size, 0
+    if len(ledger.awake_until) and number:
+        until, component, count, arcs = view(ledger.awake_until), view(ledger.component), 0, 0
         for k in range(tile.start, end):
             n = get(nodes, 0, k)
             put(tile.indices, 0, count, k)
             put(tile.indices, 1, count, n)
-            count += get(until, 0, get(component, 0, n)) >= number
+            visited = get(until, 0, get(component, 0, n)) >= number
+            count, arcs = count + visited, arcs + visited * (get(first, 0, k + 1) - get(first, 0, k))
     else:
         for k in range(tile.size):
             put(tile.indices, 0, k, tile.start + k)
+        for k in range(tile.size):
             put(tile.indices, 1, k, get(nodes, 0, tile.start + k))
-        count = tile.size
-    runs = 0
-    if count < tile.size or walk.hubs:
-        arcs = 0
-        for i in range(count):
-            degree = get(first, 0, get(tile.indices, 0, i) + 1) - get(first, 0, get(tile.indices, 0, i))
-            arcs, runs = arcs + degree, runs + max(degree - 1, 0) // RUN
+        count, arcs = tile.size, get(first, 0, end) - get(first, 0, tile.start)
+    for i in range(count if walk.hubs else 0):
+        runs += max(get(first, 0, get(tile.indices, 0, i) + 1) - get(first, 0, get(tile.indices, 0, i)) - 1, 0) // RUN
     for column, amount in enumerate((count + 0, arcs + 0, runs + 0)):
         ledger.visits[tile.chunk, column] += amount
     return count
 
 
-@routine
-def _finish(tile: Tile, values: Block, how: Finish, old: Array, new: Array, count: int, peaks: Block) -> None:
-    """Complete each node's value and store it. Its changes and sizes, lane by lane, go to panel 0."""
+@inline
+def _finish_rows(job: tuple, padded: int, factored: bool, scaling: bool) -> tuple[Lanes, Lanes]:
+    tile, values, how, old, new, count = job
     nodes, constant, step = at(tile.indices, 1, 0), per_node(how.constant), lane_count(HALF, values)
+    values, before, after = strided(values, padded), strided(view(old), padded), strided(view(new), padded)
     most_change = most_size = like(load(HALF, values, 0, 0), 0)
     noted = strided(tile.scratch, 2 * step)
-    for j in range(0, new.shape[1], step):
+    for j in range(0, padded, step):
         for i in range(count):
             n = get(nodes, 0, i)
             value, term = load(HALF, values, i, j), load(HALF, constant, n, j)
-            value = fma(like(term, get(view(how.factor), 0, n)), term, value) if len(how.factor) else value + term
-            scaled = value * like(value, get(view(how.scale), 0, n)) if len(how.scale) else value
+            value = fma(like(term, get(view(how.factor), 0, n)), term, value) if factored else value + term
+            scaled = value * like(value, get(view(how.scale), 0, n)) if scaling else value
             value = value if how.backward else scaled
-            change, size = abs(value - load(HALF, view(old), n, j)), abs(value)
+            change, size = abs(value - load(HALF, before, n, j)), abs(value)
             most_change, most_size = larger(most_change, change), larger(most_size, size)
-            store(view(new), n, j, value)
+            store(after, n, j, value)
             store(values, i, j, scaled)
             if j:
                 change, size = larger(change, load(HALF, noted, i, 0)), larger(size, load(HALF, noted, i, step))
             store(noted, i, 0, change)
             store(noted, i, step, size)
-    for which, most in enumerate((most_change, most_size)):
+    return most_change, most_size
+
+
+@routine
+def _finish(tile: Tile, values: Block, how: Finish, old: Array, new: Array, count: int, peaks: Block) -> None:
+    """Complete each node's value and store it. Its changes and sizes, lane by lane, go to panel 0."""
+    job, padded, step = (tile, values, how, old, new, count), new.shape[1], lane_count(HALF, values)
+    if padded > step or len(how.scale):
+        found = _finish_rows(job, padded, len(how.factor) > 0, len(how.scale) > 0)
+    elif len(how.factor):  # the usual cases, with constants as in `rows.py`
+        found = _finish_rows(job, step, True, False)
+    else:
+        found = _finish_rows(job, step, False, False)
+    for which, most in enumerate(found):
         peak = load(ONE, peaks, 0, which)
         store(peaks, 0, which, larger(peak, like(peak, largest(most))))
 

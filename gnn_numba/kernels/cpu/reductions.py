@@ -1,5 +1,7 @@
 """Sums, maxima and lists across rows. These are shaped differently on each backend."""
 
+import math
+
 from gnn_numba.kernels.cpu.memory import at, get, prefetch, view
 from gnn_numba.kernels.cpu.simd import (
     FOUR,
@@ -15,7 +17,7 @@ from gnn_numba.kernels.cpu.simd import (
     load,
     store,
 )
-from gnn_numba.kernels.cpu.tiling import TILE, tiled
+from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.jit import inline, kernel
 from gnn_numba.kernels.layout import Array, Block, Segments, Tile
 
@@ -102,37 +104,36 @@ def take_peaks(peaks: Array, chunks: int, result: Array) -> None:
 @kernel
 def extremes(values: Array, result: Array) -> None:
     """The size of the smallest row that is not zero (0 if all are), and that of the largest."""
-    rows, width = view(values), values.shape[1]
-    zero = least = most = like(result[0], 0)
+    rows, width, step = view(values), values.shape[1], lane_count(HALF, view(values))
+    zero = most = like(result[0], 0)
+    least, whole = like(zero, math.inf), width - width % step
     for n in range(len(values)):
         size = zero
-        for j in range(width):
+        for j in range(0, whole, step):
+            size = max(size, largest(abs(load(HALF, rows, n, j))))
+        for j in range(whole, width):
             size = max(size, abs(get(rows, n, j)))
-        most = max(most, size)
-        if size > zero and (size < least or least == zero):
-            least = size
-    result[0], result[1] = least, most
+        most, least = max(most, size), min(least, size if size > zero else like(zero, math.inf))
+    result[0], result[1] = min(least, most), most
 
 
 @kernel
-def list_arcs(flags: Array, leaving: Segments, listed: Array, plan: Array) -> int:
-    """List the arcs that leave the flagged nodes, and cut the list into chunks between nodes.
+def magnitude(padded: Array) -> float:
+    """The largest magnitude in padded rows. NaN wins."""
+    entries = view(padded)
+    most = like(load(HALF, entries, 0, 0), 0)
+    for k in range(0, padded.size, lane_count(HALF, entries)):
+        most = larger(most, abs(load(HALF, entries, 0, k)))
+    return largest(most)
 
-    Returns the number of chunks, at most len(plan) - 1; plan[chunks] is the number of arcs.
-    """
+
+@kernel
+def list_arcs(flags: Array, leaving: Segments, listed: Array) -> int:
+    """List the arcs that leave the flagged nodes, and return their number."""
     count = 0
     for u in range(len(flags)):
         if flags[u]:
-            count += leaving.first[u + 1] - leaving.first[u]
-    share = max(count // (len(plan) - 1) + 1, TILE)
-    filled = chunks = 0
-    for u in range(len(flags)):
-        if flags[u]:
-            if filled >= chunks * share and filled < count:
-                plan[chunks] = filled
-                chunks += 1
             for k in range(leaving.first[u], leaving.first[u + 1]):
-                listed[filled] = leaving.member[k]
-                filled += 1
-    plan[chunks] = count
-    return chunks
+                listed[count] = leaving.member[k]
+                count += 1
+    return count

@@ -62,7 +62,7 @@ def forward(nodes: int, arcs: int, given: tuple, bound: tuple, loop: tuple, buff
     _arc_label_setup(0, pack((plan, work, (g, transition, terms.R))))
     plan[1] = nodes
     _label_setup(0, pack((plan, work, (g, transition, layers.offset, terms.own))))
-    _project(0, pack((plan, work, (layers, how, values, table))))
+    _project(0, pack((plan, work, (model, how, values, table))))
     size, settled = min(floor, values[0, 0]), False
     for number in range(max_iter):
         now = (values, values, table, spare), number, (gain, floor, min(floor, size))

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from gnn_numba.kernels.cpu.loops import Finish, Ledger, awake, looped, per_node, settle
 from gnn_numba.kernels.cpu.memory import at, get, prefetch, put, strided, view
-from gnn_numba.kernels.cpu.rows import RUN, Terms, Walk, multiply, sum_activations, sum_deltas
+from gnn_numba.kernels.cpu.products import multiply
+from gnn_numba.kernels.cpu.rows import AHEAD, RUN, Terms, Walk, sum_activations, sum_deltas, take_odds
 from gnn_numba.kernels.cpu.simd import FOUR, HALF, fma, lane_count, like, load, store, totals
 from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.jit import inline, routine
 from gnn_numba.kernels.layout import Array, Block, Lanes, Tile
 from gnn_numba.kernels.panels import panel
 
-_AHEAD = 24  # how many arcs ahead a row is prefetched
 WIDEST = 8
 """The most rows of a streamed block. They are taken in fours, so a step reads a little past the last block."""
 
@@ -44,21 +44,25 @@ def factored_step(tile: Tile, walk: Walk, model: tuple, how: Finish, ledger: Led
     if count:
         places, nodes, own = tile.indices, at(tile.indices, 1, 0), _count_up(tile)
         sums, values = strided(tile.scratch, spare.shape[1]), strided(panel(tile, 3), new.shape[1])
+        terms = Terms(terms.own, terms.other if how.backward else table, terms.R, terms.slopes, table, terms.as_odds)
         if how.backward:
-            sum_deltas(sums, own, walk, Terms(terms.own, terms.other, terms.R, terms.slopes, table), places, count)
+            sum_deltas(sums, own, walk, terms, places, count)
         else:
-            sum_activations(sums, sums, own, walk, Terms(terms.own, table, terms.R, terms.slopes, table), places, count)
+            sum_activations(sums, sums, own, walk, terms, places, count)
         multiply(values, strided(view(layers.zeros), 0), own, sums, layers.into, count)
         settle(tile, values, how, ledger, step, count)
         multiply(view(spare), per_node(layers.offset), nodes, values, layers.onto, count)
+        if terms.as_odds and not how.backward:
+            take_odds(view(spare), nodes, count, spare.shape[1])
 
 
 factored_loop = looped(factored_step)
 
 
 @tiled(panels=1)
-def project(tile: Tile, layers: Layers, how: Finish, values: Array, out: Array) -> None:
+def project(tile: Tile, model: tuple, how: Finish, values: Array, out: Array) -> None:
     """The projection of every node's value, as a factored step leaves it."""
+    (terms, layers), own = model, _count_up(tile)
     x, s = at(view(values), tile.start, 0), len(layers.onto)
     if how.backward and len(how.scale):
         for i in range(tile.size):
@@ -66,14 +70,16 @@ def project(tile: Tile, layers: Layers, how: Finish, values: Array, out: Array) 
                 put(tile.scratch, 0, i * s + j, get(x, i, j) * how.scale[tile.start + i])
         x = strided(tile.scratch, s)
     start = at(per_node(layers.offset), tile.start, 0)
-    multiply(at(view(out), tile.start, 0), start, _count_up(tile), x, layers.onto, tile.size)
+    multiply(at(view(out), tile.start, 0), start, own, x, layers.onto, tile.size)
+    if terms.as_odds and not how.backward:
+        take_odds(at(view(out), tile.start, 0), own, tile.size, out.shape[1])
 
 
 @inline
 def _row_of(job: tuple, k: int, j: int) -> Block:
     """The row of the neighbour on the walk's arc k."""
     walk, _, table, _ = job
-    prefetch(view(table), get(view(walk.neighbour), 0, min(k + _AHEAD, len(walk.neighbour) - 1)), j)
+    prefetch(view(table), get(view(walk.neighbour), 0, k + AHEAD), j)
     return at(view(table), get(view(walk.neighbour), 0, k), 0)
 
 
@@ -173,7 +179,7 @@ def follow_blocks(tile: Tile, walk: Walk, A: Array, out: Array) -> None:
     size, lanes, arcs = A.shape[1], lane_count(HALF, view(A)), view(walk.arc)
     blocks, copies, whole = strided(view(A), size), strided(view(out), size), size - size % lanes
     for k in range(tile.start, tile.start + tile.size):
-        a, ahead = get(arcs, 0, k), get(arcs, 0, min(k + _AHEAD, len(walk.arc) - 1))
+        a, ahead = get(arcs, 0, k), get(arcs, 0, min(k + AHEAD, len(walk.arc) - 1))
         for j in range(0, whole, lanes):
             prefetch(blocks, ahead, j)
             store(copies, k, j, load(HALF, blocks, a, j))

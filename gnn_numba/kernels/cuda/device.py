@@ -171,14 +171,13 @@ class CudaDevice:
         most, inverse, _ = self._peaks_of(reductions.extremes, len(values), values)
         return 1 / inverse if inverse else 0.0, most
 
-    def list_arcs(self, work: Work, flags: Array, leaving: Segments, listed: Array) -> tuple[int, int]:
+    def list_arcs(self, flags: Array, leaving: Segments, listed: Array) -> int:
         blocks = max(1, _blocks(len(flags)))
         self.launch(reductions.count_arcs, blocks, reductions.CELL_BYTES, flags, leaving, self._counts)
         self.launch(
             reductions.list_arcs, blocks, reductions.CELL_BYTES, flags, leaving, self._counts, listed, self._total
         )
-        count = int(self.host(self._total)[0])
-        return count, count
+        return int(self.host(self._total)[0])
 
     def timed(self, call: Callable[[], object]) -> float:
         """Time by CUDA events. The simulator's time says nothing about a GPU, so it gives NaN."""

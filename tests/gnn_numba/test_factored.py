@@ -1,0 +1,123 @@
+"""The shortcuts of the factored schedule: odds in place of tanh, slopes that are not kept, and bounds on the norms."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gnn_numba import GNN, Graph
+from gnn_numba.engine import epoch, express
+from gnn_numba.engine.schedules import factored
+from instrumentation import profile
+from instrumentation.profiling import problem_of
+from tests.support import REFERENCE, assert_close, assert_same_weights, awkward_graph, check_reference
+
+LARGE, Y = awkward_graph(900, 5000), np.linspace(-1, 1, 900)
+
+
+def after_forward(model, graph=LARGE, outputs=1):
+    (ops,) = problem_of(model, graph, np.zeros((graph.num_nodes, outputs))).bind()
+    epoch.forward(ops)
+    return ops
+
+
+def changed(model, graph=LARGE, **factors):
+    """The model with some of its transition network's arrays multiplied."""
+    model.fit(graph, np.zeros(graph.num_nodes), epochs=0)
+    weights = model.get_weights()
+    model.set_weights(
+        weights | {f"transition.{name}": weights[f"transition.{name}"] * by for name, by in factors.items()}
+    )
+    return model
+
+
+def assert_as_table(model, graph, y, tolerance):
+    found = model.gradient(graph, y)
+    expected = model.with_options(schedule="table", dtype="float64").gradient(graph, y)
+    assert_close(found.states, expected.states, tolerance)
+    assert_close(found.penalty, expected.penalty, 10 * tolerance)
+    assert_same_weights(found.gradient, expected.gradient, 10 * tolerance)
+
+
+@pytest.mark.parametrize("path", [path for path in REFERENCE if path.stem in ("nonlinear", "nonlinear-graph-mean")])
+def test_odds_match_the_reference_cases(path, monkeypatch):
+    monkeypatch.setattr(factored, "tries_odds", lambda job: True)
+    model, graph, _ = check_reference(path, "float64", schedule="factored")
+    assert after_forward(model.with_options(readout=None), graph, 2).as_odds
+
+
+@pytest.mark.parametrize("kept", [True, False])
+@pytest.mark.parametrize("tol", [0, 1e-14], ids=["odds", "tanh"])
+@pytest.mark.parametrize(
+    ("s", "hi", "arc_labels", "aggregation"),
+    [(3, 4, 0, "sum"), (4, 8, 0, "mean"), (9, 21, 0, "sum"), (5, 11, 2, "mean")],
+)
+def test_each_form_gives_the_tables_gradient_at_its_closed_form(s, hi, arc_labels, aggregation, tol, kept, monkeypatch):
+    monkeypatch.setattr(factored, "KEPT_SLOPES", kept * factored.KEPT_SLOPES)
+    graph = awkward_graph(900, 5000, 2, arc_labels, hub=600)
+    model = changed(
+        GNN(state_dim=s, hidden=(hi,), aggregation=aggregation, dtype="float64", tol=tol, max_iter=60), graph
+    )
+    model = model.with_options(mu=min(0.9, 0.7 * float(model.diagnose(graph).worst_nodes["column_norm"].iloc[-1])))
+    assert after_forward(model, graph).as_odds == (tol == 0)
+    assert_as_table(model, graph, Y, 1e-11)
+    table = profile(model.with_options(max_iter=60 if tol else 2), graph, Y, 2)
+    assert table[["flops", "activations"]].to_numpy().tolist() == table.filter(like="predicted").to_numpy().tolist()
+
+
+@pytest.mark.parametrize(("s", "hi"), [(5, 5), (8, 16), (12, 24)])
+@pytest.mark.parametrize(
+    ("of_target", "of_source", "as_odds"), [(1, 1, True), (8, 1e4, True), (1e4, 1e4, False), (1e-5, 1e-5, False)]
+)
+def test_float32_keeps_its_precision_at_any_size_of_the_terms(s, hi, of_target, of_source, as_odds):
+    model = GNN(state_dim=s, hidden=(hi,), tol=0, max_iter=20)
+    small = min(of_target, 1)
+    model = changed(model, W0=np.repeat([1, of_target, of_source], [s, 2, 2]), b0=small, b1=small)
+    assert after_forward(model).as_odds == as_odds
+    assert_as_table(model, LARGE, Y, 2e-3 if of_target > 100 else 1e-5)  # where huge terms cancel, any float32 rounds
+
+
+def test_odds_leave_no_tanh_on_the_arcs_in_any_epoch():
+    table = profile(GNN(hidden=(5,), tol=0, max_iter=3), LARGE, Y, 4)
+    assert table.query("instruction == 'transition'")["activations"].tolist() == [(1 + 3) * 900 * 8] * 4
+
+
+def test_the_form_follows_the_weights_from_epoch_to_epoch():
+    ops = after_forward(changed(GNN(hidden=(5,), tol=0, max_iter=20)))
+    weights, first = ops.parameters.weights.copy(), ops.x.value.copy()
+    for factor, as_odds in ((1e3, False), (1, True)):
+        ops.parameters.weights[:] = factor * weights
+        ops.restart()
+        epoch.forward(ops)
+        assert ops.as_odds == as_odds
+    np.testing.assert_array_equal(ops.x.value, first)
+
+
+def test_a_tight_tolerance_and_the_express_path_keep_to_tanh():
+    assert after_forward(GNN()).as_odds and not after_forward(GNN(tol=1e-6)).as_odds
+    assert express._ARCS < factored.ODDS_FROM
+
+
+@given(st.integers(1, 20), st.integers(1, 40), st.floats(-3, 1.5), st.floats(-8, 4), st.floats(0.02, 0.98))
+def test_no_bound_hides_a_norm_above_the_limit(s, hi, saturation, balance, share):
+    """`balance` moves size between the two layers, and leaves A as it is for nearly linear units."""
+    graph, model = (
+        awkward_graph(150, 400, hub=30),
+        GNN(state_dim=s, hidden=(hi,), schedule="factored", tol=0, max_iter=2),
+    )
+    first = np.repeat([10**-balance, 10**saturation], [s, 4])
+    ops = after_forward(changed(model, graph, W0=first, b0=10**saturation, W1=10**balance, b1=10**balance), graph)
+    ops.jacobian()
+    exact = ops.whole_norms(-1.0).copy()
+    limit = float(np.quantile(exact[exact > 0], share))
+    np.testing.assert_array_equal(ops.whole_norms(limit)[exact > limit], exact[exact > limit])
+
+
+@pytest.mark.parametrize("bias", [0.0, 300.0], ids=["nearly linear", "saturated"])
+def test_bounds_rule_nodes_out(bias):
+    around = np.arange(200)
+    graph = Graph([around, (around + 1) % 200], np.zeros(200))
+    ops = after_forward(changed(GNN(schedule="factored", tol=0, max_iter=2), graph, b0=bias, b1=0), graph)
+    ops.jacobian()
+    exact = ops.whole_norms(-1.0).copy()
+    assert exact.all() and not ops.whole_norms(8 * exact.max() if bias else 1.1 * exact.max()).any()
