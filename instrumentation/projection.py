@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from gnn_numba._memory import readable
 from gnn_numba.engine.schedules import Job
 from gnn_numba.graph import Graph
-from gnn_numba.parallel import sharding
 from gnn_numba.parallel.partition import NODE_WORK, Cut, cut_of, partition
-from gnn_numba.training.sharing import obstacle
+from gnn_numba.training.sharing import obstacle, uncut_owners
 from instrumentation.formulas import traffic
 
 LATENCY, BANDWIDTH = 5e-6, 5e9
@@ -46,9 +45,8 @@ def cut_for(job: Job, graph: Graph | None, ranks: int) -> Cut:
     options = job.architecture.options
     if graph is None:
         return Cut(0, 0, 1 / ranks) if obstacle(options, False) else _random_cut(job, ranks)
-    owner = sharding.owners(graph, ranks, options.readout is not None)
-    whole = obstacle(options, False) or sharding.is_balanced(graph, owner, ranks)
-    return cut_of(graph, owner if whole else partition(graph, ranks))
+    owner = uncut_owners(graph, options, False, ranks)
+    return cut_of(graph, partition(graph, ranks) if owner is None else owner)
 
 
 def project(job: Job, graph: Graph | None, ranks: int, itf: int, itb: int, seconds: float) -> Projection:

@@ -110,6 +110,8 @@ class Checkpoint:
             for name, array in self._arrays().items():
                 device.upload(array, arrays[name].reshape(array.shape))
             for name, array in self._iterates().items():
+                if name == "adjoint" and not header["progress"].get("drive"):
+                    continue  # z starts from zero, and a run on other ranks may not have kept it
                 rows = arrays[name][self.positions]
                 rows[self._owned :] *= name == "states"  # z is not kept for ghosts
                 device.upload(array, rows)

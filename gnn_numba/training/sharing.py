@@ -9,6 +9,7 @@ from gnn_numba._arrays import first_outside, row_numbers
 from gnn_numba.engine.solvers import solver_named
 from gnn_numba.engine.team import Team
 from gnn_numba.errors import InputError
+from gnn_numba.graph import Graph
 from gnn_numba.options import Options
 from gnn_numba.parallel import sharding
 from gnn_numba.parallel.halo import share_of
@@ -30,6 +31,12 @@ def obstacle(options: Options, batched: bool) -> str | None:
     return next((name for name, applies in reasons.items() if applies), None)
 
 
+def uncut_owners(graph: Graph, options: Options, batched: bool, ranks: int) -> np.ndarray | None:
+    """The rank of each node if whole graphs or components are shared out, and None if the graph is to be cut."""
+    owner = sharding.owners(graph, ranks, options.readout is not None or (batched and graph.num_graphs > 1))
+    return owner if obstacle(options, batched) or sharding.is_balanced(graph, owner, ranks) else None
+
+
 def _cut(part: Part, ids: np.ndarray, owned: np.ndarray, team: Team) -> Part:
     assert part.supervision is not None
     share, nodes = share_of(part.graph, ids, owned, cast(MpiTeam, team))
@@ -37,31 +44,36 @@ def _cut(part: Part, ids: np.ndarray, owned: np.ndarray, team: Team) -> Part:
     return Part(share, Supervision(rows, part.supervision.values[mine]), part.graph, nodes, ids[nodes])
 
 
+def _share_out(graph: Graph, options: Options, batched: bool, team: Team, may_idle: bool) -> tuple[np.ndarray, bool]:
+    """The rank of each node, and whether that cuts the graph. Only rank 0 partitions."""
+    with team.together():
+        owner, fixed = uncut_owners(graph, options, batched, team.size), obstacle(options, batched)
+        if owner is not None and fixed and not (may_idle or owner.any()):
+            raise InputError(
+                f"the data is one {'' if options.readout else 'connected '}graph, which cannot be split across MPI "
+                f"ranks under {fixed}. Leave that out, or run in one process, which uses all its cores"
+            )
+        mine = partition(graph, team.size) if owner is None and not team.rank else None
+    return (cast(np.ndarray, team.share(mine)[0]), True) if owner is None else (owner, False)
+
+
 def own_parts(parts: list[Part], options: Options, batched: bool, team: Team) -> list[Part]:
     """Where every rank was given all the data."""
-    per_graph, fixed = options.readout is not None, obstacle(options, batched)
+    per_graph = options.readout is not None
     found: list[Part] = []
-    cuts: dict[int, np.ndarray] = {}
+    shared: dict[int, tuple[np.ndarray, bool]] = {}  # training and validation often have one graph
     for part in parts:
         assert part.supervision is not None
-        graph = part.graph
-        with team.together():
-            owner = sharding.owners(graph, team.size, per_graph or (batched and graph.num_graphs > 1))
-            if fixed and not found and not owner.any():
-                raise InputError(
-                    f"the data is one {'' if per_graph else 'connected '}graph, which cannot be split across MPI ranks "
-                    f"under {fixed}. Leave that out, or run in one process, which uses all its cores"
-                )
-            whole = fixed or sharding.is_balanced(graph, owner, team.size)
-            mine = None if whole or team.rank or id(graph) in cuts else partition(graph, team.size)
-        if whole:
-            keep = owner == team.rank
+        if id(graph := part.graph) not in shared:
+            shared[id(graph)] = _share_out(graph, options, batched, team, may_idle=bool(found))
+        owner, is_cut = shared[id(graph)]
+        keep = owner == team.rank
+        if is_cut:
+            found.append(_cut(part, np.arange(graph.num_nodes), keep, team))
+        else:
             kept, rows = sharding.own_rows(graph, part.supervision.rows, keep, per_graph)
             supervision, nodes = Supervision(rows, part.supervision.values[kept]), np.flatnonzero(keep)
             found.append(Part(graph.subgraph(keep), supervision, graph, nodes, nodes))
-        else:
-            owner = cuts.setdefault(id(graph), cast(np.ndarray, team.share(mine)[0]))
-            found.append(_cut(part, np.arange(graph.num_nodes), owner == team.rank, team))
     return found
 
 

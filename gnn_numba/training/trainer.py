@@ -107,7 +107,8 @@ class Trainer:
         self.optimizer = Optimizer(name, rate, settings.weight_decay, parameters)
         self.best = self.device.array(self.device.host(parameters.weights))
         self.progress, self._columns = Progress(), list(history.ALWAYS)
-        self.warm = training.kept is not None and training.kept.solver_for(self.options).warm and self.options.tol > 0
+        warm = training.kept is not None and training.kept.solver_for(self.options).warm and self.options.tol > 0
+        self.warm = all(self.team.share(warm))  # their graphs can lead ranks to different schedules
         self.history: list[EpochRecord] = []
         if validation is not None:
             self.rows["validation"] = sum(self.team.share(validation.rows))

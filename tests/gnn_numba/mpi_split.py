@@ -8,7 +8,7 @@ import pytest
 from mpi4py import MPI
 
 from gnn_numba import GNN, Graph, InputError
-from gnn_numba.engine.schedules import Job
+from gnn_numba.engine.schedules import Job, factored
 from gnn_numba.parallel import partition
 from instrumentation.formulas import traffic
 from instrumentation.profiling import problem_of
@@ -42,6 +42,11 @@ compare({"hidden": (), "aggregation": "mean", "dropout": 0.2})
 compare({"aggregation": "mean", "state_dim": 8})
 for solver in ("settling", "anderson"):
     compare({"solver": solver, "tol": 1e-11}, tolerance=1e-6)
+# All ranks take odds, or none does: their rows of P must mean the same.
+with pytest.MonkeyPatch.context() as patch:
+    for willing in (range(comm.size), [0]):
+        patch.setattr(factored, "tries_odds", lambda job, willing=willing: comm.rank in willing)
+        compare({})
 
 # Each rank passes only its own nodes, the arcs into them, and those arcs' sources.
 owned = np.arange(150) % comm.size == comm.rank
@@ -55,6 +60,14 @@ piece = Graph(
 )
 for kind in ("nonlinear", "linear", "positional"):
     compare({"kind": kind}, (piece, np.where(owned, y, np.nan)[ids]), {}, local=True, owned=owned[ids])
+# Rank 0 owns the nodes with the fewest arcs and many without any, for which alone "auto" would take another schedule.
+thin = Graph(graph.edge_index, np.resize(graph.node_labels, (300, 2)), graph.arc_labels, node_ids=np.arange(300))
+mine, wanted = np.where(thin.in_degree < 2, 0, 1) == comm.rank, np.resize(y, 300)
+assert_close(
+    model_of().fit(thin, wanted, epochs=3, comm=comm, local=True, owned=mine)["loss"].to_numpy(),
+    model_of().fit(thin, wanted, epochs=3)["loss"].to_numpy(),
+    1e-9,
+)
 with pytest.raises(InputError, match="owned more than once"):
     GNN().fit(piece, y[ids], comm=comm, local=True, owned=np.ones(len(ids), bool))
 with pytest.raises(InputError, match="one connected graph.*gauss-seidel"):
@@ -78,5 +91,10 @@ for first, second in ((comm, None), (None, comm)):
             history = model_of(solver="settling").fit(graph, y, epochs=epochs, comm=team, **run)
             assert_close(history["loss"].to_numpy(), expected[:epochs], 1e-6)
         comm.Barrier()
+# Whole graphs, of which one has too few arcs for the schedule and the solver that the others get.
+own = graph if comm.rank else Graph([[0], [1]], graph.node_labels, graph.arc_labels[:1])
+for epochs in (2, 3):
+    history = GNN().fit(own, y, epochs=epochs, comm=comm, local=True, checkpoint=folder / "mixed", resume=True)
+    assert len(history) == epochs
 if comm.rank == 0:
     print("agreed")
