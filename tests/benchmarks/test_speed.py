@@ -75,8 +75,8 @@ def calls(variant, backend="cpu"):
 @pytest.mark.parametrize(("variant", "name"), [(variant, name) for variant in EXPECTED for name in EXPECTED[variant]])
 def test_speed(variant, name, benchmark, request):
     backend = "cuda" if request.config.getoption("--gpu") else "cpu"
-    if backend == "cuda" and workload(variant)[0].options.schedule != "table":
-        pytest.skip("CUDA has only the table schedule")
+    if backend == "cuda" and workload(variant)[0].options.schedule not in ("table", "factored"):
+        pytest.skip("CUDA has only the table and factored schedules")
     ops, every = calls(variant, backend)
     call = every[name]
     call()

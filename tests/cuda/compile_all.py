@@ -119,8 +119,6 @@ if __name__ == "__main__":
         ),
     }
     unused = sorted(kernel.py_func.__name__ for kernel in defined - {kernel for kernel, _ in launches})
-    print(
-        json.dumps(
-            {"unused": unused, "kernels": [build(*launch, shared, ptxas) for launch, shared in launches.items()]}
-        )
-    )
+    clashes = len(defined) - len({kernel.py_func.__qualname__ for kernel in defined})
+    kernels = [build(*launch, shared, ptxas) for launch, shared in launches.items()]
+    print(json.dumps({"unused": unused, "clashes": clashes, "kernels": kernels}))

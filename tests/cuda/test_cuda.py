@@ -64,6 +64,19 @@ def test_float32_kernels_use_float64_only_to_accumulate(builds):
     assert any("fma" in kernel["float64"] for kernel in builds["float64"]["kernels"])  # the check can see arithmetic
 
 
+def test_kernels_are_cached_on_disk_under_names_of_their_own(builds, tmp_path):
+    def fetch():
+        settings = {"NUMBA_ENABLE_CUDASIM": "0", "NUMBA_CACHE_DIR": str(tmp_path)}
+        return python("-m", "tests.cuda.through_cache", **settings).split()
+
+    origin, code = fetch()
+    assert origin == "compiled" and fetch() == ["loaded", code]
+    for file in tmp_path.rglob("*.nb[ic]"):
+        file.write_bytes(b"damaged")
+    assert fetch()[0] == "compiled"
+    assert builds["float32"]["clashes"] == 0
+
+
 def test_a_missing_extra(monkeypatch, cli):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     status, _, error = cli("train", SAMPLE, "--backend", "cuda")
