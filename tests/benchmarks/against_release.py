@@ -50,7 +50,11 @@ def measure(name, seed):
     for epochs in (3, EPOCHS[name]):
         model, start = GNN(task="classification", readout=readout, seed=seed), time.perf_counter()
         history = model.fit(graph, y, train, epochs=epochs, progress=False)
-    return {"seconds": time.perf_counter() - start, "loss": history["loss"].tolist()}
+    return {
+        "seconds": time.perf_counter() - start,
+        "loss": history["loss"].tolist(),
+        "each": history["seconds"].tolist(),
+    }
 
 
 def in_tree(folder, name, seed):
@@ -58,16 +62,30 @@ def in_tree(folder, name, seed):
     return json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(folder)}))
 
 
+def time_to(loss, fit):
+    """How long a fit took to reach a loss, with all that it did outside its epochs."""
+    reached = [epoch for epoch, found in enumerate(fit["loss"], 1) if found <= loss]
+    return fit["seconds"] - sum(fit["each"][reached[0] :])
+
+
+def spread(ratios):
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
 def main(reference="6aad472"):
     from tests.benchmarks.check import ROOT, exported
 
     for name in ["predict", *(EPOCHS if DATA.is_dir() else ())]:
         pairs = [(in_tree(exported(reference), name, seed), in_tree(ROOT, name, seed)) for seed in range(SEEDS)]
-        ratios = sorted(old["seconds"] / new["seconds"] for old, new in pairs)
-        line = f"{name}: {statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+        line = f"{name}: {spread([old['seconds'] / new['seconds'] for old, new in pairs])}"
         if name != "predict":
-            losses = statistics.median(min(new["loss"]) / min(old["loss"]) for old, new in pairs)
-            line += f" for {EPOCHS[name]} epochs, with {losses:.2f} times the lowest loss"
+            both = [(old, new, max(min(old["loss"]), min(new["loss"]))) for old, new in pairs]
+            losses = (statistics.median(min(fit["loss"]) for fit in fits) for fits in zip(*pairs, strict=True))
+            line += " for {} epochs, with median lowest losses of {:.3g} then and {:.3g} now".format(
+                EPOCHS[name], *losses
+            )
+            line += f"; {spread([time_to(loss, old) / time_to(loss, new) for old, new, loss in both])}"
+            line += " to the lowest loss that both reach"
         print(line, flush=True)
 
 
