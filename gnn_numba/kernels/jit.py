@@ -5,6 +5,7 @@ kernel (see `rebuild`) rounds exactly as the original does.
 """
 
 import contextlib
+import gc
 import hashlib
 import threading
 import time
@@ -62,6 +63,18 @@ def clock_stopped() -> Iterator[None]:
         _PAUSES.seconds += clock() - start
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Python would spend a tenth of a compilation looking for cycles among objects that are still in use."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
+
+
 def named(name: str) -> Callable[[Function], Function]:
     """Name a factory's product, so that it cannot collide with its siblings."""
 
@@ -103,7 +116,7 @@ def kernel(
     """Compile a function that Python calls, and keep it on disk where a folder is writable."""
     compiled = _compile(function, pipeline, **options)
     if is_compiled(compiled):
-        compiled._compile_for_args = clock_stopped()(compiled._compile_for_args)
+        compiled._compile_for_args = clock_stopped()(_collector_paused()(compiled._compile_for_args))
         if cache:
             with contextlib.suppress(RuntimeError):
                 compiled._cache = SafeCache(function)

@@ -11,10 +11,13 @@ from numba import config
 from numba.core.codegen import Codegen, JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import PassManager
+from numba.core.typed_passes import NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 
 CHECKED = bool(config.BOUNDSCHECK)
 """Under NUMBA_BOUNDSCHECK=1, every access to an array or a block is checked, and kernels run on one thread."""
 _PREFIX = "gnn.routine."
+_IDLE_PASSES = InlineClosureLikes, NopythonRewrites  # for comprehensions and array expressions, which allocate
 Objects = dict[str, tuple[bytes, list[str]]]
 """For each symbol, its machine code and the symbols that it calls."""
 _LOADED: Objects = {}
@@ -40,10 +43,30 @@ class _Kernel(JITCodeLibrary):
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)
         builder.getModulePassManager().run(self._final_module, builder)
 
+    def _tidy(self, module: llvm.ModuleRef, inlining: bool = False) -> None:
+        """A few cheap passes, which clear away most of what lowering emits."""
+        passes = llvm.create_new_module_pass_manager()
+        if inlining:
+            passes.add_always_inliner_pass()
+            passes.add_global_dead_code_eliminate_pass()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        if inlining:  # again, for the unused addresses of Python objects, with which a kernel cannot be cached
+            passes.add_global_dead_code_eliminate_pass()
+        passes.run(module, llvm.create_pass_builder(self._codegen._tm, llvm.create_pipeline_tuning_options(0)))
+
     def _parse(self, text: str) -> llvm.ModuleRef:
         module = llvm.parse_assembly(text)
         module.triple, module.data_layout = self._final_module.triple, self._codegen._data_layout
         return module
+
+
+class _Launcher(_Kernel):
+    """A parallel kernel only hands out chunks to routines, so there is little in it to optimise."""
+
+    def _optimize_final_module(self) -> None:
+        self._tidy(self._final_module, inlining=True)
 
 
 class _Routine(_Kernel):
@@ -67,7 +90,11 @@ class _Routine(_Kernel):
 
 
 class _Inline(_Kernel):
-    """Never compiled on its own: callers get its code as it was lowered."""
+    """Never compiled on its own: callers get its code, tidied once for all of them."""
+
+    def _optimize_functions(self, module: llvm.ModuleRef) -> None:
+        super()._optimize_functions(module)
+        self._tidy(module)
 
     def _optimize_final_module(self) -> None:
         module = self._shared_module = self._final_module
@@ -84,9 +111,13 @@ class KernelCompiler(Compiler):
     library_class = _Kernel
 
     def define_pipelines(self) -> list[PassManager]:
-        self.state.library = self.library_class(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        library_class = _Launcher if self.state.flags.auto_parallel.enabled else self.library_class
+        self.state.library = library_class(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
         self.state.library.enable_object_caching()
-        return super().define_pipelines()
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [(step, about) for step, about in pipeline.passes if step not in _IDLE_PASSES]
+        pipeline.finalize()
+        return [pipeline]
 
 
 class RoutineCompiler(KernelCompiler):

@@ -1,9 +1,11 @@
+import gc
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from numba import TypingError
 
 from gnn_numba import GNN
 from gnn_numba.kernels import jit
@@ -180,3 +182,13 @@ def test_compilation_is_announced_and_left_out_of_the_history(tmp_path):
     announcement, share = python("-c", COLD, NUMBA_CACHE_DIR=str(tmp_path)).splitlines()
     assert "compiling kernels" in announcement and 0 < float(share) < 0.2
     assert "compiling" not in python("-c", COLD, NUMBA_CACHE_DIR=str(tmp_path))
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_compiling_leaves_the_garbage_collector_as_it_was(running, request):
+    request.addfinalizer(gc.enable)
+    gc.enable() if running else gc.disable()
+    assert jit.kernel(lambda k: k + 1, cache=False)(1) == 2 and gc.isenabled() == running
+    with pytest.raises(TypingError):
+        jit.kernel(lambda k: k.missing, cache=False)(1)
+    assert gc.isenabled() == running
