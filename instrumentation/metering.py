@@ -1,9 +1,7 @@
 """Run a model with every instruction metered: on the ordinary kernels for seconds, on their twins for counts."""
 
-import gc
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Generic, TypeVar
@@ -15,6 +13,7 @@ from gnn_numba.engine.instructions import INSTRUCTIONS, Instruction, T
 from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.schedules import BoundGraph
 from gnn_numba.engine.schedules.base import Tallies
+from gnn_numba.kernels.jit import without_collections
 from gnn_numba.training import passes
 from gnn_numba.training.feeds import Whole
 from gnn_numba.training.objectives import Supervised
@@ -101,22 +100,10 @@ class Run:
         return epochs
 
 
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """A garbage collection takes as long as thousands of small kernels."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-
-
 def timed(problem: Problem, settings: Settings | None) -> tuple[BoundGraph, list[Epoch[float]]]:
     """The seconds of each call, as the least of several identical runs: a stall would have to hit it in all."""
     run = Run(problem, settings)
-    with _without_collections():
+    with without_collections():
         best = run.epochs(run.ops.device.timed)
         simulated = np.isnan(best[0].readings["output"][0])
         for _ in range(0 if simulated else REPLAYS - 1):

@@ -64,8 +64,8 @@ def clock_stopped() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Python would spend a tenth of a compilation looking for cycles among objects that are still in use."""
+def without_collections() -> Iterator[None]:
+    """A garbage collection costs as much as thousands of small kernels. Collections take a tenth of a compilation."""
     running = gc.isenabled()
     gc.disable()
     try:
@@ -116,7 +116,7 @@ def kernel(
     """Compile a function that Python calls, and keep it on disk where a folder is writable."""
     compiled = _compile(function, pipeline, **options)
     if is_compiled(compiled):
-        compiled._compile_for_args = clock_stopped()(_collector_paused()(compiled._compile_for_args))
+        compiled._compile_for_args = clock_stopped()(without_collections()(compiled._compile_for_args))
         if cache:
             with contextlib.suppress(RuntimeError):
                 compiled._cache = SafeCache(function)
