@@ -75,6 +75,10 @@ class GNN:
         outputs: the number of outputs. It is needed only where there is no `y` to show it.
         dropout: in training, the share of the entries of the node labels that each epoch sets to zero.
         output_activation: "linear", "sigmoid" or "tanh", applied to the outputs after any readout.
+        backward: "implicit" is the paper's gradient, at the fixed point. "unrolled" is back-propagation through the
+            steps that FORWARD took from zero, whose states it keeps. With `tol=0` and `max_iter=k`, that is a network
+            of k layers with shared weights.
+        backward_steps: truncate the implicit gradient: z takes exactly so many steps from zero. With 1, z = b.
 
     Methods take a `Graph`, or a `Dataset`, which is then encoded with the model's `encoding`.
 
@@ -114,6 +118,8 @@ class GNN:
         outputs: int | None = Options.outputs,
         dropout: float = Options.dropout,
         output_activation: str = Options.output_activation,
+        backward: str = Options.backward,
+        backward_steps: int | None = Options.backward_steps,
     ) -> None:
         given = locals()
         self._snapshot = Snapshot(Options(**{name: given[name] for name in NAMES}))
@@ -383,7 +389,8 @@ class GNN:
         """Explain convergence on a graph. A new model is diagnosed with its initial weights.
 
         Returns:
-            The norm and the spectral radius of the Jacobian, and the nodes at which contraction is weakest.
+            The norm and the spectral radius of the Jacobian, the nodes at which contraction is weakest, and how far
+                the states at which FORWARD stopped are from the fixed point.
 
         Examples:
             >>> graph = Graph([[0, 1, 2], [1, 2, 0]], [1.0, 0.0, -1.0])

@@ -25,6 +25,7 @@ CHOICES: dict[str, tuple[str | None, ...]] = {
     "schedule": ("auto", "table", "factored", "affine", "packed", "streamed"),
     "solver": ("auto", *SOLVERS),
     "backend": ("cpu", "cuda"),
+    "backward": ("implicit", "unrolled"),
 }
 
 
@@ -62,6 +63,8 @@ class Options:
     outputs: int | None = None
     dropout: float = 0.0
     output_activation: str = "linear"
+    backward: str = "implicit"
+    backward_steps: int | None = None
 
     def __post_init__(self) -> None:
         clean = vars(self)  # the way to normalise the fields of a frozen dataclass
@@ -77,7 +80,7 @@ class Options:
             clean[name] = _sizes(name, clean[name])
         for name in ("penalty_weight", "tol", "dropout"):
             clean[name] = non_negative(name, clean[name])
-        for name in ("max_neighbours", "outputs"):
+        for name in ("max_neighbours", "outputs", "backward_steps"):
             clean[name] = None if clean[name] is None else whole(name, clean[name])
         if not isinstance(self.mu, numbers.Real) or not 0 < float(self.mu) < 1:
             raise InputError(f"{option('mu')} must be a number between 0 and 1, both excluded; got {self.mu!r}")
@@ -86,6 +89,16 @@ class Options:
             raise InputError(
                 f"{option('dropout')} is the share of the labels to drop, and must be below 1; got {self.dropout!r}"
             )
+
+    @property
+    def is_unrolled(self) -> bool:
+        """Whether BACKWARD goes back through the steps of FORWARD."""
+        return self.backward == "unrolled"
+
+    @property
+    def solves_for_z(self) -> bool:
+        """Whether BACKWARD is the paper's, which seeks the fixed point of z = z A + b."""
+        return not self.is_unrolled and self.backward_steps is None
 
     def changed(self, changes: Mapping[str, object]) -> "Options":
         """A copy with some other values."""

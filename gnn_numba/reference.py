@@ -10,7 +10,8 @@ x_n of size s, and arc a has a label l_a. The states are the fixed point of x = 
 import json
 import os
 import warnings
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -246,59 +247,79 @@ class Output:
 # The learning algorithm
 
 
-def fixed_point(step: Callable[[Array], Array], start: Array, floor: float, options: dict[str, Any]) -> Array:
+def iterates(step: Callable[[Array], Array], start: Array, floor: float, options: dict[str, Any]) -> Iterator[Array]:
     """Repeat a step until no node moves by more than `tol` of its own size. Smaller nodes count as of size `floor`."""
     tol, value = options["tol"], start
     for _ in range(options["max_iter"]):
         previous, value = value, step(value)
+        yield value
         change = np.abs(value - previous).max(1)
         size = np.abs(value).max(1)
         if tol > 0 and change.max() <= tol * size.max() and (change <= tol * np.maximum(size, floor)).all():
-            return value
+            return
     if tol > 0:
-        warnings.warn(f"a loop did not converge in max_iter={options['max_iter']} steps", RuntimeWarning, stacklevel=4)
-    return value
+        warnings.warn(f"a loop did not converge in max_iter={options['max_iter']} steps", RuntimeWarning, stacklevel=5)
 
 
-def forward(model: Model, graph: Graph, F: Transition) -> Array:
-    """FORWARD: the states, by repeating x ← F(x, l) from zero."""
+def last(values: Iterator[Array]) -> Array:
+    """The last value. No other is kept, so memory does not grow with the number of steps."""
+    return deque(values, maxlen=1).pop()
+
+
+def forward(model: Model, graph: Graph, F: Transition) -> Iterator[Array]:
+    """FORWARD: repeat x ← F(x, l) from zero. The last x is the states."""
     net = F.state_network
     unit = max(np.abs(net.W[-1]).max(initial=0), np.abs(net.b[-1]).max())  # the size of state that the weights suggest
     floor = (min(unit, 1) if net.has_tanh[-1] else unit) / 8
     x = np.zeros((len(graph.l_node), model.options["state_dim"]))
-    return fixed_point(F, x, floor, model.options)  # Table 5.2: transition, it_f times
+    return iterates(F, x, floor, model.options)  # Table 5.2: transition, it_f times
+
+
+def times(z: Array, A: Array, graph: Graph) -> Array:
+    """z A"""
+    return sum_by(graph.u, np.einsum("ai,aij->aj", z[graph.n], A), len(z))
 
 
 def backward(model: Model, graph: Graph, F: Transition, x: Array, y: Array) -> Weights:
     """BACKWARD: the gradient of e + β p at the states x, where e = Σ (o − y)²."""
+    options = model.options
     G = Output(model, graph)
     o = G(x)  # Table 5.2: output
     A = F.jacobian(x)  # Table 5.2: jacobian
     de_do = 2 * (o - y.reshape(o.shape))  # Table 5.2: loss_gradient
     b, c = G.backpropagate(x, o, de_do)  # Table 5.2: output_state_gradient and output_weight_gradient
-
-    def step(z: Array) -> Array:
-        """z A + b"""
-        return sum_by(graph.u, np.einsum("ai,aij->aj", z[graph.n], A), len(z)) + b
-
-    sizes = np.abs(b).max(1)
-    floor = sizes[sizes > 0].min(initial=sizes.max())
-    z = fixed_point(step, np.zeros_like(b), floor, model.options)  # Table 5.2: adjoint, it_b times
-    d = F.weight_gradient(x, z)  # Table 5.2: transition_weight_gradient
+    if options.get("backward") == "unrolled":
+        d = through_time(model, graph, F, b)
+    else:
+        sizes = np.abs(b).max(1)
+        floor = sizes[sizes > 0].min(initial=sizes.max())
+        stop = {"tol": 0, "max_iter": options["backward_steps"]} if options.get("backward_steps") else options
+        z = last(iterates(lambda z: times(z, A, graph) + b, 0 * b, floor, stop))  # Table 5.2: adjoint, it_b times
+        d = F.weight_gradient(x, z)  # Table 5.2: transition_weight_gradient
     if not isinstance(F, Linear):
         # The penalty keeps F a contraction: p = Σ max(0, c_uj − μ)², where c_uj is the norm of a column of A.
         column_norms = sum_by(graph.u, np.abs(A).sum(1), len(x))
-        excess = np.maximum(column_norms - model.options["mu"], 0)
+        excess = np.maximum(column_norms - options["mu"], 0)
         dp_dw = F.penalty_gradient(x, 2 * excess[graph.u, None] * np.sign(A))  # Table 5.2: penalty_gradient
-        d = {name: d[name] + model.options["penalty_weight"] * dp_dw[name] for name in d}
+        d = {name: d[name] + options["penalty_weight"] * dp_dw[name] for name in d}
     return {name: (c | d)[name] for name in model.weights}
+
+
+def through_time(model: Model, graph: Graph, F: Transition, b: Array) -> Weights:
+    """d without the paper's idea: keep the states that each step of FORWARD read, and go back through all of them."""
+    inputs = [0 * b, *forward(model, graph, F)][:-1]
+    z, terms = b, []
+    for x in reversed(inputs):
+        terms.append(F.weight_gradient(x, z))
+        z = times(z, F.jacobian(x), graph)
+    return {name: np.sum([term[name] for term in terms], axis=0) for name in terms[0]}
 
 
 def main(model: Model, graph: Graph, y: Array, epochs: int, learning_rate: float) -> None:
     """MAIN: gradient descent, which changes the model's weights."""
     for _ in range(epochs):
         F = KINDS[model.options["kind"]](model, graph)
-        x = forward(model, graph, F)
+        x = last(forward(model, graph, F))
         slopes = backward(model, graph, F, x, y)
         model.weights = {name: w - learning_rate * slopes[name] for name, w in model.weights.items()}
 
@@ -315,7 +336,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     """
     with np.load(path, allow_pickle=False) as file:
         header = json.loads(file["header"].tobytes())
-        if header["format"] != "gnn-numba model" or header["version"] > 2:
+        if header["format"] != "gnn-numba model" or header["version"] > 3:
             raise ValueError(f"{path} is a {header['format']} of version {header['version']}, which this cannot read")
         return Model(header["options"], {name: file[name].astype(float) for name in file.files if "." in name})
 
@@ -351,7 +372,7 @@ def outputs(
     """
     graph = make_graph(edge_index, node_labels, arc_labels, graph_index)
     F = KINDS[model.options["kind"]](model, graph)
-    return Output(model, graph)(forward(model, graph, F))
+    return Output(model, graph)(last(forward(model, graph, F)))
 
 
 def gradient(
@@ -373,4 +394,4 @@ def gradient(
     """
     graph = make_graph(edge_index, node_labels, arc_labels, graph_index)
     F = KINDS[model.options["kind"]](model, graph)
-    return backward(model, graph, F, forward(model, graph, F), np.asarray(y, float))
+    return backward(model, graph, F, last(forward(model, graph, F)), np.asarray(y, float))

@@ -54,6 +54,8 @@ class _Estimator(BaseEstimator):
     seed: int = Options.seed
     loss: str | None = Options.loss
     dropout: float = Options.dropout
+    backward: str = Options.backward
+    backward_steps: int | None = Options.backward_steps
     epochs: int = 300
     optimizer: str | None = None
     learning_rate: float | None = None

@@ -86,14 +86,16 @@ def _exchanges(job: Job, itf: int, itb: int) -> dict[str, list[int]]:
     options = job.options
     schedule = schedule_for(job)
     s = options.state_dim
-    if schedule in (FactoredSchedule, StreamedSchedule) and options.solver != "anderson":
-        # A fused loop exchanges the padded rows that neighbours read, and the states when it ends.
-        read_by_neighbours = options.hidden[0] if schedule is FactoredSchedule else s
-        forward = [padded(read_by_neighbours, options)] * itf + [s]
-        backward = [padded(s, options)] * itb
-    else:
-        forward = [s] * itf
-        backward = [s] * itb
+    forward = [s] * itf
+    backward = [s] * (itf - 1 if options.is_unrolled else itb)
+    if schedule in (FactoredSchedule, StreamedSchedule):
+        # A fused loop exchanges the padded rows that neighbours read, and the states where they are kept.
+        is_mixed = options.solver == "anderson"  # whose steps are not fused
+        if not is_mixed:
+            read_by_neighbours = options.hidden[0] if schedule is FactoredSchedule else s
+            forward = [padded(read_by_neighbours, options)] * itf + [s] * (itf if job.kept_states else 1)
+        if options.backward_steps or not (is_mixed or options.is_unrolled):
+            backward = [padded(s, options)] * itb
 
     exchanges = {"transition": forward}
     if job.training:

@@ -48,6 +48,8 @@ _MODEL_HELP = {
     "outputs": "the number of outputs, where no targets show it",
     "dropout": "the share of the node labels' entries that each epoch of training sets to zero",
     "output_activation": "bounds the outputs of a regression",
+    "backward": "implicit is the paper's gradient; unrolled goes back through the steps that were taken",
+    "backward_steps": "truncate the implicit gradient after so many steps",
 }
 
 
@@ -127,16 +129,8 @@ def _class_weight(text: str) -> str | dict[str, float]:
         raise argparse.ArgumentTypeError(f"{text!r} is neither balanced nor CLASS=WEIGHT,CLASS=WEIGHT") from None
 
 
-def _add_train_flags(train: argparse.ArgumentParser) -> None:
-    add_data_flags(train)
-    group = train.add_argument_group("training", "Defaults follow the data by a rule, which `info` prints.")
-    group.add_argument(
-        "--out",
-        type=Path,
-        metavar="MODEL",
-        help="save the model here, with its history, split and checkpoint beside it",
-    )
-    group.add_argument("--folds", type=int, metavar="K", help="score by K-fold cross-validation")
+def _add_settings_flags(group: argparse._ArgumentGroup) -> None:
+    """Add a flag for each setting of a training."""
     typed = partial(group.add_argument, action=_Typed)
     typed("--optimizer", choices=OPTIMIZERS, help="by default rprop, and adam under dropout or batches")
     typed("--learning-rate", type=float, metavar="X", help="by default, the optimiser's own")
@@ -150,6 +144,19 @@ def _add_train_flags(train: argparse.ArgumentParser) -> None:
         typed(f"--{name.replace('_', '-')}", type=type(usual), metavar="N", help=f"{text} (usually {usual})")
     typed("--batch-size", type=int, metavar="N", help="update after every so many graphs")
     typed("--class-weight", type=_class_weight, metavar="WEIGHTS", help="balanced, or such as rare=10,common=1")
+
+
+def _add_train_flags(train: argparse.ArgumentParser) -> None:
+    add_data_flags(train)
+    group = train.add_argument_group("training", "Defaults follow the data by a rule, which `info` prints.")
+    group.add_argument(
+        "--out",
+        type=Path,
+        metavar="MODEL",
+        help="save the model here, with its history, split and checkpoint beside it",
+    )
+    group.add_argument("--folds", type=int, metavar="K", help="score by K-fold cross-validation")
+    _add_settings_flags(group)
     group.add_argument("--tune", action="store_true", help="choose the flags that are not given on the validation part")
     group.add_argument("--trials", type=int, metavar="N", help="with --tune: try at most so many settings")
     group.add_argument("--budget", type=float, metavar="SECONDS", help="with --tune: start no trial after this time")
@@ -231,13 +238,22 @@ def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--degree", type=float, metavar="X", help=f"arcs for each node (default in a family: {USUAL_DEGREE})"
     )
-    group.add_argument("--epochs", type=int, default=1, metavar="N", help="of training at each point (default: 1)")
-    group.add_argument("--repeats", type=int, default=1, metavar="N", help="graphs for each point (default: 1)")
+    group.add_argument(
+        "--repeats", type=int, default=1, metavar="N", help="graphs or seeds for each point (default: 1)"
+    )
     group.add_argument(
         "--offending", type=float, metavar="SHARE", help="lower mu until this share of the nodes exceeds it"
     )
     group.add_argument("--out", type=Path, metavar="DIR", help="write the tables and a report here, and resume from it")
     group.add_argument("--fresh", action="store_true", help="measure again the points that --out has kept")
+    group = sweep.add_argument_group(
+        "scores",
+        "--score takes the defaults of `train`. Without it only --epochs applies: those to profile, usually 1.",
+    )
+    group.add_argument(
+        "--score", action="store_true", help="train at each point, or with --model predict, and score it against flops"
+    )
+    _add_settings_flags(group)
     _add_cost_flags(sweep)
     _add_cache_flag(sweep)
     _add_model_flags(sweep, schedule="table", tol=0.0, max_iter=FIXED_STEPS)
@@ -272,8 +288,11 @@ def _add_estimate_flags(estimate: argparse.ArgumentParser) -> None:
         estimate.add_argument(f"--{name}", type=int, metavar="N", help="in place of DATA")
     for name in ("itf", "itb"):
         estimate.add_argument(
-            f"--{name}", type=int, metavar="N", help="steps of the loop (default: 10, or as in a trial of --model)"
+            f"--{name}", type=int, metavar="N", help="steps of the loop (by default from --tol, or a trial of --model)"
         )
+    estimate.add_argument(
+        "--family", help=f"with sizes: {', '.join(FAMILIES)}, or small data of the same kind (default: random)"
+    )
     estimate.add_argument("--ranks", type=int, metavar="P", help="add a projection for so many MPI ranks")
     estimate.add_argument("--recalibrate", action="store_true", help="time this machine again")
     _add_cost_flags(estimate)

@@ -1,6 +1,7 @@
 """A model on one graph: the parts that `epoch.py` puts to work."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,9 @@ from gnn_numba.engine.penalty import Penalty
 from gnn_numba.engine.protocols import Loss
 from gnn_numba.engine.schedules import Schedule, schedule_for
 from gnn_numba.engine.solvers import Solver
-from gnn_numba.engine.stopping import Stopping
+from gnn_numba.engine.solvers.plain import Plain
+from gnn_numba.engine.stopping import FixedSteps, Stopping
+from gnn_numba.engine.tape import Tape
 from gnn_numba.graph import Graph
 
 _FLOOR = 1 / 8
@@ -32,7 +35,9 @@ class BoundModel:
         G: the output network.
         x, z: the equations x = F(x, l) and z = z A + b.
         penalty: the contraction penalty. Like z, it exists only in training.
-        solver_type: the class of both equations' solvers. `Schedule.solver_for` resolves "auto".
+        tape: the states of each step, which only an unrolled model keeps, and only in training.
+        solver_type: the class of x's solver, and of z's unless that is truncated. `Schedule.solver_for` resolves
+            "auto".
     """
 
     def __init__(self, schedule: Schedule) -> None:
@@ -47,9 +52,11 @@ class BoundModel:
         if self.job.training:
             self.z = schedule.equation(backward=True)
             self.penalty = Penalty(schedule)
+        self.tape = Tape(self.x)
         self.is_penalised = schedule.kind.penalised
         self.solver_type = schedule.solver_for(self.options)
         self._solvers: dict[Equation, Solver] = {}
+        self._at_labels: LabelGradient | None = None
 
     @property
     def meter(self) -> Meter | None:
@@ -58,8 +65,16 @@ class BoundModel:
     def solver(self, equation: Equation) -> Solver:
         """The solver of x or of z. It is made on first use and then kept, with any memory that it has."""
         if equation not in self._solvers:
-            self._solvers[equation] = self.solver_type(equation)
+            is_truncated = equation.backward and not self.options.solves_for_z
+            self._solvers[equation] = Plain(equation) if is_truncated else self.solver_type(equation)
         return self._solvers[equation]
+
+    def recording(self) -> AbstractContextManager[None]:
+        """The block in which FORWARD takes its steps. If BACKWARD is to unroll them, they start from 0 and are kept."""
+        if not (self.job.training and self.options.is_unrolled):
+            return nullcontext()
+        self.tape.rewind()
+        return self.x.watched_by(self.tape.record)
 
     def restart(self) -> None:
         """Forget x and z, and all that the solvers remember."""
@@ -80,6 +95,8 @@ class BoundModel:
         cannot inflate its largest row, and the floor comes from that row, as it would be in the largest graph.
         """
         reducer = self.parameters.reducer
+        if self.options.backward_steps:
+            return FixedSteps(self.options, self.options.backward_steps, reducer)
         if not self.options.tol:
             return Stopping(self.options, 0.0, reducer)
         least, most = self.device.extremes(self.bound.buffers.b)
@@ -95,15 +112,22 @@ class BoundModel:
         return float((1 / sizes).max(initial=0)), float(sizes.max(initial=0))
 
     def keep_deltas(self) -> None:
-        """From now on, let BACKWARD keep what `label_gradient` needs."""
+        """Let the next BACKWARD keep what `label_gradient` needs."""
         self.bound.deltas = Deltas(self.job, self.F.delta_rows(self.job), self.device.zeros)
+        self._at_labels = LabelGradient(self.bound)
+
+    def add_d(self) -> None:
+        """Add d = z ∂F/∂w to the gradient and, after `keep_deltas`, z ∂F/∂l to that at the labels."""
+        self.F.transition_weight_gradient()
+        if self._at_labels is not None:
+            self.F.add_label_terms(self._at_labels)
 
     @instruction
     def label_gradient(self) -> tuple[np.ndarray, np.ndarray]:
         """∂e/∂l after BACKWARD: for the nodes, and for the arcs in the order in which they were given."""
-        gradient = LabelGradient(self.bound)
+        gradient = self._at_labels
+        assert gradient is not None, "keep_deltas comes first"
         gradient.add(self.G.net, self.options.state_dim, self.bound.deltas.output, gradient.of_nodes)
-        self.F.add_label_terms(gradient)
         of_arcs = self.device.release(gradient.of_arcs)
         return self.device.release(gradient.of_nodes), self.bound.sorted_arcs.as_given(of_arcs)
 

@@ -10,6 +10,7 @@ import pandas as pd
 from gnn_numba._display import Shown
 from gnn_numba.engine import epoch
 from gnn_numba.engine.bound_model import BoundModel
+from gnn_numba.engine.limit import limit_of, relative_error
 from gnn_numba.engine.spectral_radius import spectral_radius
 from gnn_numba.engine.stopping import LoopResult, Status
 from gnn_numba.spelling import option
@@ -40,10 +41,14 @@ class Diagnosis(Shown):
     """The steps that FORWARD took."""
     status: Status
     """How FORWARD ended."""
+    state_error: float = math.nan
+    """How far the states at which it stopped are from the fixed point: max|x − x*| ÷ max|x*|. NaN where further steps
+    find no fixed point. A slow contraction leaves an error of many times `tol`."""
 
     def _facts(self) -> dict[str, str]:
         return {
             "FORWARD": f"{self.status} after {self.itf} steps, at an observed rate of {self.observed_rate:.3g}",
+            "state error": f"{self.state_error:.2g}",
             "‖A‖₁": f"{self.jacobian_norm:.3g}",
             "spectral radius": f"{self.spectral_radius:.3g}",
             "nodes above mu": f"{self.t_r:,}",
@@ -92,7 +97,9 @@ def diagnose(model: BoundModel) -> Diagnosis:
     )
     is_finite = np.isfinite(norms).all() and loop.status != Status.NON_FINITE
     radius = spectral_radius(model) if is_finite else math.nan
-    return Diagnosis(float(norms.max()), radius, observed_rate(loop), t_r, worst_nodes, loop.steps, loop.status)
+    states = model.device.host(model.x.value)
+    error = relative_error(states, limit_of(model.x)) if is_finite else math.nan
+    return Diagnosis(float(norms.max()), radius, observed_rate(loop), t_r, worst_nodes, loop.steps, loop.status, error)
 
 
 def _largest(model: BoundModel, values: np.ndarray) -> tuple[float, str]:

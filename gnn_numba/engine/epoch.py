@@ -2,6 +2,8 @@
 
 `gnn_numba/reference.py` has the same two procedures in plain NumPy. Here each line launches kernels, which leave their
 results in the model's buffers. The kernels of F are chosen in `schedules/`, and the loops run in `loops.py`.
+
+The paper's gradient is the implicit one. `_through_time` is the alternative that the paper was designed to avoid.
 """
 
 from gnn_numba.engine.bound_model import BoundModel
@@ -16,7 +18,8 @@ def forward(model: BoundModel) -> LoopResult:
     """Find the states, starting from the current ones, and compute the outputs."""
     model.F.setup()  # the parts of F that do not depend on x
     stopping = model.stopping_for_x()
-    model.solver(model.x).solve(stopping)  # repeat x ← F(x, l)
+    with model.recording():
+        model.solver(model.x).solve(stopping)  # repeat x ← F(x, l)
     model.G.output()  # o = G(x, l)
     return stopping.result
 
@@ -38,8 +41,9 @@ def backward(
             left out, so that the penalty alone can restore contraction.
     """
     F, G = model.F, model.G
-    penalising = model.is_penalised and model.options.penalty_weight > 0
-    repairing = repair_after is not None and penalising and model.options.tol > 0
+    options = model.options
+    penalising = model.is_penalised and options.penalty_weight > 0
+    repairing = repair_after is not None and penalising and options.tol > 0 and not options.is_unrolled
     swinging = repairing and repair_after is not None and _swings(repair_after)
 
     G.loss_gradient(loss)  # ∂e/∂o
@@ -53,6 +57,8 @@ def backward(
         model.penalty.column_norms()  # p and t_R
     if penalising and penalty:
         model.penalty.penalty_gradient()  # β ∂p/∂w
+    if options.is_unrolled:
+        return _through_time(model)
 
     stopping = model.stopping_for_z(loss)
     stopping.ends_on_runaway = repairing
@@ -61,8 +67,27 @@ def backward(
     model.solver(model.z).solve(stopping)  # repeat z ← z A + b
     result = stopping.result
     if not (swinging or (repairing and result.ran_away)):
-        F.transition_weight_gradient()  # d = z ∂F/∂w
+        model.add_d()  # d = z ∂F/∂w
     return result
+
+
+def _through_time(model: BoundModel) -> LoopResult:
+    """Add d = Σ_t z(t) ∂F/∂w at x(t − 1), where z(k) = b and z(t − 1) = z(t) A at x(t − 1)."""
+    tape, z, b = model.tape, model.z, model.bound.buffers.b
+    model.device.copy(z.value, b)
+    model.device.clear(b)  # so that a step of z is z A alone
+    try:
+        for t in range(tape.steps, 0, -1):
+            z.tell_watchers()
+            tape.go_to(t - 1)
+            model.F.jacobian()
+            model.add_d()
+            if t > 1:
+                z.apply()
+                z.advance()
+    finally:  # also after Ctrl-C, as a pullback may be called again
+        tape.go_to(tape.steps)
+    return LoopResult(Status.FIXED_STEPS, tape.steps)
 
 
 def _swings(loop: LoopResult) -> bool:

@@ -38,7 +38,8 @@ def _graph_bytes(job: Job, tile: int) -> int:
     floats += _floats_of(lambda zeros: schedule.allocate(job, tile, zeros))
     floats += node_labels + job.arcs * architecture.arc_label_dim
     floats += 3 * job.nodes  # scales, degrees and targets
-    floats += equations * solver.memory * job.nodes * options.state_dim
+    solved_equations = 2 if job.training and options.solves_for_z else 1
+    floats += (solved_equations * solver.memory + job.kept_states) * job.nodes * options.state_dim
 
     indices = 3 * job.arcs + 5 * job.nodes  # the arcs' ends, their order by source, and where each node's start
     indices += schedule.index_count(job)
@@ -78,6 +79,8 @@ def _smaller_models(architecture: Architecture) -> dict[str, Architecture]:
         "state_dim": max(1, options.state_dim // 2),
         "hidden": tuple(max(1, size // 2) for size in options.hidden),
         "dtype": "float32",
+        "backward": "implicit",
+        "max_iter": max(1, options.max_iter // 2),
     }
     found = {
         option(name, value): replace(architecture, options=options.changed({name: value}))

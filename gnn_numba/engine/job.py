@@ -27,6 +27,8 @@ class Job:
     """Given if the kernels read the node labels as sparse."""
     whole: tuple[int, int] | None = None
     """The nodes and arcs of the whole graph, if this is one process's share of it."""
+    forward_steps: int | None = None
+    """it_f, if it is known to be below `max_iter`."""
 
     @classmethod
     def of(cls, architecture: Architecture, graph: Graph, training: bool = True, dense: bool = False) -> "Job":
@@ -49,6 +51,13 @@ class Job:
     def labelled_arcs(self) -> int:
         """The number of arcs that have a label: all or none."""
         return self.arcs if self.architecture.arc_label_dim else 0
+
+    @property
+    def kept_states(self) -> int:
+        """The most copies of the states that are kept for an unrolled BACKWARD: one for each step of FORWARD."""
+        if not (self.training and self.options.is_unrolled):
+            return 0
+        return self.forward_steps or self.options.max_iter
 
     @property
     def panel_rows(self) -> int:

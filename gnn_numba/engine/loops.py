@@ -1,11 +1,12 @@
 """The fixed-point loop, and the two kinds of `Equation` that it can run.
 
-`iterate` is the one loop in Python. A `StepwiseEquation` launches each step's kernels from there. A `FusedEquation`
-hands several steps at a time to the one compiled loop, in `kernels/cpu/loops.py`.
+`Equation.iterate` is the one loop in Python. A `StepwiseEquation` launches each step's kernels from there. A
+`FusedEquation` hands several steps at a time to the one compiled loop, in `kernels/cpu/loops.py`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -22,13 +23,6 @@ TakeSteps = Callable[[], Iterable[Residual]]
 """Takes one step or more, and gives the residual of each."""
 
 
-def iterate(take_steps: TakeSteps, stopping: Stopping, until_stuck: bool = False) -> None:
-    """Take steps until `stopping` is done or, if `until_stuck`, until it finds that they make no progress."""
-    while not (stopping.done or (until_stuck and stopping.stuck)):
-        for residual in take_steps():
-            stopping.observe(residual)
-
-
 class Equation(ABC):
     """v = Φ(v), with a row of v for each node. It is x = F(x, l) or, if `backward`, z = z A + b."""
 
@@ -36,6 +30,7 @@ class Equation(ABC):
         self.bound = bound
         self.backward = backward
         self._iterate = bound.buffers.z if backward else bound.buffers.x
+        self._watchers: list[Callable[[], None]] = []
 
     @property
     def meter(self) -> Meter | None:
@@ -62,6 +57,27 @@ class Equation(ABC):
         `in_order` updates the nodes colour by colour, each from the newest values, and also returns if `stopping` is
         stuck. `skipping` allows it to leave out the connected components that have settled.
         """
+
+    def iterate(self, take_steps: TakeSteps, stopping: Stopping, until_stuck: bool = False) -> None:
+        """Take steps until `stopping` is done or, if `until_stuck`, until it finds that they make no progress."""
+        while not (stopping.done or (until_stuck and stopping.stuck)):
+            for residual in take_steps():
+                stopping.observe(residual)
+            self.tell_watchers()
+
+    @contextmanager
+    def watched_by(self, watcher: Callable[[], None]) -> Iterator[None]:
+        """Within the block, call `watcher` after every step, when `value` is that step's result."""
+        self._watchers.append(watcher)
+        try:
+            yield
+        finally:
+            self._watchers.remove(watcher)
+
+    def tell_watchers(self) -> None:
+        """Say that `value` is a new iterate."""
+        for watcher in self._watchers:
+            watcher()
 
     def advance(self) -> None:
         """Swap `value` and `spare`."""
@@ -130,7 +146,7 @@ class StepwiseEquation(Equation):
                 self.advance()
             return [self.residual(stopping, advanced=True)]
 
-        iterate(take_step, stopping, until_stuck=in_order)
+        self.iterate(take_step, stopping, until_stuck=in_order)
 
     def _step_in_place(self) -> None:
         """A Gauss-Seidel step, which leaves the old value in `spare`."""
@@ -177,10 +193,21 @@ class FusedEquation(Equation):
     def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
         halo = self.bound.halo
         self._begin()
-        if halo is None:
-            iterate(self._own_steps(stopping, in_order, skipping), stopping, until_stuck=in_order)
+        take_steps = self._own_steps(stopping, in_order, skipping) if halo is None else halo.fused_steps(self, stopping)
+
+        def take_step_and_complete() -> Iterable[Residual]:
+            residuals = take_steps()
+            self._complete()
+            return residuals
+
+        if self._watchers:
+            self.iterate(take_step_and_complete, stopping, until_stuck=in_order)
         else:
-            iterate(halo.fused_steps(self, stopping), stopping)
+            self.iterate(take_steps, stopping, until_stuck=in_order)
+            self._complete()
+
+    def _complete(self) -> None:
+        """Make `value` the result of the steps so far."""
         self._end(self.value)
         if not self.backward:
             self._exchange(self.value)
@@ -191,8 +218,8 @@ class FusedEquation(Equation):
         traversal.record.awake_until.fill(0)
         table = self.step.table
         spare_table = table if in_order else self.step.spare_table
-        # A meter, and other processes, must see every step.
-        at_once = STEPS_AT_ONCE if self.meter is None and stopping.reducer.size == 1 else 1
+        every_step_is_seen = self._watchers or self.meter is not None or stopping.reducer.size > 1
+        at_once = 1 if every_step_is_seen else STEPS_AT_ONCE
         taken = 0
 
         def take_steps() -> list[Residual]:

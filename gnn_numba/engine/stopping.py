@@ -9,7 +9,7 @@ cancel, and those that z has barely reached. No hub can raise it: see `BoundMode
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
@@ -40,6 +40,13 @@ class Status(StrEnum):
     CONVERGED = "converged"
     STEP_LIMIT = "step limit"
     NON_FINITE = "non-finite"
+    FIXED_STEPS = "fixed steps"
+    """BACKWARD took the steps that `backward` or `backward_steps` asks for, and was not meant to converge."""
+
+    @property
+    def is_success(self) -> bool:
+        """Whether the loop did what it was meant to."""
+        return self in (Status.CONVERGED, Status.FIXED_STEPS)
 
 
 @dataclass(frozen=True)
@@ -47,16 +54,13 @@ class LoopResult:
     """How one run of a fixed-point loop went."""
 
     status: Status
-    changes: list[float]
-    """max|Δ| of each step."""
-    size: float
+    steps: int
+    changes: list[float] = field(default_factory=list)
+    """max|Δ| of each step. An unrolled BACKWARD measures none."""
+    size: float = 0.0
     """The largest entry of the last iterate."""
     b_size: float = 0.0
     """max|b|, in BACKWARD."""
-
-    @property
-    def steps(self) -> int:
-        return len(self.changes)
 
     @property
     def ran_away(self) -> bool:
@@ -147,4 +151,19 @@ class Stopping:
     @property
     def result(self) -> LoopResult:
         """How the loop has gone so far."""
-        return LoopResult(self._status, [step.change for step in self._steps], self._steps[-1].size, self.b_size)
+        changes = [step.change for step in self._steps]
+        return LoopResult(self._status, len(changes), changes, self._steps[-1].size, self.b_size)
+
+
+class FixedSteps(Stopping):
+    """Asks for exactly so many steps, unless a value is not finite."""
+
+    def __init__(self, options: Options, steps: int, reducer: Reducer) -> None:
+        super().__init__(options, 0.0, reducer)
+        self.max_iter = steps
+
+    def observe(self, residual: Residual) -> None:
+        super().observe(residual)
+        if self._status != Status.NON_FINITE:
+            self._status = Status.FIXED_STEPS
+            self.done = len(self._steps) == self.max_iter

@@ -20,14 +20,18 @@ from gnn_numba.training.trainer import Progress, Trainer
 
 _INTERVAL = 1.0  # seconds
 _OVERHEAD = 0.02  # the largest share of the time that writing may take
-_SINCE_VERSION_2 = {
+_ADDED_LATER = {
+    # In version 2
     "dropout": 0.0,
     "output_activation": "linear",
     "batch_size": None,
     "class_weight": None,
     "a loss function": False,
+    # In version 3
+    "backward": "implicit",
+    "backward_steps": None,
 }
-"""The entries that describe a run and that version 1 lacked, with the values that all its runs had."""
+"""The entries that describe a run and that earlier versions lacked, with the values that all their runs had."""
 
 
 def _header(path: storage.PathLike) -> storage.Json | None:
@@ -154,7 +158,7 @@ class Checkpoint:
 
     def _check_same_run(self, header: storage.Json, epochs: int) -> None:
         this_run = self._run | {"data": self._hashes[header["version"]]}
-        for name, before in (_SINCE_VERSION_2 | header["run"]).items():
+        for name, before in (_ADDED_LATER | header["run"]).items():
             if this_run[name] != before:
                 raise InputError(
                     f"{self.path} is from a run with {_difference(name, before, this_run[name])}. Repeat that run, or "

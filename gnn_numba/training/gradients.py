@@ -48,8 +48,8 @@ class GradientResult:
 
     @property
     def converged(self) -> bool:
-        """Whether both loops converged."""
-        return self.forward_status == self.backward_status == Status.CONVERGED
+        """Whether both loops converged. A truncated or unrolled BACKWARD need only be finite."""
+        return self.forward_status.is_success and self.backward_status.is_success
 
 
 def _all_finite(arrays: dict[str, np.ndarray]) -> bool:
@@ -87,8 +87,6 @@ class Pullback:
         self._model = problem.bind(more_bytes=footprint.delta_bytes(job) if labels else 0, dense=labels)
         self._labels = labels
         self._lock = threading.Lock()
-        if labels:
-            self._model.keep_deltas()
         check_settled(problem.model, self._model, epoch.forward(self._model))
 
     @property
@@ -108,6 +106,8 @@ class Pullback:
             raise InputError(f"cotangent must have the shape of the outputs, {shape}; got {given.shape}")
         loss = Cotangent(finite("cotangent", given, model.options.dtype).reshape(shape), model.device)
         with self._lock:
+            if self._labels:
+                model.keep_deltas()
             try:
                 backward = epoch.backward(model, loss, penalty=penalty)
             finally:  # also after Ctrl-C, so that the next call starts from zero

@@ -59,7 +59,7 @@ class FullBatch(Loader):
     def __init__(self, model: BoundModel, loss: Loss, targets: Targets, positions: np.ndarray | None = None) -> None:
         super().__init__(model.parameters, targets)
         self.kept = model
-        self.warm = model.solver_type.warm and model.options.tol > 0
+        self.warm = model.solver_type.warm and model.options.tol > 0 and model.options.solves_for_z
         self._batch = Batch(model, loss)
         self._dropout = Dropout(model.bound, positions) if model.job.training and model.options.dropout else None
 
@@ -147,17 +147,28 @@ def make_loaders(
     for k, (part, targets) in enumerate(zip(problem.parts, problem.targets, strict=True)):
         training = k == 0
         make_loss = _loss_maker(functions[k], part, parameters, scored=not training)
-        origin = part.origin
-        row_names = np.unique(origin.graph.graph_index[origin.nodes]) if targets.per_graph else origin.nodes
+        row_names = _row_names(part, targets)
         if k in batched and size:
             loaders.append(MiniBatches(batched[k], size, parameters, make_loss, row_names, training))
         else:
             model = bind(parameters, part.graph, training)
-            loaders.append(FullBatch(model, make_loss(targets, row_names), targets, origin.positions))
+            loaders.append(FullBatch(model, make_loss(targets, row_names), targets, part.origin.positions))
     if len(loaders) == 1:
         return Loaders(loaders[0])
     built_in_score = "rmse" if problem.head.classes is None else "accuracy"
     return Loaders(loaders[0], loaders[1], None if validates else built_in_score)
+
+
+def training_loss(problem: Problem, parameters: Parameters, function: LossFunction | None) -> Loss:
+    """The loss on all of a problem's training data: the user's `function`, or else the built-in one."""
+    part, targets = problem.parts[0], problem.targets[0]
+    return _loss_maker(function, part, parameters, scored=False)(targets, _row_names(part, targets))
+
+
+def _row_names(part: Part, targets: Targets) -> np.ndarray:
+    """The number that each row of outputs has in the user's graph."""
+    origin = part.origin
+    return np.unique(origin.graph.graph_index[origin.nodes]) if targets.per_graph else origin.nodes
 
 
 def _loss_maker(function: LossFunction | None, part: Part, parameters: Parameters, scored: bool) -> MakeLoss:

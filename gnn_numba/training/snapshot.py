@@ -15,6 +15,20 @@ from gnn_numba.spelling import option
 from gnn_numba.training.targets import Head, loss_for
 
 
+def _check_unrolled(options: Options) -> None:
+    unrolled = option("backward", "unrolled")
+    if options.backward_steps is not None:
+        raise InputError(
+            f"{option('backward_steps')} truncates the implicit gradient, but {unrolled} goes back through every step: "
+            f"for fewer steps, lower {option('max_iter')}"
+        )
+    if options.solver not in ("auto", "plain"):
+        raise InputError(
+            f"{unrolled} goes back through the paper's steps, and {option('solver', options.solver)} takes others: use "
+            f"{option('solver', 'plain')}"
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     """A model at one moment. Each part but the options is None until data or `set_weights` decides it.
@@ -32,6 +46,8 @@ class Snapshot:
         options = self.options
         KINDS[options.kind].check(options)
         schedules.candidates(options)
+        if options.is_unrolled:
+            _check_unrolled(options)
         if self.head is not None:
             if options.task not in (None, self.head.task):
                 raise InputError(

@@ -134,7 +134,7 @@ class Trainer:
         z_is_kept = self.training.warm and backward.status == Status.CONVERGED
         self.progress.drive = backward.b_size if z_is_kept else 0.0
         finite = totals.finite and Status.NON_FINITE not in (forward.status, backward.status)
-        converged = finite and forward.status == backward.status == Status.CONVERGED
+        converged = finite and forward.status.is_success and backward.status.is_success
         if finite and not converged and self.options.tol > 0 and not self.progress.warned:
             self.progress.warned = True
             message = step_limit_message("BACKWARD" if forward.status == Status.CONVERGED else "FORWARD", batch.model)

@@ -14,13 +14,13 @@ from gnn_numba.errors import InputError, choice, missing_extra, whole
 from gnn_numba.model import snapshot_of
 from gnn_numba.training.optimizers import OPTIMIZERS
 
+from ..counter.tally import MEASURES
 from .result import Formulas
 from .sampling import Sampler
 from .search import LARGEST, SMALLEST, NoPolynomialError, find_polynomial
 
 __all__ = ["Formulas", "NoPolynomialError", "formula"]
 
-MEASURES = ("flops", "activations", "bytes_read", "bytes_written")
 MEASURES_OF_A_MODEL = ("flops", "activations")
 
 

@@ -17,6 +17,7 @@ from gnn_numba.options import Options
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import loss_for
 
+from ..executions import executions as executions_of
 from ..formulas import closed_forms
 from ..sizes import JobSizes
 from .notation import TEXT, grouped
@@ -71,8 +72,9 @@ def derive(model: Snapshot, measure: str, optimizer: str, detailed: bool) -> Der
     }
 
     costs = _costs_of_instructions(schedule, sizes, measure)
-    executions = _executions(costs, options, steps, training=True)
-    in_prediction = _executions(costs, options, steps, training=False)
+    is_fused = "fused_residual" in closed_forms(schedule, sizes)
+    executions = _executions(costs, options, is_fused, steps, training=True)
+    in_prediction = _executions(costs, options, is_fused, steps, training=False)
     costs["epoch"] = sum(times * costs[name] for name, times in executions.items())
     costs["prediction"] = sum(times * costs[name] for name, times in in_prediction.items())
 
@@ -120,14 +122,16 @@ def _costs_of_instructions(schedule: type[Schedule], sizes: JobSizes, measure: s
     return reported
 
 
-def _executions(names: Iterable[str], options: Options, steps: dict[str, Symbol], training: bool) -> Expressions:
+def _executions(
+    names: Iterable[str], options: Options, is_fused: bool, steps: dict[str, Symbol], training: bool
+) -> Expressions:
     """How often each of these instructions runs in an epoch, or else in a prediction."""
-    loops = [steps["transition"], steps["adjoint"]] if training else [steps["transition"]]
-    repeated = steps | {"residual": sum(loops), "anderson": sum(loops) - len(loops)}
-    if options.solver == "anderson":  # which projects before every step
-        repeated |= {"state_projection": steps["transition"], "adjoint_projection": steps["adjoint"]}
+    # A fused step's test is listed as a `residual` that costs nothing, unless Anderson's solver makes its own.
+    tests_are_apart = is_fused and options.solver == "anderson"
+    repeated = executions_of(options, tests_are_apart, steps["transition"], steps["adjoint"], training)
+    repeated["anderson_blend"] = steps["anderson_blend"]
     running = [name for name in names if training or INSTRUCTIONS[name].phase in ("FORWARD", "both")]
-    return {name: repeated.get(name, sympy.S.One) for name in running}
+    return {name: sympy.sympify(repeated.get(name, 1)) for name in running}
 
 
 def _replaced(expression: Expr, values: dict[Symbol, Expr]) -> Expr:

@@ -28,6 +28,7 @@ def sizes_of_model(derived: Derivation) -> dict[Symbol, Expr]:
     pairs += zip(v.units["transition"][1:-1], options.hidden, strict=True)
     pairs += zip(v.units["output"][1:-1], options.output_hidden, strict=True)
     pairs += [(v.k, model.outputs), (v.M, options.max_neighbours)]
+    pairs += [(derived.steps["adjoint"], options.backward_steps)]
     if architecture := model.architecture:
         pairs += [(v.L, architecture.node_label_dim), (v.La, architecture.arc_label_dim), (v.M, architecture.slots)]
     return {symbol: sympy.Integer(size) for symbol, size in pairs if symbol in derived.meanings and size is not None}

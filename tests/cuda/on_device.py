@@ -127,6 +127,14 @@ def test_solvers_match_the_cpu(kind, solver):
     assert_same_weights(found.gradient, expected.gradient, 1e-9)
 
 
+@pytest.mark.parametrize("options", [{"backward": "unrolled"}, {"backward_steps": 1}], ids=str)
+def test_other_gradients_match_the_cpu(options):
+    graph = awkward_graph(6, 12)
+    model = GNN(state_dim=2, hidden=(2,), output_hidden=(), outputs=1, dtype="float64", tol=0, max_iter=2, **options)
+    outputs, pullback = model.vjp(graph)
+    assert_same_weights(model.with_options(backend="cuda").vjp(graph)[1](outputs), pullback(outputs), 1e-10)
+
+
 def test_training_keeps_arrays_on_the_device(monkeypatch):
     graph, y, sizes = awkward_graph(50, 30), np.linspace(0, 1, 50), []
     host, upload = CudaDevice.host, CudaDevice.upload

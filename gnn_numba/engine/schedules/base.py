@@ -41,10 +41,11 @@ class Schedule(ABC):
 
     @classmethod
     def solver_for(cls, options: Options) -> type[Solver]:
-        """The solver that the options name. "auto" is "settling", or "plain" under the table schedule or `tol=0`."""
+        """The solver that the options name. "auto" is "settling", unless every step must be the paper's."""
         if options.solver != "auto":
             return solver_named(options.solver)
-        return solver_named("plain" if cls.name == "table" or not options.tol else "settling")
+        needs_whole_steps = cls.name == "table" or not options.tol or options.is_unrolled
+        return solver_named("plain" if needs_whole_steps else "settling")
 
     @classmethod
     @abstractmethod

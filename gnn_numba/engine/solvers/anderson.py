@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gnn_numba.engine.instructions import Meter, instruction
-from gnn_numba.engine.loops import Equation, iterate
+from gnn_numba.engine.loops import Equation
 from gnn_numba.engine.solvers import Solver
 from gnn_numba.engine.stopping import Stopping
 from gnn_numba.kernels import mixing, update
@@ -60,7 +60,7 @@ class Anderson(Solver):
 
         self._forget()
         self.device.clear(self._history)
-        iterate(take_step, stopping, until_stuck=True)
+        equation.iterate(take_step, stopping, until_stuck=True)
         if not stopping.done:
             equation.relax(stopping)
 

@@ -143,16 +143,20 @@ def put(_: object, block: types.Type, i: types.Type, j: types.Type, value: types
     return types.void(block, types.intp, types.intp, block.dtype), emit
 
 
+def emit_prefetch(builder: ir.IRBuilder, pointer: ir.Value) -> None:
+    """Emit the instruction that starts loading what a void pointer points to."""
+    flag = cgutils.int32_t
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [pointer, flag(0), flag(3), flag(1)])  # to read, into all levels, as data
+
+
 @intrinsic
 def prefetch(_: object, block: types.Type, i: types.Type, j: types.Type) -> Definition:
     """Start loading block[i, j] into the cache."""
 
     def emit(context: Context, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> None:
-        flag = cgutils.int32_t
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        pointer = builder.bitcast(_address(builder, *args), cgutils.voidptr_t)
-        builder.call(function, [pointer, flag(0), flag(3), flag(1)])  # to read, into all levels, as data
+        emit_prefetch(builder, builder.bitcast(_address(builder, *args), cgutils.voidptr_t))
 
     return types.void(block, types.intp, types.intp), emit
 

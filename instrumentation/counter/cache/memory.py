@@ -10,6 +10,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from gnn_numba.kernels.cpu.memory import emit_prefetch
+
 # The decorators of the simulator's functions.
 compiled = numba.njit(error_model="numpy", no_cpython_wrapper=True, forceinline=False)
 inlined = numba.njit(error_model="numpy", no_cpython_wrapper=True, forceinline=True)
@@ -31,10 +33,7 @@ def prefetch(_: object, address: types.Type) -> tuple[Any, Callable]:
     """Start loading what is at an address into the real cache."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: list[ir.Value]) -> None:
-        flag = cgutils.int32_t
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.inttoptr(args[0], cgutils.voidptr_t), flag(0), flag(3), flag(1)])
+        emit_prefetch(builder, builder.inttoptr(args[0], cgutils.voidptr_t))
 
     return types.void(types.intp), emit
 

@@ -30,3 +30,11 @@ def test_diagnose_matches_a_dense_jacobian(kind, schedule, nodes):
 @pytest.mark.slow
 def test_a_graph_without_cycles_has_spectral_radius_zero():
     assert GNN().diagnose(Graph([np.arange(499), np.arange(1, 500)], np.ones(500))).spectral_radius == 0
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.999, -1.0])
+def test_the_state_error_is_the_distance_from_the_fixed_point(rate):
+    model = GNN(state_dim=1, hidden=(), output_hidden=(), max_iter=2000, dtype="float64")
+    model.set_weights({"transition.W0": [[rate, 0, 0]], "transition.b0": [1], "output.W0": [[1, 0]], "output.b0": [0]})
+    found = model.diagnose(Graph([[0], [0]], [0.0]))
+    assert found.state_error == pytest.approx(rate**found.itf if rate > 0 else np.nan, nan_ok=True)

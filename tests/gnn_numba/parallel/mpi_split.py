@@ -40,6 +40,9 @@ for kind, schedule in VARIANTS:
     compare({"kind": kind, "schedule": schedule}, train=[7], validation=range(50))
 compare({"hidden": (), "aggregation": "mean", "dropout": 0.2})
 compare({"aggregation": "mean", "state_dim": 8})
+for kind, schedule in VARIANTS:
+    compare({"kind": kind, "schedule": schedule, "backward": "unrolled", "tol": 0, "max_iter": 3})
+compare({"backward_steps": 2})
 for solver in ("settling", "anderson"):
     compare({"solver": solver, "tol": 1e-11}, tolerance=1e-6)
 # All ranks take the exponential form, or none does: their rows of P must mean the same.
@@ -74,7 +77,7 @@ with pytest.raises(InputError, match="one connected graph.*gauss-seidel"):
     GNN(solver="gauss-seidel").fit(Graph([[0], [1]], [1, 2]), [1.0, 2.0], comm=comm)
 GNN().fit(Graph([[0], [1]], [1, 2]), [1.0, 2.0], epochs=2, comm=comm)  # a third rank has no node
 
-for options in ({}, {"schedule": "table"}, {"kind": "linear"}):
+for options in ({}, {"schedule": "table"}, {"kind": "linear"}, {"backward": "unrolled"}, {"backward_steps": 2}):
     model = model_of(**options)
     row = model.fit(graph, y, epochs=2, comm=comm, costs=True).iloc[-1]
     job = Job.of(problem_of(model, graph, y).architecture, graph)

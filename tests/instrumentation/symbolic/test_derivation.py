@@ -61,7 +61,16 @@ def test_the_default_model_in_the_exponential_form(measure):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
-    [{"solver": "anderson"}, {"solver": "plain"}, {"tol": 0, "max_iter": 3}, {"penalty_weight": 0}, {"hidden": (3, 4)}],
+    [
+        {"solver": "anderson"},
+        {"solver": "plain"},
+        {"tol": 0, "max_iter": 3},
+        {"penalty_weight": 0},
+        {"hidden": (3, 4)},
+        {"backward": "unrolled"},
+        {"backward": "unrolled", "schedule": "table"},
+        {"backward_steps": 2, "solver": "anderson"},
+    ],
     ids=str,
 )
 def test_options_that_change_which_instructions_run(options):
