@@ -1,5 +1,7 @@
 """What code costs: counted by `count`, measured by `profile` and `sweep`, predicted by `estimate` and `formula`.
 
+`trace` and `influence` show what the loops do for that cost.
+
 Names are imported when first used, so that the pytest plugin costs other projects nothing at start-up.
 """
 
@@ -14,8 +16,10 @@ if TYPE_CHECKING:
     from .pages.history import plot_history
     from .prediction import Estimate, estimate
     from .profiling import profile
+    from .reach import influence
     from .sweeps import SweepResult, sweep
     from .symbolic import Formulas, NoPolynomialError, formula
+    from .tracing import Trace, trace
 
 _HOMES = {
     "Cache": "counter",
@@ -24,6 +28,7 @@ _HOMES = {
     "Formulas": "symbolic",
     "NoPolynomialError": "symbolic",
     "SweepResult": "sweeps",
+    "Trace": "tracing",
     "UncountableError": "counter",
     "compare": "comparison",
     "count": "counter",
@@ -31,9 +36,11 @@ _HOMES = {
     "declare": "counter",
     "estimate": "prediction",
     "formula": "symbolic",
+    "influence": "reach",
     "plot_history": "pages.history",
     "profile": "profiling",
     "sweep": "sweeps",
+    "trace": "tracing",
 }
 __all__ = [
     "Cache",
@@ -42,6 +49,7 @@ __all__ = [
     "Formulas",
     "NoPolynomialError",
     "SweepResult",
+    "Trace",
     "UncountableError",
     "compare",
     "count",
@@ -49,9 +57,11 @@ __all__ = [
     "declare",
     "estimate",
     "formula",
+    "influence",
     "plot_history",
     "profile",
     "sweep",
+    "trace",
 ]
 __getattr__ = lazy_exports(__name__, _HOMES)
 

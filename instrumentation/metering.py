@@ -13,12 +13,15 @@ from gnn_numba.engine.bound_model import BoundModel
 from gnn_numba.engine.instructions import INSTRUCTIONS, Instruction, T
 from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.schedules.base import WorkDone
+from gnn_numba.errors import InputError
+from gnn_numba.graph import Graph
 from gnn_numba.kernels.jit import without_collections
 from gnn_numba.training import prediction
 from gnn_numba.training.arguments import Settings
-from gnn_numba.training.loaders import FullBatch, Loaders
-from gnn_numba.training.objectives import Supervised
+from gnn_numba.training.loaders import FullBatch, Loaders, training_loss
+from gnn_numba.training.own_loss import LossFunction
 from gnn_numba.training.problem import Problem
+from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.trainer import Trainer
 
 from .counter import Cache, Count, CountingDevice
@@ -74,7 +77,7 @@ def with_mean_work(facts: Facts, epochs: list[EpochMeter]) -> Facts:
     """The facts, with the work that depended on the data as its mean over these epochs."""
     work_done = {}
     for name in epochs[0].work_done:
-        executions = sum(meter.executions[name] for meter in epochs)
+        executions = sum(meter.executions.get(name, 0) for meter in epochs) or 1  # one unrolled step has no `adjoint`
         by_epoch = [meter.work_done[name] for meter in epochs]
         work_done[name] = tuple(Fraction(sum(counts), executions) for counts in zip(*by_epoch, strict=True))
     return replace(
@@ -88,15 +91,20 @@ def with_mean_work(facts: Facts, epochs: list[EpochMeter]) -> Facts:
 class Run:
     """Some epochs of training or, without `settings`, one prediction. It can be repeated exactly."""
 
-    def __init__(self, problem: Problem, settings: Settings | None, device: Device | None = None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        settings: Settings | None,
+        device: Device | None = None,
+        own_loss: LossFunction | None = None,
+    ) -> None:
         self.problem = problem
         self.settings = settings
         self.model = problem.bind(device)
         self._initial_weights = self.model.device.host(self.model.parameters.weights)
         if settings is not None:
-            targets = problem.targets[0]
-            loss = Supervised(targets, self.model.parameters)
-            self._loaders = Loaders(FullBatch(self.model, loss, targets))
+            loss = training_loss(problem, self.model.parameters, own_loss)
+            self._loaders = Loaders(FullBatch(self.model, loss, problem.targets[0]))
 
     def epochs(self, measure: Measure[Reading]) -> list[EpochMeter[Reading]]:
         """Run from the initial weights, and return each epoch's readings. A prediction counts as one epoch."""
@@ -134,12 +142,14 @@ class Run:
         return epochs
 
 
-def timed(problem: Problem, settings: Settings | None) -> tuple[BoundModel, list[EpochMeter[float]]]:
+def timed(
+    problem: Problem, settings: Settings | None, own_loss: LossFunction | None = None
+) -> tuple[BoundModel, list[EpochMeter[float]]]:
     """The model that ran, and the seconds of each call.
 
     Those are the least of several identical runs, so a stall would have to hit the same call in all of them.
     """
-    run = Run(problem, settings)
+    run = Run(problem, settings, own_loss=own_loss)
     stopwatch = run.model.device.timed
     with without_collections():
         fastest = run.epochs(stopwatch)
@@ -148,19 +158,39 @@ def timed(problem: Problem, settings: Settings | None) -> tuple[BoundModel, list
         for _ in range(TIMED_RUNS - 1):
             with warnings.catch_warnings(action="ignore"):  # the first run has given them
                 repeated = run.epochs(stopwatch)
+            check_same_steps(fastest, repeated)
             for kept, again in zip(fastest, repeated, strict=True):
                 for name, seconds in again.readings.items():
                     kept.readings[name] = np.minimum(kept.readings[name], seconds).tolist()
     return run.model, fastest
 
 
-def counted(problem: Problem, settings: Settings | None, cache: Cache | None = None) -> list[EpochMeter[Count]]:
+def check_same_steps(first: list[EpochMeter], second: list[EpochMeter]) -> None:
+    """Refuse two runs whose readings do not belong together. Only a user's loss can make them differ."""
+    if [meter.executions for meter in first] != [meter.executions for meter in second]:
+        raise InputError(
+            "a profile repeats the same training, and two runs took different steps: the loss must give the same "
+            "result whenever it gets the same outputs"
+        )
+
+
+def counted(
+    problem: Problem, settings: Settings | None, cache: Cache | None = None, own_loss: LossFunction | None = None
+) -> list[EpochMeter[Count]]:
     """The counts of each call, with a simulated cache if one is given. Warnings are left to the timed run."""
     with warnings.catch_warnings(action="ignore"):
         device = CountingDevice(problem.options.dtype, cache)
-        run = Run(problem, settings, device)
+        run = Run(problem, settings, device, own_loss)
         with device.simulation():
             return run.epochs(device.measure)
+
+
+def cost_of_prediction(model: Snapshot, graph: Graph) -> tuple[int, Count]:
+    """The steps of one prediction, and its counts. The CPU counts them, whatever the model's backend is."""
+    problem = Problem.unsupervised(model.with_options({"backend": "cpu"}), graph, training=False)
+    (meter,) = counted(problem, None)
+    counts = [count for readings in meter.readings.values() for count in readings]
+    return meter.executions["transition"], Count(*np.sum(counts, axis=0).tolist())
 
 
 class Accountant:

@@ -1,6 +1,7 @@
 """Table 5.2, filled in with what a model really executes."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,9 @@ from gnn_numba.errors import whole
 from gnn_numba.kernels.cpu.rows import RUN
 from gnn_numba.model import snapshot_of
 from gnn_numba.spelling import option
-from gnn_numba.training.arguments import Settings
+from gnn_numba.training.arguments import Data, Settings
+from gnn_numba.training.fitting import parts_of
+from gnn_numba.training.own_loss import LossFunction
 from gnn_numba.training.problem import Problem
 
 from . import metering
@@ -38,6 +41,7 @@ def profile(
     learning_rate: float | None = None,
     inference: bool = False,
     cache: Cache | None = None,
+    loss: str | LossFunction | None = None,
 ) -> pd.DataFrame:
     """Train a copy of the model from its current weights, and measure each instruction of each epoch.
 
@@ -51,6 +55,8 @@ def profile(
         learning_rate: as in `GNN.fit`.
         inference: measure what one `predict` executes, as a single "epoch". No `y` is needed.
         cache: a hierarchy of caches to simulate, such as `Cache()`. It is empty when the first epoch starts.
+        loss: as in `GNN.fit`. With a function, `y` is optional. Its seconds are in `loss_gradient`, but its flops are
+            not counted.
 
     Returns:
         A row for each `epoch` and `instruction`. Its figures are totals over the instruction's `executions`:
@@ -79,25 +85,28 @@ def profile(
     cache = checked_cache(cache)
     if inference:
         problem = Problem.unsupervised(snapshot_of(model), graph, training=False)
-        settings = None
-    elif y is None:
+        settings = own_loss = None
+    elif y is None and not callable(loss):
         raise InputError(f"profile needs y to train on; for the cost of predict, pass {option('inference', True)}")
     else:
-        problem = problem_of(model, graph, y, train)
+        problem, own_loss = problem_with_loss(model, graph, y, train, loss)
         settings = Settings(whole("epochs", epochs), optimizer, learning_rate)
 
-    bound_model, timed = metering.timed(problem, settings)
+    bound_model, timed = metering.timed(problem, settings, own_loss)
     job = bound_model.job
     schedule = bound_model.F.name
     del bound_model  # the counted run needs the memory
     facts = facts_of(problem, optimizer)
-    counted = metering.counted(problem, settings, cache) if model.options.backend == "cpu" else None
+    if own_loss is not None:
+        facts = replace(facts, supervised=0)  # no row goes through the kernel of a built-in loss
+    counted = None
+    if model.options.backend == "cpu":
+        counted = metering.counted(problem, settings, cache, own_loss)
+        metering.check_same_steps(timed, counted)
 
     rows = []
     for k, times in enumerate(timed):
         counts = counted[k] if counted else None
-        if counts is not None and counts.executions != times.executions:
-            raise RuntimeError(f"the counted and the timed run took different steps in epoch {k + 1}")
         rows += [{"epoch": k + 1, "schedule": schedule} | row for row in _rows_of_epoch(job, facts, times, counts)]
     table = pd.DataFrame(rows)
     return table.drop(columns="memory_bytes") if cache is None else table
@@ -106,6 +115,17 @@ def profile(
 def problem_of(model: GNN, graph: Graph | Dataset, y: ArrayLike, train: ArrayLike | None = None) -> Problem:
     """The checked problem of training a copy of the model on these targets."""
     return Problem.supervised(snapshot_of(model), graph, y, train)
+
+
+def problem_with_loss(
+    model: GNN, graph: Graph | Dataset, y: ArrayLike | None, train: ArrayLike | None, loss: str | LossFunction | None
+) -> tuple[Problem, LossFunction | None]:
+    """The same under the argument `loss` of `GNN.fit`, and that argument if it is a function."""
+    snapshot = snapshot_of(model)
+    function = loss if callable(loss) else None
+    if loss is not None and function is None:
+        snapshot = snapshot.with_options({"loss": loss})
+    return Problem(snapshot, parts_of(snapshot, Data(graph, y, train, loss=function))), function
 
 
 def facts_of(problem: Problem, optimizer: str = "rprop") -> Facts:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from gnn_numba import InputError
 from gnn_numba.data import storage
@@ -48,18 +49,18 @@ def _draw_flops(ax: Axes, history: pd.DataFrame) -> None:
     ax.set(ylabel="flops, by instruction")
 
 
-def plot_history(history: pd.DataFrame, path: storage.PathLike) -> None:
-    """Draw a training run, epoch by epoch, and write the figure to a file.
+def plot_history(history: pd.DataFrame, path: storage.PathLike | None = None) -> Figure:
+    """Draw a training run, epoch by epoch.
 
     The panels show the losses, the steps of the two loops (it_f and it_b), and the number of nodes above μ (t_R).
     After `fit(costs=True)`, a fourth shows the flops of each instruction.
 
     Args:
         history: The table that `GNN.fit` returned, with a row for each epoch.
-        path: The file to write. Its ending chooses the format: .png, .svg or .pdf.
+        path: A file to write the figure to. Its ending chooses the format: .png, .svg or .pdf.
 
     Returns:
-        None. The figure is in the file.
+        The Matplotlib figure.
 
     Raises:
         InputError: If `history` is not such a table or is empty, or if `path` has another ending.
@@ -73,14 +74,14 @@ def plot_history(history: pd.DataFrame, path: storage.PathLike) -> None:
         >>> history = GNN().fit(ring, [0.5, -0.5, 0.0], epochs=5)
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     path = Path(folder, "history.pdf")
-        ...     plot_history(history, path)
+        ...     figure = plot_history(history, path)
         ...     path.read_bytes()[:4]
         b'%PDF'
     """
     if not isinstance(history, pd.DataFrame) or not set(ALWAYS) <= set(history) or history.empty:
         raise InputError("history must be the table that fit returned, with at least one epoch")
-    suffix = Path(path).suffix.lower().removeprefix(".")
-    if suffix not in style.FORMATS:
+    suffix = Path(path or "").suffix.lower().removeprefix(".")
+    if path is not None and suffix not in style.FORMATS:
         endings = ", ".join(f".{each}" for each in style.FORMATS)
         raise InputError(f"{path} must end in one of {endings}")
 
@@ -95,6 +96,9 @@ def plot_history(history: pd.DataFrame, path: storage.PathLike) -> None:
             _draw_flops(axes[3], history)
         for ax in axes:
             ax.set(xlabel="epoch")
-        content = style.render(figure, [suffix])[suffix]
-    with storage.replacing(path) as file:
-        file.write(content)
+        style.finish(figure)
+        if path is not None:
+            content = style.render(figure, [suffix])[suffix]
+            with storage.replacing(path) as file:
+                file.write(content)
+    return figure

@@ -1,9 +1,10 @@
 """Tables as LaTeX that pdflatex accepts with no package but booktabs."""
 
-import re
 from collections.abc import Iterable
 
 import pandas as pd
+
+from .symbols import SUBSCRIPTED
 
 _SYMBOLS = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"$<$", ">": r"$>$",
@@ -13,12 +14,10 @@ _SYMBOLS = {
     "←": r"$\leftarrow$", "Δ": r"$\Delta$", "≈": r"$\approx$",
 }  # fmt: skip
 _ESCAPES = str.maketrans(_SYMBOLS | {mark: f"\\{mark}" for mark in "&%$#_{}"})
-_SUBSCRIPTED = re.compile(r"\b((?:[CEt]|it)_[fghbRρφ])\b")  # such as C_g, t_R and it_f
 
 
-def _subscripted(symbol: str) -> str:
+def _subscripted(name: str, subscript: str) -> str:
     """A symbol such as t_R, set in math mode."""
-    name, subscript = symbol.split("_")
     subscript = subscript.translate(_ESCAPES).strip("$")
     return rf"$\mathit{{{name}}}_{{{subscript}}}$"
 
@@ -27,9 +26,11 @@ def text(value: object) -> str:
     """Escape any text, so that LaTeX prints it as it is. The paper's symbols get their subscripts."""
     one_line = " ".join(str(value).split())
     result = ""
-    for k, piece in enumerate(_SUBSCRIPTED.split(one_line)):
-        is_symbol = k % 2 == 1
-        result += _subscripted(piece) if is_symbol else piece.translate(_ESCAPES)
+    done = 0
+    for symbol in SUBSCRIPTED.finditer(one_line):
+        result += one_line[done : symbol.start()].translate(_ESCAPES) + _subscripted(*symbol.groups())
+        done = symbol.end()
+    result += one_line[done:].translate(_ESCAPES)
     return result.replace("$$", "${}$")  # two dollar signs would start display math
 
 

@@ -14,9 +14,12 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from PIL import Image
 
 from gnn_numba.engine.instructions import INSTRUCTIONS
+
+from . import symbols
 
 GREY = "#666666"
 FORMATS = ("png", "svg", "pdf")
@@ -95,6 +98,15 @@ def stacked_bars(ax: Axes, parts: pd.DataFrame) -> None:
     ax.grid(False, axis="y")
 
 
+class _ShownFigure(Figure):
+    """A figure that a notebook shows, although pyplot has not made it."""
+
+    def _repr_png_(self) -> bytes:
+        file = io.BytesIO()
+        self.savefig(file, format="png")
+        return file.getvalue()
+
+
 @contextmanager
 def panels(rows: int = 1, columns: int = 1, height: float = 3.0, **options: Any) -> Iterator[tuple[Figure, np.ndarray]]:
     """Make a figure of the page's width, and yield it with its axes as a flat array.
@@ -102,7 +114,7 @@ def panels(rows: int = 1, columns: int = 1, height: float = 3.0, **options: Any)
     `height` is that of one row, in inches, and `options` go to `Figure.subplots`. The style holds within the block.
     """
     with matplotlib.rc_context(_RC):
-        figure = Figure((10, height * rows + 0.4), layout="constrained")
+        figure = _ShownFigure((10, height * rows + 0.4), layout="constrained")
         yield figure, np.ravel(figure.subplots(rows, columns, **options))
 
 
@@ -157,6 +169,16 @@ def _add_legend(figure: Figure) -> None:
     figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
 
 
+def finish(figure: Figure) -> None:
+    """Give the figure its legend, and typeset the paper's symbols in its text."""
+    if not figure.legends:
+        _add_legend(figure)
+    for text in figure.findobj(Text):
+        written = text.get_text()
+        if "$" not in written and symbols.SUBSCRIPTED.search(written):  # a user's dollar sign must not start a formula
+            text.set(text=symbols.as_math(written), parse_math=True)
+
+
 def _with_few_colours(png: bytes) -> bytes:
     """The picture in 128 colours, which keeps a report small."""
     image = Image.open(io.BytesIO(png)).convert("RGB")
@@ -167,8 +189,8 @@ def _with_few_colours(png: bytes) -> bytes:
 
 
 def render(figure: Figure, formats: Sequence[str] = FORMATS) -> dict[str, bytes]:
-    """Give the figure its legend, and return the content of a file in each format."""
-    _add_legend(figure)
+    """`finish` the figure, and return the content of a file in each format."""
+    finish(figure)
     contents = {}
     for suffix in formats:
         file = io.BytesIO()

@@ -66,3 +66,11 @@ def test_one_stall_does_not_distort_a_profile(monkeypatch):
 
     monkeypatch.setattr(CpuDevice, "call", stalling)
     assert profile(GNN(), GRAPH, Y)["seconds"].sum() < 0.4 and next(launches) > 7
+
+
+def test_a_loss_of_ones_own_costs_what_the_built_in_one_does_but_for_its_own_flops():
+    model = GNN(tol=0, max_iter=3)
+    own = profile(model, GRAPH, loss=lambda o: (((o[:, 0] - Y) ** 2).sum(), 2 * (o[:, 0] - Y))).set_index("instruction")
+    built_in = profile(model, GRAPH, Y).set_index("instruction")
+    assert own["flops"].drop("loss_gradient").equals(built_in["flops"].drop("loss_gradient"))
+    assert own["flops"].equals(own["predicted_flops"])

@@ -1,0 +1,176 @@
+"""Both loops, step by step: the iterates, their error, and the flops so far."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gnn_numba import GNN, Dataset, Graph, InputError
+from gnn_numba._display import Shown
+from gnn_numba.engine import epoch
+from gnn_numba.engine.limit import limit_of, relative_error
+from gnn_numba.engine.loops import Equation
+from gnn_numba.model import snapshot_of
+from gnn_numba.training.loaders import training_loss
+from gnn_numba.training.own_loss import LossFunction
+from gnn_numba.training.prediction import warn_unless_settled
+from gnn_numba.training.problem import Problem
+
+from .metering import Accountant
+from .profiling import problem_with_loss
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Trace(Shown):
+    """The steps of FORWARD and BACKWARD from a cold start. `trace` returns it.
+
+    Attributes:
+        table: A row for each step. `loop` is "forward" or "backward", and `step` counts from 1. `change` is how far
+            the step moved the iterate, and `error` how far that then was from the loop's fixed point. Both are largest
+            entries, as shares of the fixed point's largest entry; without a fixed point, the error is NaN. `flops`
+            are those of the epoch so far.
+        states: x after each step, of shape (steps, N, s).
+        adjoints: z after each step, of the same form. In an unrolled model it is the sum of the gradients at the
+            states of the last steps, which tends to the same limit.
+
+    Examples:
+        >>> from gnn_numba import GNN, Graph
+        >>> steps = trace(GNN(state_dim=4, tol=0, max_iter=5), Graph([[0, 1], [1, 0]], [1.0, -1.0]), y=[0.0, 1.0])
+        >>> steps.states.shape, len(steps.plot().axes)
+        ((5, 2, 4), 2)
+    """
+
+    table: pd.DataFrame
+    states: np.ndarray
+    adjoints: np.ndarray
+
+    def _facts(self) -> dict[str, str]:
+        last_rows = self.table.groupby("loop", sort=False).tail(1).itertuples()
+        return {row.loop.upper(): f"{row.step} steps, to an error of {row.error:.2g}" for row in last_rows}
+
+    def _table(self) -> pd.DataFrame:
+        return self.table
+
+    def plot(self) -> "Figure":
+        """Draw the error of each loop against its steps, and against the flops so far."""
+        from .pages.trace import plot_trace
+
+        return plot_trace(self.table)
+
+
+class _FlopsSoFar:
+    """The running total of what an `Accountant` counts."""
+
+    def __init__(self, accountant: Accountant) -> None:
+        self._accountant = accountant
+        self._total = 0
+
+    def __call__(self) -> int:
+        by_instruction, _ = self._accountant.take()
+        self._total += sum(by_instruction.values())
+        return self._total
+
+
+class _Log:
+    """The iterates of one loop, and the flops up to each."""
+
+    def __init__(self, equation: Equation, flops_so_far: _FlopsSoFar) -> None:
+        self._equation = equation
+        self._flops_so_far = flops_so_far
+        self.iterates: list[np.ndarray] = []
+        self.flops: list[int] = []
+
+    def note_step(self) -> None:
+        self.iterates.append(self._equation.value.copy())
+        self.flops.append(self._flops_so_far())
+
+
+def _rows(loop: str, iterates: np.ndarray, flops: list[int], limit: np.ndarray | None) -> list[dict[str, object]]:
+    size = float(np.abs(iterates[-1] if limit is None else limit).max()) or 1.0
+    before = np.zeros_like(iterates[0])
+    rows = []
+    for k, iterate in enumerate(iterates):
+        change = float(np.abs(iterate - before).max()) / size
+        error = relative_error(iterate, limit)
+        rows.append({"loop": loop, "step": k + 1, "change": change, "error": error, "flops": flops[k]})
+        before = iterate
+    return rows
+
+
+def trace(
+    model: GNN,
+    graph: Graph | Dataset,
+    y: ArrayLike | None = None,
+    *,
+    train: ArrayLike | None = None,
+    loss: str | LossFunction | None = None,
+) -> Trace:
+    """Run both loops from zero with the model's solver, and keep every step. It runs on the CPU, which can count.
+
+    The errors are measured from where further steps end, once only rounding moves the iterate. For z, that is at the
+    states at which FORWARD stopped.
+
+    Args:
+        model: new or trained. It is left as it is.
+        graph: the graph, or the set of graphs.
+        y: the targets, as in `GNN.fit`. Without them, or a loss of your own, there is no BACKWARD to trace.
+        train: the supervised rows.
+        loss: as in `GNN.fit`.
+
+    Returns:
+        A `Trace`.
+
+    Examples:
+        On a node with an arc to itself, x = x / 2 + 1, so each step halves the error.
+
+        >>> from gnn_numba import GNN, Graph
+        >>> model = GNN(state_dim=1, hidden=(), output_hidden=(), tol=0, max_iter=3)
+        >>> transition = {"transition.W0": [[0.5, 0, 0]], "transition.b0": [1]}
+        >>> model.set_weights(transition | {"output.W0": [[1, 0]], "output.b0": [0]})
+        >>> trace(model, Graph([[0], [0]], [0.0])).table["error"].tolist()
+        [0.5, 0.25, 0.125]
+    """
+    snapshot_of(model)  # which refuses what is not a model
+    model = model.with_options(backend="cpu")
+    has_backward = y is not None or callable(loss)
+    if has_backward:
+        problem, own_loss = problem_with_loss(model, graph, y, train, loss)
+    elif train is not None or loss is not None:
+        raise InputError("train and the name of a loss go with y")
+    else:
+        problem = Problem.unsupervised(snapshot_of(model), graph)
+
+    options = problem.options
+    accountant = Accountant(options.dtype)
+    flops_so_far = _FlopsSoFar(accountant)
+    state_bytes = problem.parts[0].graph.num_nodes * options.state_dim * np.dtype(options.dtype).itemsize
+    most_steps = options.max_iter + (options.backward_steps or options.max_iter)
+    bound_model = problem.bind(accountant.device, more_bytes=2 * most_steps * state_bytes)
+    x, z = bound_model.x, bound_model.z
+    forward, backward = _Log(x, flops_so_far), _Log(z, flops_so_far)
+
+    bound_model.parameters.meter = accountant
+    with x.watched_by(forward.note_step), z.watched_by(backward.note_step):
+        loops = {"FORWARD": epoch.forward(bound_model)}
+        if has_backward:
+            objective = training_loss(problem, bound_model.parameters, own_loss)
+            loops["BACKWARD"] = epoch.backward(bound_model, objective)
+    bound_model.parameters.meter = None
+    warn_unless_settled(bound_model, loops)
+
+    states = np.array(forward.iterates)
+    adjoints = np.array(backward.iterates, states.dtype).reshape(-1, *states.shape[1:])
+    backward_rows = []
+    if has_backward:
+        if options.is_unrolled:
+            adjoints = adjoints.cumsum(axis=0)
+        bound_model.G.output_state_gradient()  # b and A again, as an unrolled BACKWARD has overwritten them
+        bound_model.F.jacobian()
+        backward_rows = _rows("backward", adjoints, backward.flops, limit_of(z))
+    forward_rows = _rows("forward", states, forward.flops, limit_of(x))
+    return Trace(pd.DataFrame(forward_rows + backward_rows), states, adjoints)
