@@ -17,26 +17,27 @@ from gnn_numba.engine.job import Job
 from gnn_numba.engine.kinds import KINDS
 from gnn_numba.engine.parameters import open_device
 from gnn_numba.engine.schedules import schedule_for
-from gnn_numba.errors import whole
+from gnn_numba.errors import choice, whole
 from gnn_numba.graph import MAX_SIZE
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.model import snapshot_of
 from gnn_numba.options import Options
 from gnn_numba.spelling import option
-from gnn_numba.training import prediction
 from gnn_numba.training.arguments import Settings
 from gnn_numba.training.problem import Problem, graph_for
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import loss_for
 
 from .calibration import features, rates_for
+from .executions import executions
 from .formulas import costs
+from .likely_steps import Steps, at_its_own_rate, at_the_typical_rate, likely_targets, small_graph
 from .metering import EpochMeter, Run, with_mean_work
 from .profiling import facts_of
 from .projection import Projection, project
 from .sizes import Facts
+from .workloads import FAMILIES
 
-USUAL_STEPS = 10
 TRIAL_EPOCHS = 8
 
 
@@ -51,7 +52,7 @@ class Estimate(Shown):
           flops per epoch    ...
           seconds per epoch  ...
           peak memory        ...
-          assumed            it_f = 10, it_b = 10, t_R = 0
+          assumed            it_f = 10, it_b = 10, t_R = 0 (from tol, at a typical rate of 0.45 a step)
           schedule           table
     """
 
@@ -77,12 +78,16 @@ class Estimate(Shown):
     """Whether the steps and t_R are the means of a short trial with the model's weights. Else they are assumed."""
     projection: Projection | None = None
     """The cost on several MPI ranks, if `estimate` was given `ranks`."""
+    basis: str = ""
+    """What assumed steps follow from, in words."""
 
     def _facts(self) -> dict[str, str]:
         unit = "prediction" if self.inference else "epoch"
         steps = f"it_f = {self.itf}"
         if not self.inference:
             steps += f", it_b = {self.itb}, t_R = {self.t_r:,}"
+        if self.basis:
+            steps += f" ({self.basis})"
         schedule = self.schedule
         if self.max_neighbours:
             schedule += f", with {self.max_neighbours} slots a node"
@@ -114,12 +119,14 @@ def estimate(
     train: ArrayLike | None = None,
     inference: bool = False,
     ranks: int | None = None,
+    family: str | Graph | Dataset | None = None,
 ) -> Estimate:
     """Estimate the flops, memory and seconds of an epoch of `model.fit`, on a graph or on one of the given sizes.
 
     The steps of the loops and the nodes above μ depend on the weights. Given a model with weights and a graph that
-    fits in memory, they come from a trial of eight epochs on a copy. Otherwise t_R is 0, and the loops take 10 steps
-    (max_iter where tol is 0, or where that is fewer).
+    fits in memory, they come from a trial of eight epochs on a copy. Otherwise t_R is 0, and the steps are those that
+    `tol` needs from a cold start: at the model's own rate of contraction on a small graph of the `family` or, without
+    weights, at a typical rate of 0.45 a step. The later epochs of a full-batch fit start warm, and can take fewer.
 
     The first call for a kind of model times this machine for some seconds, and caches the result.
 
@@ -139,6 +146,8 @@ def estimate(
         train: the supervised rows of `y`, as numbers or as a mask.
         inference: estimate one `predict` instead.
         ranks: add a projection for so many MPI ranks, on the graph's own cut or on a random one.
+        family: with sizes, what the graph is like: "random" (the default), "regular", "power-law", "grid",
+            "geometric", or a small graph of your own of the same kind, such as the one that the model was trained on.
 
     Returns:
         An `Estimate`.
@@ -161,6 +170,9 @@ def estimate(
     itb = None if itb is None else whole("itb", itb)
     _check_ranks(ranks, inference)
     _check_backend(model.options)
+    _check_family(family, graph)
+    if itb and model.options.is_unrolled:
+        raise InputError(f"an unrolled BACKWARD goes back through the steps of FORWARD: give {option('itf')} alone")
 
     sizes = {"nodes": nodes, "arcs": arcs, "node_label_dim": node_label_dim, "arc_label_dim": arc_label_dim}
     trial: list[EpochMeter] = []
@@ -178,11 +190,21 @@ def estimate(
     if trial:
         facts = with_mean_work(facts, trial)
 
-    forward_steps = itf or _likely_steps("transition", trial, model.options)
-    backward_steps = 0 if inference else itb or _likely_steps("adjoint", trial, model.options)
-    executions = _executions(job, forward_steps, backward_steps)
-    flops = sum(executions.get(name, 1) * cost.flops for name, cost in costs(job, facts).items())
-    seconds = _seconds(job, facts, executions, recalibrate)
+    if trial:
+        likely = _steps_in(trial)
+    elif graph is None and not (itf and (itb or inference)):
+        likely = _steps_without_a_trial(snapshot, job, family or "random")
+    else:
+        likely = at_the_typical_rate(model.options)
+    basis = "" if itf and (itb or inference) else likely.basis
+    forward_steps = itf or likely.itf
+    backward_steps = forward_steps if model.options.is_unrolled else itb or model.options.backward_steps or likely.itb
+    if inference:
+        backward_steps = 0
+    job = replace(job, forward_steps=math.ceil(forward_steps))
+    runs = _executions(job, forward_steps, backward_steps)
+    flops = sum(runs.get(name, 1) * cost.flops for name, cost in costs(job, facts).items())
+    seconds = _seconds(job, facts, runs, recalibrate)
     itf = round(forward_steps)
     itb = round(backward_steps)
     return Estimate(
@@ -196,6 +218,7 @@ def estimate(
         t_r=round(float(np.mean([meter.t_r for meter in trial]))) if trial else 0,
         inference=inference,
         tried=bool(trial),
+        basis=basis,
         projection=project(job, graph, ranks, itf, itb, seconds) if ranks else None,
     )
 
@@ -220,6 +243,13 @@ def _check_ranks(ranks: int | None, inference: bool) -> None:
         raise InputError(
             f"only training runs on several ranks, so {option('ranks')} does not go with {option('inference')}"
         )
+
+
+def _check_family(family: object, graph: object) -> None:
+    if family is not None and graph is not None:
+        raise InputError(f"{option('family')} says what a graph of given sizes is like, and does not go with a graph")
+    if not isinstance(family, Graph | Dataset):
+        choice("family", family, (None, *FAMILIES))
 
 
 def _check_backend(options: Options) -> None:
@@ -302,56 +332,39 @@ def _trial(problem: Problem, inference: bool) -> list[EpochMeter]:
                 run = Run(Problem.unsupervised(model, graph, training=False), None)
             else:
                 if not problem.targets:
-                    problem = Problem.supervised(model, graph, _likely_targets(model, graph))
+                    problem = Problem.supervised(model, graph, likely_targets(model, graph))
                 run = Run(problem, Settings(TRIAL_EPOCHS, "rprop"))
             return run.epochs(measure=lambda call: call())
     except (MemoryLimitError, ConvergenceError):
         return []
 
 
-def _likely_targets(model: Snapshot, graph: Graph) -> np.ndarray:
-    """Classes drawn by the model's own probabilities, or its values with noise: real targets are much like that."""
-    head, outputs = prediction.outputs(model, graph)
-    rng = np.random.default_rng(0)
-    if head.classes is None:
-        predicted = head.decode(outputs)
-        noise = 0.3 * predicted.std(axis=0) + 1e-3
-        return predicted + rng.normal(size=predicted.shape) * noise
-    cumulative = head.probabilities(outputs)[:, :-1].cumsum(axis=1)
-    draws = rng.random((len(outputs), 1))
-    return head.classes[(cumulative < draws).sum(axis=1)]
+def _steps_in(trial: list[EpochMeter]) -> Steps:
+    """The mean steps of a trial's epochs."""
+    itf, itb = (np.mean([meter.executions.get(name, 0) for meter in trial]) for name in ("transition", "adjoint"))
+    return Steps(float(itf), float(itb), "")
 
 
-def _likely_steps(name: str, trial: list[EpochMeter], options: Options) -> float:
-    """How often an epoch runs `transition` or `adjoint`: the trial's mean, or else the usual number."""
-    if trial:
-        return float(np.mean([meter.executions.get(name, 0) for meter in trial]))
-    return min(USUAL_STEPS, options.max_iter) if options.tol else options.max_iter
+def _steps_without_a_trial(model: Snapshot, job: Job, family: str | Graph | Dataset) -> Steps:
+    if model.weights is None or not model.options.tol:
+        return at_the_typical_rate(model.options)
+    if isinstance(family, str):
+        return at_its_own_rate(model, small_graph(job, family), f"as from a cold start on a small {family} graph")
+    return at_its_own_rate(model, graph_for(model, family), "as from a cold start on the family's graph")
 
 
 def _executions(job: Job, itf: float, itb: float) -> dict[str, float]:
     """How often an epoch runs the instructions that it does not run once."""
-    steps = itf + itb
-    executions = {"transition": itf, "adjoint": itb}
-    if job.options.solver == "anderson":  # which takes no fused loop, and so projects before every step
-        loops = 2 if job.training else 1
-        return executions | {
-            "state_projection": itf,
-            "adjoint_projection": itb,
-            "residual": steps,
-            "fused_residual": 0,
-            "anderson": max(steps - loops, 0),
-            "anderson_blend": max(steps - 2 * loops, 0),
-        }
     is_fused = "fused_residual" in costs(job, Facts(supervised=0))
-    return executions | {"residual": 0 if is_fused else steps, "fused_residual": steps}
+    counts = executions(job.options, is_fused, itf, itb, job.training)
+    return {name: max(count, 0) for name, count in counts.items()}
 
 
-def _seconds(job: Job, facts: Facts, executions: dict[str, float], recalibrate: bool) -> float:
+def _seconds(job: Job, facts: Facts, runs: dict[str, float], recalibrate: bool) -> float:
     """The time of all executions, at the rates that were fitted on this machine."""
     rates = rates_for(job, recalibrate)
     seconds = 0.0
     for name, amounts in features(job, facts).items():
         if name in rates:
-            seconds += executions.get(name, 1) * float(np.dot(rates[name], amounts))
+            seconds += runs.get(name, 1) * float(np.dot(rates[name], amounts))
     return seconds

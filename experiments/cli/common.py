@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from gnn_numba.instrumentation.workloads import FAMILIES
 
 from gnn_numba import GNN, Dataset, Graph, InputError, load, read
 from gnn_numba.data import storage
@@ -39,10 +40,28 @@ def dataset_of(args: Namespace) -> Dataset:
     return read(args.data, **values_of(args, HINTS))
 
 
+def family_path(args: Namespace) -> Path | None:
+    """The data that --family names, unless it names a family of generated graphs."""
+    if args.family in (None, *FAMILIES):
+        return None
+    if args.data or not Path(args.family).exists():
+        raise InputError(f"--family takes {', '.join(FAMILIES)} or the path of your data; got {args.family!r}")
+    return Path(args.family)
+
+
 def options_of(args: Namespace) -> Options:
     """The options of the model flags, with any others that the typed ones imply."""
     implied = recipes.implied_by(values_of(args, args.typed))
     return GNN(**(values_of(args, NAMES) | implied)).options
+
+
+def typed_choices(args: Namespace) -> dict[str, Any]:
+    """The model and training flags that were typed. No rule and no search changes these."""
+    typed = values_of(args, args.typed)
+    if typed.get("patience") == 0:
+        typed["patience"] = None
+    recipes.applied(typed)  # which refuses bad values
+    return typed
 
 
 def new_model(args: Namespace) -> GNN:
@@ -52,7 +71,7 @@ def new_model(args: Namespace) -> GNN:
 
 def saved_model(args: Namespace, *always: str) -> GNN:
     """The model in `args.model`, under the model flags that were typed, and those named in `always`."""
-    return load(args.model, **values_of(args, {*always, *args.typed}))
+    return load(args.model, **values_of(args, {*always, *args.typed} & set(NAMES)))
 
 
 def model_and_data(args: Namespace, model: GNN | None = None) -> tuple[GNN, Dataset, Graph]:

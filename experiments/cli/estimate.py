@@ -3,7 +3,7 @@
 from argparse import Namespace
 from dataclasses import asdict
 
-from gnn_numba import InputError
+from gnn_numba import GNN, Graph, InputError
 from gnn_numba._memory import available_bytes, readable
 from gnn_numba.instrumentation import estimate
 
@@ -16,6 +16,15 @@ def _check_sizes(args: Namespace, sizes: dict[str, int | None]) -> None:
     needed = {"nodes", "arcs"} if args.model else {"nodes", "arcs", "node_label_dim"}
     if (args.data and given) or (not args.data and not needed <= given):
         raise InputError("give either DATA, or all of --nodes, --arcs and --node-label-dim")
+
+
+def _family(args: Namespace, model: GNN) -> str | Graph | None:
+    """What --family names: a family of generated graphs, or data to read as the model's."""
+    path = common.family_path(args)
+    if path is None:
+        return args.family
+    _, _, graph = common.model_and_data(Namespace(**vars(args) | {"data": path}), model if args.model else None)
+    return graph
 
 
 def run(args: Namespace) -> None:
@@ -31,6 +40,6 @@ def run(args: Namespace) -> None:
     if model is None:
         model = common.new_model(args)
     settings = common.values_of(args, ("itf", "itb", "recalibrate", "inference", "ranks"))
-    result = estimate(model, graph, y=y, train=known, **sizes, **settings)
+    result = estimate(model, graph, y=y, train=known, family=_family(args, model), **sizes, **settings)
     room = f"Python takes about 250 MB more, and {readable(available_bytes())} is free. Validation is not included."
     common.emit(args, asdict(result), "\n".join([*common.body_of(result), room]))

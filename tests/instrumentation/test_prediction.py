@@ -1,6 +1,7 @@
 """Estimates, against what training and prediction then cost."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 from gnn_numba import GNN, InputError, read
 from instrumentation import calibration, estimate, profile
+from instrumentation.workloads import family_graph
 from tests.support import SAMPLE, VARIANTS, awkward_graph
 
 pytestmark = pytest.mark.slow  # counting compiles a second copy of each kernel
@@ -74,3 +76,42 @@ def test_the_commands_take_a_saved_model(tmp_path, cli):
         assert "s = 3" in found["summary"] and 1 / 1.5 < guess["flops_per_epoch"] / counted < 1.5
     assert "table schedule" in cli("profile", SAMPLE, "--model", tmp_path / "m", "--schedule", "table")[1]
     assert "assumed" in cli("estimate", "--model", tmp_path / "m", "--nodes", 10**6, "--arcs", 10**7)[1]
+
+
+@pytest.mark.parametrize(("kind", "schedule"), VARIANTS)
+@pytest.mark.parametrize("options", [{"backward": "unrolled"}, {"backward_steps": 2}], ids=str)
+def test_other_gradients_cost_what_their_closed_forms_say(kind, schedule, options):
+    for steps in (1, 3):
+        model = GNN(kind, schedule=schedule, state_dim=3, tol=0, max_iter=steps, **options)
+        table, guess = profile(model, GRAPH, Y, 1), estimate(model, GRAPH)
+        assert table["flops"].equals(table["predicted_flops"])
+        assert guess.flops_per_epoch == table["flops"].sum()
+        assert (guess.itf, guess.itb) == (steps, options.get("backward_steps", steps))
+
+
+def test_an_unrolled_model_takes_one_more_copy_of_the_states_for_each_step():
+    graph, y = awkward_graph(5000, 10_000), np.ones(5000)
+    peaks, guesses = [], []
+    for steps in (2, 2, 22):  # the first run loads the kernels
+        model = GNN(backward="unrolled", tol=0, max_iter=steps)
+        guesses.append(estimate(model, graph).peak_bytes)
+        tracemalloc.start()
+        model.fit(graph, y, epochs=2)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert guesses[2] - guesses[1] == 20 * 5000 * 8 * 4 == pytest.approx(peaks[2] - peaks[1], rel=0.05)
+
+
+def test_steps_from_sizes_alone_follow_the_tolerance():
+    sizes = {"nodes": 30_000, "arcs": 90_000, "node_label_dim": 2}
+    assert [estimate(GNN(tol=tol), **sizes).itf for tol in (2, 0.1, 1e-3, 1e-5, 1e-30)] == [2, 4, 10, 16, 50]
+    small, large = (family_graph("regular", nodes, 3 * nodes, 2, seed=nodes) for nodes in (300, 30_000))
+    model = GNN(max_iter=200)
+    model.fit(small, np.bincount(small.edge_index[1], small.node_labels[small.edge_index[0], 0]), epochs=100)
+    for tol in (0.1, 1e-5):
+        real = model.with_options(tol=tol).gradient(large, large.node_labels[:, 0])
+        for family in ("regular", small):
+            guess = estimate(model.with_options(tol=tol), **sizes, family=family)
+            assert (guess.itf, guess.itb) == pytest.approx((real.itf, real.itb), rel=0.3, abs=2)
+    with pytest.raises(InputError, match="does not go with a graph"):
+        estimate(model, small, family="grid")
