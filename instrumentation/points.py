@@ -24,6 +24,7 @@ from gnn_numba.graph import MAX_SIZE
 from gnn_numba.model import model_of
 from gnn_numba.options import NAMES
 from gnn_numba.spelling import option
+from gnn_numba.training.arguments import Settings
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.snapshot import Snapshot
 
@@ -114,6 +115,8 @@ class Point:
     method: Method
     data: OwnData | None
     """None for a graph of a family."""
+    settings: Settings | None = None
+    """Those of the training that gives the point its score, if it has one."""
 
     def __repr__(self) -> str:
         """All that the result depends on. A finished point is kept under a hash of this."""

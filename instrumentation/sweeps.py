@@ -1,7 +1,8 @@
 """How each instruction's cost grows with any size or option."""
 
 import sys
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from gnn_numba import GNN, Dataset, Graph, InputError
+from gnn_numba import GNN, ConvergenceWarning, Dataset, Graph, InputError
 from gnn_numba._arrays import as_array, row_numbers
 from gnn_numba._display import Shown
 from gnn_numba.data import storage
@@ -22,6 +23,7 @@ from gnn_numba.training.snapshot import Snapshot
 from . import fits, points
 from .counter.cache import Cache, checked_cache
 from .points import Method, OwnData, Point, Shape
+from .scores import Scoring
 from .steps import Rows, StepStore, write_csv
 
 FIXED_STEPS = 10
@@ -30,7 +32,7 @@ FIXED_STEPS = 10
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SweepResult(Shown):
-    """What `sweep` measured, and the exponents that it fitted. Printed, it shows the exponents.
+    """What `sweep` measured, and the exponents that it fitted. Printed, it shows the exponents, or any scores.
 
     Attributes:
         table: A row for each point, repeat, epoch and instruction. It has a column for each varied name, `repeat`,
@@ -39,6 +41,11 @@ class SweepResult(Shown):
             bytes, seconds or memory_bytes), `exponent`, the 95% interval `low` to `high`, `bound_exponent` (that of
             the cell of Table 5.2), and the values of the other variables. It is empty if no size was varied.
         variables: The varied names.
+        scores: Under `score`, a row for each point. It has each varied name, `validation_score` and `test_score` (the
+            accuracy or the RMSE, as `measure` says), the counted `inference_flops` on the whole data and
+            `training_flops` of the whole run, the closed form of `peak_bytes`, and the `seconds` of training or else
+            of the prediction. `pareto` marks the points that no other beats in both validation score and inference
+            flops, and `warned` those with a `ConvergenceWarning`.
 
     Examples:
         >>> from gnn_numba.instrumentation import sweep
@@ -52,11 +59,14 @@ class SweepResult(Shown):
     table: pd.DataFrame
     exponents: pd.DataFrame
     variables: tuple[str, ...]
+    scores: pd.DataFrame | None = None
 
     def _facts(self) -> dict[str, str]:
         return {name: ", ".join(map(str, self.table[name].unique())) for name in self.variables}
 
     def _table(self) -> pd.DataFrame:
+        if self.scores is not None:
+            return self.scores
         if self.exponents.empty:
             return fits.whole_epochs(self.table, self.variables).drop(columns="instruction")
         return fits.exponent_texts(self.exponents)
@@ -82,34 +92,49 @@ def _own_data(
     return replace(model, head=model.head or head), OwnData(graph, targets, is_training)
 
 
-def _rows(plan: list[Point], store: StepStore | None, fresh: bool, progress: bool | None) -> Rows:
-    """The rows of every point. One that the store holds is not measured again, unless `fresh`."""
-    stored = [None if store is None or fresh else store.load("point", point) for point in plan]
-    kept = len(plan) - stored.count(None)
-    if kept and progress is not False:
-        print(f"{kept} of {len(plan)} points are kept from an earlier run", file=sys.stderr)
-    on_terminal = sys.stderr.isatty()
-    show_bar = on_terminal and progress is not False
-    all_rows: Rows = []
-    with tqdm(total=len(plan), initial=kept, unit="point", leave=False, disable=not show_bar) as bar:
-        for k, point in enumerate(plan):
-            rows = stored[k]
-            if rows is None:
-                rows = points.measure(point)
-                if store is not None:
-                    store.save("point", point, rows)
-                bar.update()
-                if progress and not on_terminal:
-                    values = ", ".join(f"{name} = {value}" for name, value in point.values.items())
-                    print(f"point {k + 1} of {len(plan)}: {values}", file=sys.stderr)
-            all_rows += rows
-    return all_rows
+@dataclass(frozen=True)
+class _Measuring:
+    """Goes through the points of a sweep. One that the store holds is not measured again, unless `fresh`."""
 
+    store: StepStore | None
+    fresh: bool
+    progress: bool | None
 
-def _measure(plan: list[Point], store: StepStore | None, fresh: bool, progress: bool | None) -> SweepResult:
-    table = pd.DataFrame(_rows(plan, store, fresh, progress))
-    variables = tuple(plan[0].values)
-    return SweepResult(table, fits.exponents(table, variables), variables)
+    def rows(self, plan: list[Point], unit: str, measure: Callable[[Point], Rows], keys: list[object]) -> Rows:
+        """The rows of every point. Each is stored under the `unit` and its key."""
+        store, progress = self.store, self.progress
+        stored = [None if store is None or self.fresh else store.load(unit, key) for key in keys]
+        kept = len(plan) - stored.count(None)
+        if kept and progress is not False:
+            print(f"{kept} of {len(plan)} {unit}s are kept from an earlier run", file=sys.stderr)
+        on_terminal = sys.stderr.isatty()
+        show_bar = on_terminal and progress is not False
+        all_rows: Rows = []
+        with tqdm(total=len(plan), initial=kept, unit=unit, leave=False, disable=not show_bar) as bar:
+            for k, point in enumerate(plan):
+                rows = stored[k]
+                if rows is None:
+                    rows = measure(point)
+                    if store is not None:
+                        store.save(unit, keys[k], rows)
+                    bar.update()
+                    if progress and not on_terminal:
+                        values = ", ".join(f"{name} = {value}" for name, value in point.values.items())
+                        print(f"{unit} {k + 1} of {len(plan)}: {values}", file=sys.stderr)
+                all_rows += rows
+        return all_rows
+
+    def result(self, plan: list[Point], scoring: Scoring | None) -> SweepResult:
+        """Profile every point, and then score it if there is a `scoring`."""
+        variables = tuple(plan[0].values)
+        with warnings.catch_warnings():
+            if scoring is not None:  # whose column `warned` tells of these
+                warnings.simplefilter("ignore", ConvergenceWarning)
+            table = pd.DataFrame(self.rows(plan, "point", points.measure, list(plan)))
+        scores = None
+        if scoring is not None:
+            scores = scoring.table(self.rows(plan, "score", scoring.rows, list(map(scoring.key, plan))), variables)
+        return SweepResult(table, fits.exponents(table, variables), variables, scores)
 
 
 def sweep(
@@ -133,6 +158,7 @@ def sweep(
     out: storage.PathLike | None = None,
     fresh: bool = False,
     progress: bool | None = None,
+    score: bool | Mapping[str, object] = False,
 ) -> SweepResult:
     """Profile every combination of the values in `vary`, and fit how each instruction's cost grows.
 
@@ -153,10 +179,13 @@ def sweep(
         offending: Lower μ until this share of the nodes exceeds it, to give the penalty work.
         inference: Profile `predict` in place of training.
         cache: A hierarchy of caches to simulate at each point, as in `profile`. It adds the measure `memory_bytes`.
-        out: A folder for sweep.csv, exponents.csv and report.html. Finished points are kept there, and are not
-            measured again.
+        out: A folder for sweep.csv, exponents.csv, scores.csv and report.html. Finished points are kept there, and
+            are not measured again.
         fresh: Measure the points that `out` has kept, too.
         progress: Show it on standard error. By default, it is shown only on a terminal.
+        score: Also train at each point as `gnn-numba train` does, and score the result; a model with weights only
+            predicts. `graph` must be a `Dataset`, which gives the targets and the split. A dict fixes options and
+            settings of the training, such as `{"epochs": 200}`. Each repeat then has another seed.
 
     Returns:
         A `SweepResult`, with the measurements in `table` and the fits in `exponents`.
@@ -174,25 +203,37 @@ def sweep(
         >>> round(fit["exponent"].item(), 2)
         1.0
     """
-    snapshot = snapshot_of(_default_model(vary) if model is None else model)
-    data = None
-    if graph is not None:
-        snapshot, data = _own_data(snapshot, graph, y, train)
-    elif y is not None or train is not None:
-        raise InputError("y and train go with a graph of your own")
+    scoring = data = None
+    if score or isinstance(score, Mapping):
+        if y is not None or train is not None:
+            raise InputError("score takes its targets and its split from the Dataset, so y and train do not apply")
+        fixed = score if isinstance(score, Mapping) else {}
+        scoring = Scoring(None if model is None else snapshot_of(model), graph, fixed)
+        snapshot, data = scoring.model, scoring.data
+        inference = inference or scoring.is_trained
+    else:
+        snapshot = snapshot_of(_default_model(vary) if model is None else model)
+        if graph is not None:
+            snapshot, data = _own_data(snapshot, graph, y, train)
+        elif y is not None or train is not None:
+            raise InputError("y and train go with a graph of your own")
     shape = Shape(family, nodes, arcs, degree, node_label_dim, arc_label_dim)
     method = Method(whole("epochs", epochs), offending, inference, checked_cache(cache))
     plan = points.plan(vary, snapshot, shape, method, repeats, data)
+    if scoring is not None:
+        plan = [scoring.with_recipe(point) for point in plan]
     if out is None:
-        return _measure(plan, None, fresh, progress)
+        return _Measuring(None, fresh, progress).result(plan, scoring)
     from .pages.sweep import write_sweep_page
 
     folder = Path(out)
     storage.check_writable(folder / "sweep.csv")
     folder.mkdir(parents=True, exist_ok=True)
     with storage.reserved(folder):
-        result = _measure(plan, StepStore(folder, "sweep"), fresh, progress)
+        result = _Measuring(StepStore(folder, "sweep"), fresh, progress).result(plan, scoring)
         write_csv(folder / "sweep.csv", result.table, None)
         write_csv(folder / "exponents.csv", result.exponents)
-        write_sweep_page(folder, result.table, result.exponents, plan[0])
+        if result.scores is not None:
+            write_csv(folder / "scores.csv", result.scores, None)
+        write_sweep_page(folder, result.table, result.exponents, plan[0], result.scores)
     return result

@@ -1,28 +1,24 @@
-"""`gnn-numba sweep`: how each instruction's cost grows with any size or option."""
+"""`gnn-numba sweep`: how each instruction's cost grows with any size or option, and what that cost buys."""
 
 from argparse import Namespace
-from pathlib import Path
-
-from gnn_numba.instrumentation.workloads import FAMILIES
+from typing import Any
 
 from gnn_numba import InputError
 from gnn_numba.instrumentation import sweep
-from gnn_numba.options import Options
+from gnn_numba.options import NAMES, Options
+from gnn_numba.spelling import option
 
 from . import common
 
 _SHAPE_FLAGS = ("family", "nodes", "arcs", "degree", "node_label_dim", "arc_label_dim")
-_METHOD_FLAGS = ("epochs", "repeats", "offending", "inference", "cache", "out", "fresh")
+_METHOD_FLAGS = ("repeats", "offending", "inference", "cache", "out", "fresh")
 
 
-def run(args: Namespace) -> None:
-    vary = dict(args.vary)
-    if len(vary) < len(args.vary):
-        raise InputError("each name can be varied once: list all its values in one --vary")
-    if args.family not in (None, *FAMILIES):
-        if args.data or not Path(args.family).exists():
-            raise InputError(f"--family takes {', '.join(FAMILIES)} or the path of your data; got {args.family!r}")
-        args.data, args.family = Path(args.family), None
+def _to_profile(args: Namespace, vary: dict[str, list[object]]) -> dict[str, Any]:
+    """The arguments of `sweep` for costs alone."""
+    for name in args.typed:
+        if name not in (*NAMES, "epochs"):
+            raise InputError(f"{option(name)} goes with --score")
     if (args.tol or "tol" in vary) and "max_iter" not in args.typed:  # the loops are to converge
         args.max_iter = Options.max_iter
     model = common.saved_model(args) if args.model else None
@@ -32,10 +28,31 @@ def run(args: Namespace) -> None:
         if not args.inference:
             y, known = common.targets_for(model, dataset)
         common.show_notes(args, dataset)
-    if model is None:
-        model = common.new_model(args)
-    settings = common.values_of(args, (*_SHAPE_FLAGS, *_METHOD_FLAGS))
-    result = sweep(vary, model, graph, y, train=known, progress=True, **settings)
+    epochs = 1 if args.epochs is None else args.epochs
+    return {"model": model or common.new_model(args), "graph": graph, "y": y, "train": known, "epochs": epochs}
+
+
+def _to_score(args: Namespace) -> dict[str, Any]:
+    """The arguments of `sweep` under --score."""
+    if not args.data:
+        raise InputError("--score needs DATA with targets")
+    if args.model:
+        model, dataset, _ = common.model_and_data(args, common.saved_model(args))
+        return {"model": model, "graph": dataset, "score": True}
+    return {"graph": common.dataset_of(args), "score": common.typed_choices(args)}
+
+
+def run(args: Namespace) -> None:
+    vary = dict(args.vary)
+    if len(vary) < len(args.vary):
+        raise InputError("each name can be varied once: list all its values in one --vary")
+    if path := common.family_path(args):
+        args.data, args.family = path, None
+    subject = _to_score(args) if args.score else _to_profile(args, vary)
+    result = sweep(vary, progress=True, **subject, **common.values_of(args, (*_SHAPE_FLAGS, *_METHOD_FLAGS)))
     tables = {"rows": result.table.to_dict("records"), "exponents": result.exponents.to_dict("records")}
+    if result.scores is not None:
+        common.show_notes(args, subject["graph"])
+        tables["scores"] = result.scores.to_dict("records")
     common.emit(args, tables, "\n".join(common.body_of(result)))
     common.note(args, f"wrote {args.out / 'report.html'}" if args.out else "for a report, add --out DIR")

@@ -36,15 +36,6 @@ _UNBALANCED = 2
 _BASELINE_SCORES = ("test_accuracy", "test_macro_f1", "test_auc", "test_rmse")
 
 
-def _typed_choices(args: Namespace) -> dict[str, Any]:
-    """The model and training flags that were typed. No rule and no search changes these."""
-    typed = common.values_of(args, args.typed)
-    if typed.get("patience") == 0:
-        typed["patience"] = None
-    recipes.applied(typed)  # which refuses bad values
-    return typed
-
-
 def _check_flags(args: Namespace) -> None:
     for name, limit in (("epochs", "at least 1"), ("trials", "at least 1"), ("budget", "above 0")):
         value = getattr(args, name)
@@ -71,7 +62,7 @@ class _Training:
     def __init__(self, args: Namespace) -> None:
         self.args = args
         self.options = common.options_of(args)
-        self.typed = _typed_choices(args)
+        self.typed = common.typed_choices(args)
         _check_flags(args)
         self.accountant = accountant_for(self.options) if args.costs else None
         if self.options.backend == "cuda":
@@ -137,6 +128,9 @@ class _Training:
         choices = recipes.suited(shape, self.typed)
         if announce:
             note(self.args, f"{shape.rule()}: {self._untyped_flags(choices)}".rstrip(": "))
+            if shape.is_deep and not self.args.tune and choices.get("penalty_weight") != 0:
+                advice = "if the targets depend on distant labels, use --tune (see docs/depth.md)"
+                note(self.args, f"paths here are {shape.hops:,} hops long, and the penalty damps each hop: {advice}")
         return choices
 
     def train(self, experiment: Experiment, fold: int, comm: Communicator) -> Outcome:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from gnn_numba.options import Options
 from gnn_numba.spelling import option
 from gnn_numba.training import fitting, metrics, prediction
 from gnn_numba.training.arguments import Data, Monitoring, Request, Settings
+from gnn_numba.training.distances import with_hops
 from gnn_numba.training.metrics import Scores, known_mean, root_mean_square
 from gnn_numba.training.objectives import loss_of
 from gnn_numba.training.recipes import Shape
@@ -35,6 +37,8 @@ _WITHOUT_ARCS = {
     "penalty_weight": 0.0,
     "tol": 0.0,
     "max_iter": 1,
+    "backward": "implicit",
+    "backward_steps": None,
 }
 """The cheapest F, for a graph on which it can only give zero."""
 
@@ -85,6 +89,7 @@ class Experiment:
         self, dataset: Dataset, y: np.ndarray, split: Split, options: Options, indicators: bool = True
     ) -> None:
         """With `indicators`, columns of 0 and 1 are not standardised."""
+        self._dataset = dataset
         self.y = y
         self.split = split
         self.per_graph = dataset.per_graph
@@ -110,12 +115,13 @@ class Experiment:
             values = (values - shift) / scale
         return np.ma.masked_invalid(values) if np.ma.isMaskedArray(self.y) else values
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         """The sizes of the training data and the type of its targets, from which `recipes.py` chooses settings."""
         rows = int(self.split.train.sum())
         pieces = rows if self.per_graph else len(np.unique(self._piece[self.split.train]))
-        return Shape(self.graph.node_label_dim, rows, self.per_graph, self.y.dtype.kind != "f", pieces)
+        shape = Shape(self.graph.node_label_dim, rows, self.per_graph, self.y.dtype.kind != "f", pieces)
+        return with_hops(shape, self.graph, self._nodes_around(self.split.train))
 
     def _nodes_around(self, rows: np.ndarray) -> np.ndarray:
         """A mask of the nodes whose piece holds one of these rows."""
@@ -127,6 +133,14 @@ class Experiment:
         kept = rows if self.per_graph else nodes
         return graph if nodes.all() else graph.subgraph(nodes), self._y_to_learn[kept], rows[kept]
 
+    def training_data(self, graph: Graph) -> Data:
+        """The part of the graph that is trained on, with its targets."""
+        return Data(*self._data_around(graph, self.split.train))
+
+    def completed(self, options: Options) -> Options:
+        """The options with what the whole dataset decides: the readout, and enough slots for every node."""
+        return options_for(self._dataset, replace(options, readout=options.readout or self.options.readout))
+
     def train(
         self,
         settings: Settings,
@@ -137,15 +151,13 @@ class Experiment:
     ) -> Outcome:
         """Fit a new model, by default with the experiment's options. Without `arcs` it is the baseline."""
         graph = self.graph
-        options = options or self.options
-        readout = options.readout or self.options.readout
-        options = replace(options, readout=readout, max_neighbours=self.options.max_neighbours)
+        options = self.completed(options or self.options)
         if not arcs:
             graph = Graph([], graph.node_labels, None, graph.graph_index, graph.node_ids)
             options = options.changed(_WITHOUT_ARCS)
             if graph.num_graphs == 1:
                 settings = replace(settings, batch_size=None)
-        data = Data(*self._data_around(graph, self.split.train))
+        data = self.training_data(graph)
         if self.split.validation.any():
             other_graph, other_y, rows = self._data_around(graph, self.split.validation)
             data = replace(data, validation=rows, validation_data=(other_graph, other_y))

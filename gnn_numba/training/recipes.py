@@ -5,8 +5,10 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from gnn_numba.engine.kinds import KINDS
+from gnn_numba.errors import InputError
 from gnn_numba.options import NAMES, Options
 from gnn_numba.training.arguments import Settings
+from gnn_numba.training.snapshot import Snapshot
 
 Choices = dict[str, Any]
 """Options of the model and settings of its training, by name."""
@@ -21,6 +23,11 @@ MANY = 100
 """From this many graphs, `--tune` tries batches."""
 BATCHED = 500
 """From this many graphs, batches are the default."""
+DEEP = 16
+"""From this many hops across a typical piece, `--tune` tries settings under which information travels far."""
+THIN = 3
+"""It does so only up to this many arcs a node. On denser graphs, F does not settle without the penalty."""
+_MOST_STEPS = 2000
 _WIDER: Choices = {"state_dim": 16, "hidden": (64,), "output_hidden": (32,)}
 
 
@@ -37,6 +44,10 @@ class Shape:
     """Whether the targets are classes."""
     pieces: int = 1
     """The number of graphs, or of connected components, with a training row."""
+    hops: int = 0
+    """About the longest shortest path in a typical one of those, if the graph is `THIN`. Otherwise 0."""
+    most_hops: int = 0
+    """The same in the longest of them."""
 
     @property
     def overfits(self) -> bool:
@@ -47,6 +58,11 @@ class Shape:
     def batched(self) -> bool:
         """Whether there are enough graphs for batches to be the default."""
         return self.per_graph and self.rows >= BATCHED
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether a target could depend on labels that are too far away for the default settings."""
+        return self.hops >= DEEP
 
     def rule(self) -> str:
         """The reason for the default settings, in words."""
@@ -111,6 +127,16 @@ def _other_shapes(shape: Shape) -> list[Choices]:
     ]
 
 
+def long_range(hops: int) -> list[Choices]:
+    """Whole settings under which a label can reach the end of a chain of so many hops. docs/depth.md explains them."""
+    steps = min(2 * hops + Options.max_iter, _MOST_STEPS)
+    unpenalised = {"aggregation": "sum", "penalty_weight": 0.0, "tol": 1e-5, "max_iter": steps}
+    run = USUAL | {"weight_decay": 0.0, "epochs": 600, "patience": 200} | unpenalised
+    saturating = {"state_activation": "tanh", "hidden": (), "output_hidden": ()}
+    diffusing = {"kind": "linear", "state_dim": 1, "mu": 0.999, "max_iter": min(5 * steps, _MOST_STEPS)}
+    return [run | saturating, run | {"state_dim": 16, "hidden": (32,)}, run | diffusing]
+
+
 def implied_by(given: Mapping[str, Any]) -> Choices:
     """What the user has left open, but can only have meant in one way."""
     return {"hidden": ()} if given.get("schedule") == "affine" and "hidden" not in given else {}
@@ -127,7 +153,8 @@ def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
     for schedule, fixed in (("streamed", "state_dim"), ("factored", "hidden")):
         if choices.get("schedule") == schedule and fixed not in given:
             choices.pop(fixed, None)
-    if "aggregation" not in given and choices.get("aggregation") != "mean" and "penalty_weight" not in given:
+    is_weak = choices.get("penalty_weight") and "penalty_weight" not in given
+    if is_weak and "aggregation" not in given and choices.get("aggregation") != "mean":
         choices.pop("penalty_weight", None)  # under a sum, only the full penalty keeps F a contraction
     return choices
 
@@ -141,14 +168,28 @@ def suited(shape: Shape, given: Mapping[str, Any]) -> Choices:
     return _with_given(USUAL, given)
 
 
+def _go_together(options: Options) -> bool:
+    try:
+        Snapshot(options)
+    except InputError:
+        return False
+    return True
+
+
 def candidates(shape: Shape, given: Mapping[str, Any]) -> list[Choices]:
     """The distinct choices that `--tune` tries, with the default first."""
     changes = _lighter_or_stronger(shape) if shape.overfits else _other_shapes(shape)
     distinct: dict[tuple[Options, str], Choices] = {}
-    for change in [{}, *changes]:
-        choices = _with_given(suited(shape, given) | change, given)
+    default = suited(shape, given)
+    for whole in [
+        default,
+        *(long_range(shape.most_hops) if shape.is_deep else ()),
+        *(default | each for each in changes),
+    ]:
+        choices = _with_given(whole, given)
         options, settings = applied(choices)
-        distinct.setdefault((options, repr(settings)), choices)
+        if whole is default or _go_together(options):
+            distinct.setdefault((options, repr(settings)), choices)
     return list(distinct.values())
 
 

@@ -15,6 +15,7 @@ from .page import Page, csv_link, literal
 _COLUMNS = 4  # of panels
 _MOST_LINES = 4  # in one panel
 _MOST_BARS = 30
+_MOST_NAMED = 16  # points in the figure of scores
 # Each measure's factor, and the unit after it.
 _UNITS = {"flops": (1, "flops"), "seconds": (1000, "milliseconds"), "memory_bytes": (1e-6, "MB from main memory")}
 _IN_BARS = ("flops", "seconds")
@@ -152,10 +153,52 @@ def _point_texts(table: pd.DataFrame, variables: list[str]) -> pd.DataFrame:
     return texts
 
 
-def write_sweep_page(folder: Path, table: pd.DataFrame, exponents: pd.DataFrame, point: Point) -> None:
+def _draw_scores(ax: Axes, scores: pd.DataFrame, variables: list[str], part: str) -> None:
+    """Draw one part's score against the flops, with a staircase through the points of the front."""
+    column = f"{part}_score"
+    front = scores[scores["pareto"]].sort_values("inference_flops")
+    others = scores[~scores["pareto"]]
+    ax.plot(others["inference_flops"], others[column], "o", color=style.GREY, fillstyle="none", label="other points")
+    look = {"color": style.colour("transition"), "marker": "o", "label": "the front, chosen on the validation part"}
+    ax.step(front["inference_flops"], front[column], where="post", **look)
+    named = scores if len(scores) <= _MOST_NAMED else front
+    for values, flops, score in zip(
+        named[variables].to_numpy(object), named["inference_flops"], named[column], strict=True
+    ):
+        name = ", ".join(map(str, map(fits.plain, values)))
+        ax.annotate(name, (flops, score), xytext=(4, -10), textcoords="offset points", fontsize=8)
+    ax.margins(0.12)
+    ax.set(xlabel="flops of one prediction", ylabel=f"{part} {scores['measure'].iloc[0]}")
+    if scores["inference_flops"].notna().any():
+        style.logarithmic(ax, "x")
+
+
+def _add_scores(page: Page, scores: pd.DataFrame, variables: list[str]) -> None:
+    page.add("## Score against flops")
+    caption = (
+        f"Each point's score against its counted flops, labelled with {literal(' and '.join(variables))}. No other "
+        "point is both cheaper and better on the validation part than one on the front."
+    )
+    with style.panels(1, 2, height=3.4) as (figure, axes):
+        for ax, part in zip(axes, ("validation", "test"), strict=True):
+            _draw_scores(ax, scores, variables, part)
+        page.figure("scores", figure, caption, "scores")
+    figures = scores.drop(columns=[*variables, "pareto", "measure", "warned"]).map("{:.4g}".format).replace("nan", "")
+    marks = scores[["pareto", "warned"]].map(lambda is_so: "yes" if is_so else "")
+    page.table("scores", pd.concat([scores[variables].map(fits.plain), figures, marks], axis=1))
+    if scores["warned"].any():
+        page.add("Where a point is `warned`, a loop reached `max_iter` before `tol`, or training was unstable.")
+
+
+def write_sweep_page(
+    folder: Path, table: pd.DataFrame, exponents: pd.DataFrame, point: Point, scores: pd.DataFrame | None = None
+) -> None:
     """Write the report of a sweep. `point` is any of its points, and shows what they have in common."""
     variables = list(point.values)
     page = Page(f"Cost against {' and '.join(variables)}")
+    if scores is not None:
+        _add_scores(page, scores, variables)
+        page.add("## What was profiled")
     page.add(literal(_summary(point, table)).replace(r"\`", "`"))
     if len(exponents):
         page.add(
