@@ -31,6 +31,7 @@ extra_css: [docs/site/style.css]
 
 markdown_extensions:
   - sane_lists
+  - md_in_html
   - pymdownx.superfences
   - toc: {permalink: true}
 
@@ -73,6 +74,7 @@ nav:
       - docs/recipes.md
   - Measure:
       - docs/measuring.md
+      - Depth: docs/depth.md
       - docs/counting.md
       - docs/traffic.md
       - docs/formulas.md

@@ -105,3 +105,14 @@ def web_ranking(nodes: int, seed: int) -> Task:
     topics = rng.random((nodes, 2)) < 0.5
     boost = np.where(topics.sum(1) == 1, 2, 1)
     return Task(Graph(arcs, topics), rank / rank.mean() * boost)
+
+
+def chains(length: int, undirected: bool = False, count: int = 40) -> Task:
+    """Chains of two classes, as in Gu et al. (2020). Only the label of a chain's first node shows its class."""
+    nodes = np.arange(count * length)
+    chain, place = np.divmod(nodes, length)
+    y = chain % 2
+    labels = np.eye(2)[y] * (place == 0)[:, None]
+    later = nodes[place > 0]
+    arcs = np.array([later - 1, later])
+    return Task(Graph(np.hstack([arcs, arcs[::-1]]) if undirected else arcs, labels), y)

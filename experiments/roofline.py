@@ -87,7 +87,7 @@ def _traffic(model: GNN, task: generators.Task) -> dict[str, int]:
     return table[table["epoch"] == 2].set_index("instruction")["memory_bytes"].to_dict()
 
 
-def measure(nodes: int, streamed: int, repeat: int) -> Rows:
+def measure(nodes: int, streamed: int, repeat: int, with_traffic: bool) -> Rows:
     """Profile two models on a graph of so many nodes. Returns a row for each instruction and number of threads."""
     task = generators.regression(nodes, 8 * nodes, 4, "random")
     most = start_threads()
@@ -95,7 +95,7 @@ def measure(nodes: int, streamed: int, repeat: int) -> Rows:
     try:
         for variant in ("factored", "nonlinear"):
             model = with_offenders(fixed_model(variant, 8, 16), task, 0.01)
-            traffic = _traffic(model, task) if repeat == 0 else {}  # which is the same in every repeat
+            traffic = _traffic(model, task) if with_traffic else {}
             for threads in sorted({1, min(2, most), most}):
                 numba.set_num_threads(threads)
                 known = {"model": variant, "nodes": nodes, "threads": threads, "seed": 0, "repeat": repeat}
@@ -115,7 +115,9 @@ def steps(run: Run) -> list[Step]:
     """One `measure` for each repetition, at the sizes of this run."""
     nodes = run.pick(500, 30_000, 100_000)
     streamed = run.pick(2**12, 2**22, 2**23)
-    return [Step(measure, (nodes, streamed, repeat)) for repeat in range(run.pick(1, 1, 7))]
+    simulates = run.pick(True, False, True)  # the kernels that feed the simulated cache take long to compile
+    # The traffic is the same in every repeat.
+    return [Step(measure, (nodes, streamed, repeat, simulates and repeat == 0)) for repeat in range(run.pick(1, 1, 7))]
 
 
 if __name__ == "__main__":

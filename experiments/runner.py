@@ -36,9 +36,16 @@ import gnn_numba
 from gnn_numba.kernels.cpu.threads import start_threads
 from gnn_numba.parallel.communicator import ONE_PROCESS, Communicator
 
+from .precompile import compile_for
+from .workloads import VARIANTS
+
 _TIMED_FIRST = ("scaling", "degrees", "crossover", "shares", "estimates", "roofline", "traffic", "peers", "wireless")
 NAMES = (
     *_TIMED_FIRST,
+    "worth",
+    "gradients",
+    "reach",
+    "traces",
     "convergence",
     "penalty",
     "solvers",
@@ -111,17 +118,6 @@ def _start_worker(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _on_all_cores(steps: dict[int, Step]) -> Iterator[tuple[int, Rows]]:
-    """Run the steps in a pool. Small graphs use cores better as separate processes than as threads."""
-    pool = ProcessPoolExecutor(start_threads(), multiprocessing.get_context("spawn"), _start_worker, (os.getpid(),))
-    try:
-        futures = {pool.submit(step): k for k, step in steps.items()}
-        for future in as_completed(futures):
-            yield futures[future], future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
 def _on_all_ranks(steps: dict[int, Step], comm: Communicator) -> Iterator[tuple[int, Rows]]:
     """Run one step on each rank at a time. Rank 0 gets the rows."""
     keys = list(steps)
@@ -157,6 +153,29 @@ class Runner:
         self.out = out
         self.comm = comm
         self.store = StepStore(out, f"{run.mode}-{run.backend}", Path(__file__).parent)
+        self._pool: ProcessPoolExecutor | None = None
+
+    def close(self) -> None:
+        """End the processes that ran the untimed steps."""
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
+
+    def _on_all_cores(self, steps: dict[int, Step]) -> Iterator[tuple[int, Rows]]:
+        """Run the steps in a pool. Small graphs use cores better as separate processes than as threads."""
+        if self._pool is None:
+            context = multiprocessing.get_context("spawn")
+            self._pool = ProcessPoolExecutor(start_threads(), context, _start_worker, (os.getpid(),))
+        futures = {self._pool.submit(step): k for k, step in steps.items()}
+        for future in as_completed(futures):
+            yield futures[future], future.result()
+
+    def compile(self) -> None:
+        """Compile the kernels that most experiments need: the ordinary ones and those that count, at the same time."""
+        steps = [Step(compile_for, (list(VARIANTS.values()), counted)) for counted in (False, True)]
+        for _ in self._results(dict(enumerate(steps)), timed=False):
+            pass
+        self.comm.sleep_until_all_arrive()
 
     def experiment(self, name: str) -> None:
         """Run the steps that are not yet on disk, and write NAME.csv."""
@@ -190,8 +209,8 @@ class Runner:
             return _on_all_ranks(steps, self.comm)
         if self.comm.rank > 0:
             return iter(())
-        if not timed and self.run.mode == "full":
-            return _on_all_cores(steps)
+        if not timed and self.run.mode != "smoke":
+            return self._on_all_cores(steps)
         return ((k, step()) for k, step in steps.items())
 
     def _record(self, name: str, seconds: float) -> None:

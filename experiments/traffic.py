@@ -14,7 +14,7 @@ from gnn_numba.kernels.cpu.threads import start_threads
 
 from . import generators
 from .runner import Run, Step, main
-from .workloads import VARIANTS, fixed_model, own_cache, with_offenders
+from .workloads import STILL, VARIANTS, fixed_model, own_cache, with_offenders
 
 TIMED = True
 SMALL_CACHE = Cache(sizes=2**19)
@@ -26,11 +26,11 @@ _OFFENDING = 0.02
 _FIGURES = ["instruction", "executions", "flops", "activations", "seconds"]
 
 
-def _profile(variant: str, family: str, nodes: int, arcs: int, s: int, epochs: int, cache: Cache | None) -> Rows:
+def _profile(variant: str, nodes: int, arcs: int, s: int, epochs: int, cache: Cache | None) -> Rows:
     """A row for each instruction of the last epoch."""
-    task = generators.regression(nodes, arcs, 2, family)
+    task = generators.regression(nodes, arcs)
     model = with_offenders(fixed_model(variant, s, hi=8, steps=STEPS, max_neighbours=_SLOTS), task, _OFFENDING)
-    table = profile(model, *task, epochs, optimizer="sgd", learning_rate=0, cache=cache)
+    table = profile(model, *task, epochs, cache=cache, **STILL)
     table = table[table["epoch"] == epochs]
     columns = _FIGURES
     if cache is not None:
@@ -44,7 +44,7 @@ def _profile(variant: str, family: str, nodes: int, arcs: int, s: int, epochs: i
 def against_bound(variant: str, sweep: str, nodes: int, arcs: int, s: int) -> Rows:
     """One point of the sweep of N, E or s, in the small cache."""
     size = {"N": nodes, "E": arcs, "s": s}[sweep]
-    rows = _profile(variant, "regular", nodes, arcs, s, epochs=1, cache=SMALL_CACHE)
+    rows = _profile(variant, nodes, arcs, s, epochs=1, cache=SMALL_CACHE)
     return [{"sweep": sweep, "size": size, "repeat": 0} | row for row in rows]
 
 
@@ -53,7 +53,7 @@ def against_seconds(variant: str, nodes: int, repeat: int) -> Rows:
     most = start_threads()
     numba.set_num_threads(1)
     try:
-        rows = _profile(variant, "regular", nodes, 4 * nodes, s=8, epochs=2, cache=None if repeat else own_cache())
+        rows = _profile(variant, nodes, 4 * nodes, s=8, epochs=2, cache=None if repeat else own_cache())
     finally:
         numba.set_num_threads(most)
     return [{"sweep": "NE", "size": nodes, "repeat": repeat} | row for row in rows]

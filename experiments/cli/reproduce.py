@@ -1,7 +1,7 @@
 """`gnn-numba reproduce`: run the experiments, and write the report."""
 
 from argparse import Namespace
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 from gnn_numba import InputError
 from gnn_numba.data import storage
@@ -13,7 +13,7 @@ from ..report.build import build
 from ..runner import NAMES, Run, Runner
 from .common import check_writable, note
 
-_ONLY_IN_FULL = ("estimates", "peers", "benchmarks")  # unless asked for by name
+_ONLY_IN_FULL = ("estimates", "traffic", "peers", "benchmarks")  # unless asked for by name
 
 
 def _experiments(args: Namespace) -> list[str]:
@@ -61,8 +61,11 @@ def run(args: Namespace) -> None:
 
 def _reproduce(args: Namespace, names: list[str]) -> None:
     runner = Runner(Run("full" if args.full else "reduced", args.backend, args.data), args.out, args.comm)
-    for name in names:
-        runner.experiment(name)
+    with closing(runner):
+        if len(names) > 1:
+            runner.compile()
+        for name in names:
+            runner.experiment(name)
     if args.comm.rank == 0:
         claims = build(args.out)
         runner.finish(names)

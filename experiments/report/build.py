@@ -11,14 +11,21 @@ from gnn_numba.instrumentation.steps import write_csv
 from gnn_numba import InputError
 
 from .. import scaling
-from . import analysis, corrected, costs, learning, tasks
+from . import analysis, corrected, costs, depth, learning, rules, tasks, worth
 from .claims import CLAIMS, STATEMENTS, verdicts
 from .verdicts import FAILS, HOLDS, INCONCLUSIVE, NOT_RUN
 
 Data = dict[str, pd.DataFrame]
 """The rows of each experiment that was run."""
-# The sections after the claims: each one's heading, its experiment, and what writes it.
-_SECTIONS: tuple[tuple[str, str, Callable[[Page, pd.DataFrame], None]], ...] = (
+Sections = tuple[tuple[str, str, Callable[[Page, pd.DataFrame], None]], ...]
+"""Each section's heading, its experiment, and what writes it."""
+_ON_DEPTH: Sections = (
+    ("Against networks of a fixed depth", "worth", worth.add_section),
+    ("The exact, the truncated and the unrolled gradient", "gradients", depth.add_gradients),
+    ("How fast the loops converge, and how far a label acts", "traces", depth.add_traces),
+    ("Long chains", "reach", depth.add_reach),
+)
+_AFTER_THE_CLAIMS: Sections = (
     ("What the table leaves out, and where it is not tight", "scaling", costs.add_hidden_work),
     ("What other solvers save", "solvers", costs.add_solvers),
     ("Memory", "memory", costs.add_memory),
@@ -89,39 +96,55 @@ def _verdict_text(verdict: str, claim: str, evidence: str) -> str:
     return f"**{verdict.capitalize()}:** {literal(claim)}. {literal(evidence)}"
 
 
-def _add_introduction(page: Page, is_reduced: bool) -> None:
+def _tally(claims: pd.DataFrame) -> str:
+    """The verdicts on some statements, as in "3 hold, 1 fails and 2 are inconclusive"."""
+    counts = claims["verdict"].value_counts()
+    wordings = {
+        HOLDS: ("holds", "hold"),
+        FAILS: ("fails", "fail"),
+        INCONCLUSIVE: ("is inconclusive", "are inconclusive"),
+        NOT_RUN: ("was not run", "were not run"),
+    }
+    found = [f"{counts[name]} {words[int(counts[name] > 1)]}" for name, words in wordings.items() if name in counts]
+    return rules.listed(found)
+
+
+def _add_opening(page: Page, data: Data, claims: pd.DataFrame, is_reduced: bool) -> None:
+    """Add the first screen: the answer in plain words, and one figure."""
     page.add(
-        "A test of the complexity analysis in Scarselli et al., *The Graph Neural Network Model* (2009). Its Table "
-        "II is Table 5.2 in Glisic and Lorenzo, *Artificial Intelligence and Quantum Computing for Advanced Wireless "
-        "Networks*."
+        "The graph neural network of Scarselli et al. (2009) has no stack of layers. Its nodes pass messages, with the "
+        "same weights in every round, until their states stop changing: a fixed point."
     )
+    papers = claims[claims["source"] == "paper"]
+    answers = worth.answers(data["worth"]) if "worth" in data else []
+    answers.append(f"**The paper's analysis of its cost** makes {len(papers)} statements. Measured, {_tally(papers)}.")
+    page.bullets(answers)
+    if "worth" in data:
+        worth.add_figure(page, data["worth"])
     if is_reduced:
         page.add(
             "> **This is a reduced run,** with fewer sizes, seeds and epochs in the sections so marked. `gnn-numba "
             "reproduce --full` runs them all."
         )
+    page.contents()
 
 
-def _add_findings(page: Page, data: Data, claims: pd.DataFrame) -> None:
-    """Add the summary: a count of the verdicts, each statement that fails, and the learning tasks' scores."""
-    counts = claims["verdict"].value_counts()
-    tested = len(claims) - counts.get(NOT_RUN, 0)
-    findings = []
-    if tested:
-        findings.append(
-            f"The paper's analysis and our conditions on it make {tested} statements. Holding: "
-            f"{counts.get(HOLDS, 0)}. Failing: {counts.get(FAILS, 0)}. Inconclusive: {counts.get(INCONCLUSIVE, 0)}."
-        )
-    for row in claims[claims["verdict"] == FAILS].itertuples():
-        findings.append(_verdict_text(row.verdict, row.claim, row.evidence))
-    if "mutagenesis" in data:
-        findings.append(learning.mutagenesis_finding(data["mutagenesis"]))
-    if "subgraph" in data:
-        findings.append(learning.subgraph_finding(data["subgraph"]))
-    if "wireless" in data:
-        findings.append(tasks.wireless_finding(data["wireless"]))
-    page.add("## Findings")
-    page.bullets(findings or ["No experiment behind a claim has been run."])
+def _add_verdicts(page: Page, claims: pd.DataFrame) -> None:
+    """Add the count of the verdicts and each statement that fails: first the paper's, and then our own."""
+    page.add(
+        "## The paper's analysis in brief",
+        "The paper gives the cost of each step of training in its Table II, which is Table 5.2 in Glisic and Lorenzo, "
+        "*Artificial Intelligence and Quantum Computing for Advanced Wireless Networks*. The sections from here on use "
+        "its symbols.",
+    )
+    with page.folded("The symbols"):
+        page.table("symbols", pd.DataFrame(_SYMBOLS.items(), columns=["symbol", "meaning"]))
+    for source, whose in (("paper", "The paper's claims"), ("ours", "Our own settings, conditions and bounds")):
+        rows = claims[claims["source"] == source]
+        page.add(f"**{whose}** make {len(rows)} statements, of which {_tally(rows)}.")
+        failures = rows[rows["verdict"] == FAILS]
+        if len(failures):
+            page.bullets([_verdict_text(row.verdict, row.claim, row.evidence) for row in failures.itertuples()])
 
 
 def _add_heading(page: Page, heading: str, experiment: str, data: Data, reduced: set[str]) -> None:
@@ -130,6 +153,13 @@ def _add_heading(page: Page, heading: str, experiment: str, data: Data, reduced:
     if experiment not in data:
         needs = _NEEDS.get(experiment, f"`gnn-numba reproduce --only {experiment}`")
         page.add(f"Not run. It needs {needs}.")
+
+
+def _add_sections(page: Page, sections: Sections, data: Data, reduced: set[str]) -> None:
+    for heading, experiment, add_section in sections:
+        _add_heading(page, f"## {heading}", experiment, data, reduced)
+        if experiment in data:
+            add_section(page, data[experiment])
 
 
 def _add_claims(page: Page, data: Data, claims: pd.DataFrame, reduced: set[str]) -> None:
@@ -170,7 +200,8 @@ def _add_method(page: Page, data: Data, environment: pd.DataFrame) -> None:
         facts = "; ".join(f"{column} {runs[column].iloc[0]}" for column in shared)
         page.add(f"In every run: {literal(facts)}.")
     seeds = [_seeds_text(data, name) for name in runs["experiment"]]
-    page.table("machine", runs.drop(columns=shared).assign(seeds=seeds))
+    with page.folded("The runs"):
+        page.table("machine", runs.drop(columns=shared).assign(seeds=seeds))
 
 
 def build(folder: Path) -> pd.DataFrame:
@@ -183,20 +214,16 @@ def build(folder: Path) -> pd.DataFrame:
     from_reduced_run = [claim.source in reduced for claim, _ in STATEMENTS.values()]
     claims.loc[from_reduced_run, "evidence"] += " (Reduced run.)"
 
-    page = Page("What the graph neural network really costs")
-    _add_introduction(page, bool(reduced))
-    _add_findings(page, data, claims)
-    page.add("## Symbols")
-    page.table("symbols", pd.DataFrame(_SYMBOLS.items(), columns=["symbol", "meaning"]))
+    page = Page("What a fixed point costs, and when it is worth it")
+    _add_opening(page, data, claims, bool(reduced))
+    _add_sections(page, _ON_DEPTH, data, reduced)
+    _add_verdicts(page, claims)
     if "scaling" in data:
         corrected.add_measured_table(page, data["scaling"])
         corrected.add_corrected_table(page, data["scaling"])
         write_csv(folder / "exponents.csv", analysis.exponents(data["scaling"]))
     _add_claims(page, data, claims, reduced)
-    for heading, experiment, add_section in _SECTIONS:
-        _add_heading(page, f"## {heading}", experiment, data, reduced)
-        if experiment in data:
-            add_section(page, data[experiment])
+    _add_sections(page, _AFTER_THE_CLAIMS, data, reduced)
     _add_method(page, data, environment)
 
     write_csv(folder / "claims.csv", claims)

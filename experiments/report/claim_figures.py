@@ -27,8 +27,9 @@ def add_cells(page: Page, scaling: pd.DataFrame) -> None:
     steepest_sweep = steepest.set_index("instruction")["sweep"]
     names = [name for name in TABLE if name in set(rows["instruction"])]
     caption = (
-        "Counted flops ÷ bound for each instruction, in the sweep where that ratio grows fastest. A line that "
-        "levels off is bounded, and its height is the constant. A line that keeps climbing is not."
+        "Counted flops ÷ the cell of Table 5.2 for each instruction, in the sweep where that ratio grows fastest. A "
+        "cell is an order of growth, without a constant. So a line that levels off passes at any height, which is "
+        "that constant, and a line that keeps climbing fails."
     )
     with style.panels(2, 5, height=2.1) as (figure, axes):
         for k, model in enumerate(analysis.TABLE_MODELS):
@@ -38,12 +39,11 @@ def add_cells(page: Page, scaling: pd.DataFrame) -> None:
             for k, model in enumerate(analysis.TABLE_MODELS):
                 line = rows[(rows["model"] == model) & (rows["sweep"] == sweep) & (rows["instruction"] == name)]
                 ax.plot(line["size"], line["ratio"], color=style.colour(name), **style.line(k))
-            ax.axhline(1, label="the bound", **style.BOUND)
             ax.set_title(name, fontsize=8.5)
             ax.set(xlabel=SIZES[sweep], ylim=(0.7, 1.5 * max(rows["ratio"])))
             style.logarithmic(ax)
         for ax in axes[::5]:
-            ax.set(ylabel="flops ÷ bound")
+            ax.set(ylabel="flops ÷ cell")
         page.figure("cells", figure, caption, "scaling")
     _add_exponents(page, scaling)
 
@@ -63,7 +63,8 @@ def _add_exponents(page: Page, scaling: pd.DataFrame) -> None:
     table = fits.assign(text=texts).pivot_table(
         "text", index=["model", "instruction"], columns="sweep", aggfunc="first", sort=False
     )
-    page.table("exponents", table.reset_index())
+    with page.folded("The exponents of every instruction"):
+        page.table("exponents", table.reset_index())
 
 
 def _draw_claimed_slope(ax: Axes, sizes: pd.Series, costs: pd.Series, power: int) -> None:
@@ -103,20 +104,21 @@ def _draw_steps(ax: Axes, medians: pd.DataFrame) -> None:
     ax.plot(x, medians["itf_cold"], label="it_f, cold", color=forward, **style.line(0))
     ax.plot(x, medians["itf_warm"], label="it_f, warm", color=forward, **style.line(1))
     ax.plot(x, medians["itb"], label="it_b", color=backward, **style.line(0))
-    ax.plot(x, medians["banach"], label="Banach's bound from ‖A‖₁", **style.BOUND)
-    ax.plot(x, medians["spectral"], label="from the spectral radius", **{**style.BOUND, "linestyle": ":"})
+    ax.plot(x, medians["from_norm"], label="estimate from ‖A‖₁", **style.BOUND)
+    ax.plot(x, medians["spectral"], label="estimate from the spectral radius", **{**style.BOUND, "linestyle": ":"})
 
 
 def add_loops(page: Page, convergence: pd.DataFrame) -> None:
     """Show it_f and it_b against the tolerance, μ and the number of graphs."""
     rows = convergence.assign(
-        banach=analysis.steps_for(convergence["tol"], convergence["jacobian_norm"]),
+        from_norm=analysis.steps_for(convergence["tol"], convergence["jacobian_norm"]),
         spectral=analysis.steps_for(convergence["tol"], convergence["spectral_radius"]),
     )
     labels = {"tol": "tolerance", "mu": "μ", "graphs": "graphs of 20 nodes"}
     caption = (
-        "Steps of trained models (medians over seeds). Both predictions are 1 + ln tol ÷ ln rate. Compare the "
-        "cold starts with each: ‖A‖₁ only limits the rate, while the spectral radius is the rate in the long run."
+        "Steps of trained models (medians over seeds). Both estimates are 1 + ln tol ÷ ln rate, for a cold start. "
+        "‖A‖₁ limits the rate of the error summed over all nodes, and the spectral radius is the rate in the long "
+        "run. Neither is a bound on the steps, as a loop stops only when every single node has settled."
     )
     with style.panels(2, 3, height=2.5, sharey=True) as (figure, axes):
         for ax, (model, sweep) in zip(axes, product(("nonlinear", "linear"), labels), strict=True):

@@ -27,6 +27,11 @@ class Statement(NamedTuple):
     text: str
     rule: Callable[[pd.DataFrame], Finding]
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is a condition, a setting or a bound of our own, and not a claim of the paper."""
+        return self.text.startswith("Our ")
+
 
 class Claim(NamedTuple):
     """One claim of the paper, which is one section of the report."""
@@ -238,5 +243,7 @@ def verdicts(data: dict[str, pd.DataFrame]) -> pd.DataFrame:
             finding = statement.rule(data[claim.source])
         else:
             finding = Finding(NOT_RUN, f"It needs the {claim.source} experiment.")
-        rows.append((f"{key}. {statement.text}", finding.verdict, finding.evidence))
-    return pd.DataFrame(rows, columns=["claim", "verdict", "evidence"])
+        rows.append(
+            (f"{key}. {statement.text}", finding.verdict, finding.evidence, "ours" if statement.is_ours else "paper")
+        )
+    return pd.DataFrame(rows, columns=["claim", "verdict", "evidence", "source"])

@@ -164,8 +164,8 @@ def add_roofline(page: Page, rows: pd.DataFrame) -> None:
         page.figure("roofline", figure, caption, "roofline")
     page.add(
         "Loads and stores are those of array elements in the kernels' source. Most are of weights and scratch panels "
-        "that stay in the caches. The bytes from main memory are the lines that the last level fetches when those "
-        "loads and stores run through a simulation of this machine's caches."
+        "that stay in the caches. The bytes from main memory, which only the full run gives, are the lines that the "
+        "last level fetches when those loads and stores run through a simulation of this machine's caches."
     )
     _add_gain_from_threads(page, rows, roofs)
 

@@ -37,7 +37,7 @@ def _subgraph_means(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def subgraph_finding(rows: pd.DataFrame) -> str:
-    """The result of subgraph matching, for the report's summary."""
+    """The result of subgraph matching."""
     means = _subgraph_means(rows)
     scores = []
     for model in ("nonlinear", "linear"):
@@ -81,11 +81,13 @@ def _add_subgraph_figure(page: Page, rows: pd.DataFrame) -> None:
 def add_subgraph(page: Page, rows: pd.DataFrame) -> None:
     """Add the section on subgraph matching."""
     page.add(
+        subgraph_finding(rows),
         "Find the nodes of a pattern of S nodes in graphs of G nodes. Test accuracy in percent: our mean ± standard "
         "deviation over the runs, and the paper's figure in brackets. The baseline sees only a node's label. The "
-        f"paper never ran the positional model. Data: {csv_link('subgraph')}."
+        f"paper never ran the positional model. Data: {csv_link('subgraph')}.",
     )
-    page.table("subgraph", _subgraph_table(rows))
+    with page.folded("The accuracy at each size"):
+        page.table("subgraph", _subgraph_table(rows))
     means = _subgraph_means(rows)
     gains = []
     for model in ("nonlinear", "linear"):
@@ -118,7 +120,7 @@ def _mutagenesis_in_the_paper(rows: pd.DataFrame) -> pd.Series:
 
 
 def mutagenesis_finding(rows: pd.DataFrame) -> str:
-    """Whether Mutagenesis reaches the paper's accuracy, for the report's summary."""
+    """Whether Mutagenesis reaches the paper's accuracy."""
     accuracy = _mutagenesis_accuracy(rows)
     folds = rows[rows["model"] == "nonlinear"].groupby("set")["test_accuracy"]
     verdicts = []
@@ -144,11 +146,12 @@ def add_mutagenesis(page: Page, rows: pd.DataFrame) -> None:
     for name, paper in _mutagenesis_in_the_paper(rows).items():
         table.append([name, _score_text(accuracy[name, "nonlinear"]), _score_text(accuracy[name, "baseline"]), paper])
     page.add(
+        mutagenesis_finding(rows),
         "Accuracy in percent under 10-fold cross-validation, as mean ± standard deviation over the runs. The first "
         "atom is supervised. The baseline sees that atom's and the molecule's labels, but no bonds. The authors' "
         "toolbox notes that early versions split the folds wrongly, and it is not known whether the paper's figures "
         "used that split. The molecules and their labels are from Debnath et al. (1991) and Srinivasan et al. "
-        f"(1994). Data: {csv_link('mutagenesis')}."
+        f"(1994). Data: {csv_link('mutagenesis')}.",
     )
     page.table("mutagenesis", pd.DataFrame(table, columns=["set", "nonlinear", "baseline", "the paper"]))
     _add_departures(

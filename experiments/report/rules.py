@@ -23,7 +23,7 @@ QUADRATIC = 1.5
 _NO_DATA = Finding(INCONCLUSIVE, "This run has no such setting.")
 
 
-def _listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str]) -> str:
     """The items as in "a, b and c"."""
     if len(items) < 2:
         return "".join(items)
@@ -33,7 +33,7 @@ def _listed(items: Sequence[str]) -> str:
 def _name_cells(rows: pd.DataFrame) -> str:
     """The cells in these rows, as in "jacobian (positional and nonlinear)"."""
     models_of = rows.groupby("instruction", sort=False)["model"].unique()
-    return _listed([f"{instruction} ({_listed(list(models))})" for instruction, models in models_of.items()])
+    return listed([f"{instruction} ({listed(list(models))})" for instruction, models in models_of.items()])
 
 
 def _count_cells(rows: pd.DataFrame) -> int:
@@ -73,7 +73,7 @@ def epoch_is_linear(scaling: pd.DataFrame, sweep: str) -> Finding:
     epochs = analysis.epochs(scaling[scaling["model"].isin(analysis.TABLE_MODELS) & (scaling["sweep"] == sweep)])
     exponents = {model: exponent(rows["size"], rows["flops"]).value for model, rows in epochs.groupby("model")}
     texts = [f"{value:.2f} ({model})" for model, value in exponents.items()]
-    return Finding(_all_within(exponents.values(), most=1 + SLACK), f"The exponents are {_listed(texts)}.")
+    return Finding(_all_within(exponents.values(), most=1 + SLACK), f"The exponents are {listed(texts)}.")
 
 
 def only_the_named_are_quadratic(scaling: pd.DataFrame, models: Sequence[str]) -> Finding:

@@ -32,7 +32,7 @@ def _compare_speed(model_seconds: pd.Series, other_seconds: pd.Series, other: st
 
 
 def wireless_finding(rows: pd.DataFrame) -> str:
-    """The result of power control, for the report's summary."""
+    """The result of power control."""
     means = _with_setup_time(rows).groupby(["method", "K"])[["rate", "flops", "seconds"]].mean()
     model = means.loc["model"]
     stopped = means.loc[wireless.STOPPED_WMMSE]
@@ -84,8 +84,9 @@ def add_wireless(page: Page, rows: pd.DataFrame) -> None:
         "µs from gains to powers": (1e6 * means["seconds"]).map("{:,.0f}".format),
         "of which to build the graph": (1e6 * means["setup_seconds"]).map("{:,.0f}".format),
     }
-    page.table("wireless", pd.DataFrame(table).replace("nan", "").reset_index())
     _add_wireless_figure(page, means)
+    with page.folded("The figures of each method"):
+        page.table("wireless", pd.DataFrame(table).replace("nan", "").reset_index())
 
 
 def _leads_over_pyg(rows: pd.DataFrame) -> pd.Series:
@@ -115,7 +116,8 @@ def add_benchmarks(page: Page, rows: pd.DataFrame) -> None:
         "seconds of search": means["search_seconds"].map("{:.0f}".format),
         "MB": (means["bytes"] / 1e6).map("{:.0f}".format),
     }
-    page.table("benchmarks", pd.DataFrame(table, means.index).replace("nan", "").reset_index())
+    with page.folded("The figures of each model"):
+        page.table("benchmarks", pd.DataFrame(table, means.index).replace("nan", "").reset_index())
     page.add(
         "Cora is due to McCallum et al. (2000) and Sen et al. (2008), with the split of Yang et al. (2016); Texas to "
         "CMU's WebKB and Pei et al. (2020); minesweeper to Platonov et al. (2023); and PROTEINS to Dobson and Doig "

@@ -6,25 +6,31 @@ Beside it go each figure as PNG, SVG and PDF in `figures/`, and each table as La
 import base64
 import html
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 from markdown_it import MarkdownIt
+from markdown_it.common.utils import escapeHtml
+from markdown_it.token import Token
 from matplotlib.figure import Figure
 
 from gnn_numba.data import storage
 
-from . import latex, style
+from . import latex, style, symbols
 
 _CSS = """
 body { font: 16px/1.55 system-ui, sans-serif; color: #1a1a1a; background: #fff;
-       max-width: 1040px; margin: 2em auto; padding: 0 1em }
+       max-width: 1040px; margin: 1.2em auto; padding: 0 1em }
 h2 { margin-top: 2em; border-bottom: 1px solid #ddd } h3 { margin-top: 1.8em } img { max-width: 100% }
 table { border-collapse: collapse; font-size: 14px; display: block; overflow-x: auto;
         font-variant-numeric: tabular-nums }
 th, td { padding: 4px 10px; border-bottom: 1px solid #e3e3e3; text-align: left } th { border-bottom: 2px solid #999 }
 code { background: #f3f3f3; padding: 0 3px; font-size: 90% } a { color: #0072B2 }
 blockquote { margin: 1em 0; padding: 1px 1em; border-left: 4px solid #0072B2; background: #f5f9fc }
+h1 { font-size: 1.6em; margin: 0 0 .4em } sub { line-height: 0 } li { margin: .2em 0 }
+details { margin: 1em 0 } summary { cursor: pointer; color: #0072B2 }
 """
 # An underscore between two letters or digits is no markup, so `it_f` needs no backslash.
 _MARKUP = re.compile(r"([\\`*\[\]|#!~]|(?<![^\W_])_|_(?![^\W_]))")
@@ -41,6 +47,44 @@ def csv_link(name: str) -> str:
     return f"[{name}.csv]({name}.csv)"
 
 
+class _Html(str):
+    """A block of our own that is HTML already. In any other block, a tag is shown as text."""
+
+
+def _anchor(heading: str) -> str:
+    """The name by which a link finds a heading, as GitHub and MkDocs make it."""
+    return re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+
+
+def link_to(heading: str) -> str:
+    """A Markdown link to a section of the page."""
+    return f"[{heading}](#{_anchor(heading)})"
+
+
+def _typeset_markdown(block: str) -> str:
+    """A block with its symbols typeset, but for those in code and in the alternative text of a picture."""
+    if block.startswith("!["):
+        return block
+    pieces = block.split("`")
+    pieces[::2] = map(symbols.as_html, pieces[::2])
+    return "`".join(pieces)
+
+
+def _renderer() -> MarkdownIt:
+    """Markdown to HTML, with typeset symbols and an anchor on each heading."""
+
+    def text(_: object, tokens: list[Token], k: int, *_rest: object) -> str:
+        return symbols.as_html(escapeHtml(tokens[k].content))
+
+    def heading(_: object, tokens: list[Token], k: int, *_rest: object) -> str:
+        return f'<{tokens[k].tag} id="{_anchor(tokens[k + 1].content)}">'
+
+    renderer = MarkdownIt("commonmark", {"html": False}).enable("table")
+    renderer.add_render_rule("text", text)
+    renderer.add_render_rule("heading_open", heading)
+    return renderer
+
+
 class Page:
     """A report that is put together from top to bottom, and then written to a folder."""
 
@@ -49,10 +93,22 @@ class Page:
         self.blocks = [f"# {literal(title)}"]
         self.files: dict[str, bytes] = {}  # the figures and LaTeX tables, by their path from the page
         self._figure_count = 0
+        self._contents_at: int | None = None
 
     def add(self, *blocks: str) -> None:
         """Add paragraphs or headings, in Markdown."""
         self.blocks += blocks
+
+    def contents(self) -> None:
+        """Add a table of contents here, of the sections that are still to come."""
+        self._contents_at = len(self.blocks)
+
+    @contextmanager
+    def folded(self, summary: str) -> Iterator[None]:
+        """Hide what is added within the block, until the reader clicks on the summary."""
+        self.add(_Html(f'<details markdown="1"><summary>{html.escape(summary, quote=False)}</summary>'))
+        yield
+        self.add(_Html("</details>"))
 
     def bullets(self, items: list[str]) -> None:
         """Add a list, of which each item is Markdown."""
@@ -82,20 +138,26 @@ class Page:
 
     def write(self, folder: Path) -> None:
         """Write report.md, report.html, the figures and the tables."""
-        markdown = self._markdown()
-        pages = {"report.md": markdown.encode(), "report.html": self._html(markdown).encode()}
+        blocks = self._all_blocks()
+        markdown = "\n\n".join(map(_typeset_markdown, blocks)) + "\n"
+        pages = {"report.md": markdown.encode(), "report.html": self._html(blocks).encode()}
         for name, content in (self.files | pages).items():
             with storage.replacing(folder / name) as file:
                 file.write(content)
 
-    def _markdown(self) -> str:
+    def _all_blocks(self) -> list[str]:
         blocks = list(self.blocks)
+        if self._contents_at is not None:
+            headings = [block[3:] for block in blocks[self._contents_at :] if block.startswith("## ")]
+            entries = [f"{k}. {link_to(heading)}" for k, heading in enumerate(headings, 1)]
+            blocks[self._contents_at : self._contents_at] = ["## Contents", "\n".join(entries)]
         if any(name.endswith(".tex") for name in self.files):
             blocks.append("Each table is also in `tables/` as LaTeX.")
-        return "\n\n".join(blocks) + "\n"
+        return blocks
 
-    def _html(self, markdown: str) -> str:
-        body = MarkdownIt("commonmark", {"html": False}).enable("table").render(markdown)
+    def _html(self, blocks: list[str]) -> str:
+        renderer = _renderer()
+        body = "".join(block if isinstance(block, _Html) else renderer.render(block) for block in blocks)
         for name, content in self.files.items():
             if name.endswith(".png"):
                 encoded = base64.b64encode(content).decode()

@@ -85,7 +85,12 @@ def _draw_instruction(ax: Axes, means: pd.DataFrame, instruction: str, lines: li
         ax.plot(rows["size"], factor * rows[measure], color=style.colour(instruction), **style.line(k))
         has_bound = rows["bound"] > 0
         if measure == "flops" and has_bound.any():
-            ax.plot(rows["size"], rows["bound"].where(has_bound), label="Table 5.2's bound", **style.BOUND)
+            ax.plot(
+                rows["size"],
+                rows["bound"].where(has_bound),
+                label="Table 5.2's cell, without a constant",
+                **style.BOUND,
+            )
     style.logarithmic(ax)
 
 
@@ -104,7 +109,7 @@ def _add_growth(page: Page, table: pd.DataFrame, variable: str, others: list[str
     _, unit = _UNITS[measure]
     caption = f"Each instruction's {unit} against {variable}, on logarithmic axes."
     if measure == "flops":
-        caption += " A line that is parallel to its dashed bound grows as the paper says."
+        caption += " A line that is parallel to its dashed cell grows as the paper says."
     if len(all_lines) > _MOST_LINES:
         caption += f" It shows {_MOST_LINES} of the {len(all_lines)} combinations of the other variables."
 
