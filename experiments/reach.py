@@ -12,10 +12,13 @@ from .runner import Run, Step, main
 TIMED = False
 MOST_STEPS = 20_000
 """A trained model gets so many steps to reach its fixed point."""
+LINEAR_ONLY_FROM = 200
+"""Undirected chains of this length try only the linear model, as the others take thousands of dearer steps."""
+_LINEAR = 2  # its place among the long-range settings
 
 
-def measure(length: int, undirected: bool, seed: int, trials: int, epochs: int | None) -> Rows:
-    """A row for the default settings, and one for the best on the validation part of the long-range ones.
+def measure(length: int, undirected: bool, seed: int, settings: tuple[int, ...], epochs: int | None) -> Rows:
+    """A row for the default settings, and one for the best on the validation part of these long-range `settings`.
 
     Every score is that of the fixed point, however many steps training allowed. A model without one scores nothing.
     """
@@ -29,8 +32,8 @@ def measure(length: int, undirected: bool, seed: int, trials: int, epochs: int |
         return {"validation_score": scores[0], "test_score": scores[1], "itf": result.itf, "choices": str(choices)}
 
     tried = []
-    for choices in recipes.long_range(length - 1)[:trials]:
-        tried.append(row_of(choices))
+    for k in settings:
+        tried.append(row_of(recipes.long_range(length - 1)[k]))
         if tried[-1]["validation_score"] == 100:
             break
     best = tried[int(np.nan_to_num([row["validation_score"] for row in tried]).argmax())]
@@ -39,16 +42,16 @@ def measure(length: int, undirected: bool, seed: int, trials: int, epochs: int |
 
 
 def steps(run: Run) -> list[Step]:
-    lengths = {
-        False: run.pick([10], [10, 30, 100], [10, 30, 100, 200]),
-        True: run.pick([10], [10, 20], [10, 20, 30, 50, 100]),
-    }
-    return [
-        Step(measure, (length, undirected, seed, run.pick(1, 3, 3), run.pick(5, 200, None)))
-        for undirected in lengths
-        for length in lengths[undirected]
-        for seed in range(run.pick(1, 1, 3))
-    ]
+    directed = run.pick([10], [30, 200], [10, 30, 100, 200])
+    undirected = run.pick([10], [20], [10, 20, 30, 50, 100, 200])
+    found = []
+    for length, is_undirected in [*((each, False) for each in directed), *((each, True) for each in undirected)]:
+        settings = run.pick((0,), (0,), (0, 1, _LINEAR))
+        if is_undirected and (length >= LINEAR_ONLY_FROM or run.mode == "reduced"):
+            settings = (_LINEAR,)
+        for seed in range(run.pick(1, 1, 3)):
+            found.append(Step(measure, (length, is_undirected, seed, settings, run.pick(5, 150, None))))
+    return found
 
 
 if __name__ == "__main__":

@@ -211,7 +211,7 @@ class GNN:
             >>> model.predict(graph).tolist()
             [7.0, 7.0, 7.0]
         """
-        self._keep(self._snapshot.with_weights(weights))
+        self._keep(replace(self._snapshot.with_weights(weights), contraction=None))
 
     def fit(
         self,

@@ -18,6 +18,8 @@ from .workloads import family_graph
 
 TYPICAL_RATE = 0.45
 """The factor by which a step shrinks the error. The report's trained models have 0.3 (nonlinear) to 0.55 (linear)."""
+SAME_DEGREE = 0.2
+"""Two graphs whose mean degrees are within this share are taken to be of one family."""
 SMALL_NODES = 4000
 SMALL_ARCS = 2**17
 """The most nodes and arcs of the graph on which a trained model's loops are tried."""
@@ -40,6 +42,20 @@ def at_the_typical_rate(options: Options) -> Steps:
     return Steps(steps, steps, f"from tol, at a typical rate of {TYPICAL_RATE} a step")
 
 
+def at_the_rate_of_its_training(model: Snapshot, job: Job) -> Steps | None:
+    """The steps at the rate that `fit` measured. None if it measured none, or on a graph of another mean degree.
+
+    Beside the steps that shrink the error, FORWARD takes one that leaves zero and one that confirms. BACKWARD's floor
+    is lower, which costs it about two more.
+    """
+    options, known = model.options, model.contraction
+    if known is None or not math.isclose(job.arcs / job.nodes, known.degree, rel_tol=SAME_DEGREE):
+        return None
+    shrinking = math.ceil(math.log(min(options.tol, 1)) / math.log(known.rate)) if known.rate < 1 else options.max_iter
+    itf, itb = (min(shrinking + more, options.max_iter) for more in (2, 4))
+    return Steps(itf, itb, f"from tol, at its rate of {known.rate:.2f} a step on its training data")
+
+
 def small_graph(job: Job, family: str) -> Graph:
     """A small graph of a family, with the job's mean degree and the sizes of its labels."""
     architecture = job.architecture
@@ -56,7 +72,7 @@ def small_graph(job: Job, family: str) -> Graph:
     return Graph(graph.edge_index[:, has_slot], graph.node_labels, graph.arc_labels[has_slot])
 
 
-def at_its_own_rate(model: Snapshot, graph: Graph, basis: str) -> Steps:
+def on_a_small_graph(model: Snapshot, graph: Graph, basis: str) -> Steps:
     """The steps of a trained model's loops on a small graph, from a cold start. They hardly grow with its size."""
     if not model.options.tol:
         return at_the_typical_rate(model.options)

@@ -31,7 +31,14 @@ from gnn_numba.training.targets import loss_for
 from .calibration import features, rates_for
 from .executions import executions
 from .formulas import costs
-from .likely_steps import Steps, at_its_own_rate, at_the_typical_rate, likely_targets, small_graph
+from .likely_steps import (
+    Steps,
+    at_the_rate_of_its_training,
+    at_the_typical_rate,
+    likely_targets,
+    on_a_small_graph,
+    small_graph,
+)
 from .metering import EpochMeter, Run, with_mean_work
 from .profiling import facts_of
 from .projection import Projection, project
@@ -125,8 +132,8 @@ def estimate(
 
     The steps of the loops and the nodes above μ depend on the weights. Given a model with weights and a graph that
     fits in memory, they come from a trial of eight epochs on a copy. Otherwise t_R is 0, and the steps are those that
-    `tol` needs from a cold start: at the model's own rate of contraction on a small graph of the `family` or, without
-    weights, at a typical rate of 0.45 a step. The later epochs of a full-batch fit start warm, and can take fewer.
+    `tol` needs from a cold start: at a trained model's own rate of contraction, and otherwise at a typical rate of
+    0.45 a step. The later epochs of a full-batch fit start warm, and can take fewer.
 
     The first call for a kind of model times this machine for some seconds, and caches the result.
 
@@ -146,8 +153,9 @@ def estimate(
         train: the supervised rows of `y`, as numbers or as a mask.
         inference: estimate one `predict` instead.
         ranks: add a projection for so many MPI ranks, on the graph's own cut or on a random one.
-        family: with sizes, what the graph is like: "random" (the default), "regular", "power-law", "grid",
-            "geometric", or a small graph of your own of the same kind, such as the one that the model was trained on.
+        family: with sizes, what the graph is like: "random", "regular", "power-law", "grid", "geometric", or a small
+            graph of your own of the same kind. By default it is like the model's training data if it has that data's
+            mean degree, and otherwise random.
 
     Returns:
         An `Estimate`.
@@ -193,7 +201,7 @@ def estimate(
     if trial:
         likely = _steps_in(trial)
     elif graph is None and not (itf and (itb or inference)):
-        likely = _steps_without_a_trial(snapshot, job, family or "random")
+        likely = _steps_without_a_trial(snapshot, job, family)
     else:
         likely = at_the_typical_rate(model.options)
     basis = "" if itf and (itb or inference) else likely.basis
@@ -345,12 +353,16 @@ def _steps_in(trial: list[EpochMeter]) -> Steps:
     return Steps(float(itf), float(itb), "")
 
 
-def _steps_without_a_trial(model: Snapshot, job: Job, family: str | Graph | Dataset) -> Steps:
+def _steps_without_a_trial(model: Snapshot, job: Job, family: str | Graph | Dataset | None) -> Steps:
     if model.weights is None or not model.options.tol:
         return at_the_typical_rate(model.options)
-    if isinstance(family, str):
-        return at_its_own_rate(model, small_graph(job, family), f"as from a cold start on a small {family} graph")
-    return at_its_own_rate(model, graph_for(model, family), "as from a cold start on the family's graph")
+    if isinstance(family, Graph | Dataset):
+        return on_a_small_graph(model, graph_for(model, family), "as from a cold start on the family's graph")
+    as_in_training = None if family else at_the_rate_of_its_training(model, job)
+    if as_in_training is not None:
+        return as_in_training
+    family = family or "random"
+    return on_a_small_graph(model, small_graph(job, family), f"as from a cold start on a small {family} graph")
 
 
 def _executions(job: Job, itf: float, itb: float) -> dict[str, float]:

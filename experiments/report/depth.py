@@ -6,7 +6,7 @@ from gnn_numba.instrumentation.pages.page import Page, csv_link
 from matplotlib import ticker
 
 from ..gradients import CUT_SHORT, EXACT, TRUNCATED, UNROLLED
-from ..reach import MOST_STEPS
+from ..reach import LINEAR_ONLY_FROM, MOST_STEPS
 
 SOLVED = 97
 """The accuracy in percent from which a length of chain counts as solved."""
@@ -99,12 +99,12 @@ def add_traces(page: Page, rows: pd.DataFrame) -> None:
 
 
 def _longest_solved(runs: pd.DataFrame) -> str:
-    """The longest chains up to which the median seed is solved, and the steps that it takes there."""
+    """The longest chains that the median seed solves, and the steps that it takes there."""
     medians = runs.fillna({"test_score": 0}).groupby("length")[["test_score", "itf"]].median()
-    solved = medians[(medians["test_score"] >= SOLVED).cummin()]
+    solved = medians[medians["test_score"] >= SOLVED]
     if solved.empty:
         return "none"
-    return f"those of up to {solved.index[-1]} nodes, at it_f = {solved['itf'].iloc[-1]:,.0f}"
+    return f"{solved.index[-1]} nodes, at it_f = {solved['itf'].iloc[-1]:,.0f}"
 
 
 def _chain_text(runs: pd.DataFrame) -> str:
@@ -119,20 +119,23 @@ def add_reach(page: Page, rows: pd.DataFrame) -> None:
     page.add(
         "In the chains of Gu et al. (2020), only the first node's label shows the class of all nodes, so chance is "
         "50%. The default penalty damps every hop. The long-range settings are those that `gnn-numba train --tune` "
-        "tries on such graphs: no penalty, a tight tolerance and enough steps. A length counts as solved if the median "
-        f"seed reaches {SOLVED}%."
+        "tries on such graphs: no penalty, a tight tolerance and enough steps. Every model is scored at its fixed "
+        f"point, with as many steps as that takes. A length counts as solved if the median seed reaches {SOLVED}%."
     )
     findings = []
     for arcs, runs in rows.groupby("arcs"):
         default, tuned = (_longest_solved(runs[runs["settings"] == name]) for name in ("default", "long-range"))
         findings.append(
-            f"**Of the {arcs} chains,** the defaults solve {default}. The long-range settings solve {tuned}."
+            f"**The longest {arcs} chains that are solved,** of up to {runs['length'].max()} nodes. By the defaults: "
+            f"{default}. By the long-range settings: {tuned}."
         )
     page.bullets(findings)
     page.add(
-        "On an undirected chain a label spreads both ways, like heat, so the steps grow much faster than the length. "
-        "The table gives each seed's test accuracy in percent at the fixed point, and in brackets the it_f that it "
-        f"takes to get there, out of at most {MOST_STEPS:,}. Data: {csv_link('reach')}."
+        "On an undirected chain a label spreads both ways, like heat. Only a rate of contraction very near 1 carries "
+        "it far, as in the linear model with μ = 0.999, and that rate then sets the steps. From "
+        f"{LINEAR_ONLY_FROM} nodes, no other model was tried. The table gives each seed's test accuracy in percent, "
+        f"and in brackets its it_f, out of at most {MOST_STEPS:,}. On short chains the errors are mostly first nodes, "
+        f"of which too few are in the training part. Data: {csv_link('reach')}."
     )
     cells = rows.groupby(["arcs", "length", "settings"])[["test_score", "itf"]].apply(_chain_text)
     page.table("reach", cells.unstack().reset_index())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,7 @@ def run_epochs(
     hidden = None if monitoring.progress is None else not monitoring.progress  # None leaves it to the terminal
     bar = tqdm(total=trainer.settings.epochs, initial=len(trainer.history), unit="epoch", disable=hidden, leave=False)
     stop = False
+    contraction = None
     try:
         while not (trainer.done or stop):
             record = trainer.step()
@@ -79,10 +81,12 @@ def run_epochs(
                 bar.update()
         if saver is None or saver.first_version > 1:  # a run that release 0.1 began ends under its rules
             trainer.score_last_weights()  # after the last checkpoint, from which a longer run may go on
+        contraction = trainer.contraction()
     finally:
         weights = trainer.weights()
         has_moved = bool((weights != architecture.flatten(problem.weights())).any())
-        keep(problem.result(architecture.unflatten(weights), trained=has_moved))
+        result = problem.result(architecture.unflatten(weights), trained=has_moved)
+        keep(replace(result, contraction=contraction or result.contraction))
         bar.close()
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from gnn_numba.data import storage
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.engine.architecture import Architecture
+from gnn_numba.engine.contraction import Contraction
 from gnn_numba.options import Options
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import Head
@@ -28,6 +29,7 @@ def to_plain(model: Snapshot) -> tuple[storage.Json, Arrays]:
         "sizes": None,
         "head": None,
         "encoding": None,
+        "contraction": model.contraction and model.contraction._asdict(),
     }
     if model.architecture is not None:
         header["sizes"] = {name: getattr(model.architecture, name) for name in _SIZES}
@@ -68,6 +70,8 @@ def from_plain(header: storage.Json, arrays: Arrays) -> Snapshot:
         model = replace(model, head=replace(head, logged=tuple(head.logged)))
     if header["encoding"] is not None:
         model = replace(model, encoding=Encoding.from_json(header["encoding"]))
+    if header.get("contraction"):
+        model = replace(model, contraction=Contraction(**header["contraction"]))
     return model.with_weights(weights) if weights else model
 
 

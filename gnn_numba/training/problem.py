@@ -307,4 +307,5 @@ class Problem:
     def result(self, weights: Weights, trained: bool = False) -> Snapshot:
         """The model with these weights. What its outputs mean changes only once it has been `trained` on them."""
         head = self.head if self.has_targets and (trained or self.model.head is None) else self.model.head
-        return replace(self.model, weights=weights, architecture=self.architecture, head=head)
+        contraction = None if trained else self.model.contraction
+        return replace(self.model, weights=weights, architecture=self.architecture, head=head, contraction=contraction)

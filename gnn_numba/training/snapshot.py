@@ -8,11 +8,14 @@ from numpy.typing import ArrayLike
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.engine import schedules
 from gnn_numba.engine.architecture import Architecture, Weights, checked_weights
+from gnn_numba.engine.contraction import Contraction
 from gnn_numba.engine.kinds import KINDS
 from gnn_numba.errors import InputError
 from gnn_numba.options import Options
 from gnn_numba.spelling import option
 from gnn_numba.training.targets import Head, loss_for
+
+_AFFECT_THE_RATE = ("aggregation", "state_activation", "mu", "solver")
 
 
 def _check_unrolled(options: Options) -> None:
@@ -41,6 +44,8 @@ class Snapshot:
     architecture: Architecture | None = None
     head: Head | None = None
     encoding: Encoding | None = None
+    contraction: Contraction | None = None
+    """What the last training measured, as long as F is the one that it left."""
 
     def __post_init__(self) -> None:
         options = self.options
@@ -95,5 +100,7 @@ class Snapshot:
                 f"these weights are for {option('max_neighbours', before.slots)}; train a new model for more"
             )
         architecture = None if before is None else replace(before, options=options)
-        bare = replace(self, options=options, weights=None, architecture=architecture)
+        keeps_its_rate = all(getattr(options, name) == getattr(self.options, name) for name in _AFFECT_THE_RATE)
+        contraction = self.contraction if keeps_its_rate else None
+        bare = replace(self, options=options, weights=None, architecture=architecture, contraction=contraction)
         return bare if self.weights is None else bare.with_weights(self.weights)

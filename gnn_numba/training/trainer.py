@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gnn_numba.engine import epoch
+from gnn_numba.engine.contraction import Contraction, contraction_of
 from gnn_numba.engine.diagnosis import non_finite_advice, step_limit_message
 from gnn_numba.engine.stopping import Status
 from gnn_numba.errors import ConvergenceWarning, warn
@@ -19,6 +20,8 @@ from gnn_numba.training.arguments import Accountant, Settings
 from gnn_numba.training.history import EpochRecord
 from gnn_numba.training.loaders import Batch, Loader, Loaders
 from gnn_numba.training.optimizers import Optimizer, default_rate
+
+_LONG_RUN = 20  # epochs
 
 
 @dataclass
@@ -178,6 +181,14 @@ class Trainer:
     def weights(self) -> np.ndarray:
         """The weights to keep: the best, after validation or a failure, and otherwise the latest."""
         return self.device.host(self.best if self.validation or self._failure() else self.parameters.weights)
+
+    def contraction(self) -> Contraction | None:
+        """How the weights to keep converge on the first batch. It ends the run, and a short run is spared its cost."""
+        if len(self.history) < _LONG_RUN or not self.options.tol or self._failure():
+            return None
+        self.parameters.meter = None
+        self.device.upload(self.parameters.weights, self.weights())
+        return contraction_of(next(self.training.batches(1)).model)
 
     # The history
 
