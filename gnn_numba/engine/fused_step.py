@@ -12,6 +12,7 @@ from gnn_numba.engine.job import Job, padded
 from gnn_numba.engine.ordering import AdjacencyOf, components
 from gnn_numba.kernels.cpu import loops, threads
 from gnn_numba.kernels.cpu.device import CpuDevice
+from gnn_numba.kernels.cpu.launches import Chunks
 from gnn_numba.kernels.cpu.loops import LoopRecord, NodeUpdate
 from gnn_numba.kernels.cpu.rows import Adjacency
 from gnn_numba.kernels.layout import Array, Kernel
@@ -39,8 +40,8 @@ class Traversal(NamedTuple):
     """How a step goes through the nodes: in stages, each made of chunks that threads can share."""
 
     adjacency: Adjacency
-    plan: np.ndarray
-    """Chunk c is the adjacency's nodes plan[c] .. plan[c + 1] - 1."""
+    plan: Chunks
+    """Its rows are the adjacency's nodes."""
     stages: np.ndarray
     """Stage k is the chunks stages[k] .. stages[k + 1] - 1."""
     record: LoopRecord
@@ -95,8 +96,7 @@ class FusedStep:
         starts = colour_starts if in_order else span or (0, graph.num_nodes)
         plan, stages = [np.array([starts[0]], np.int64)], [0]
         for start, end in pairwise(starts):
-            indptr = adjacency.indptr[start : end + 1]
-            plan.append(start + device.balanced_plan(indptr - indptr[0])[1:])
+            plan.append(start + device.balanced_plan(adjacency.indptr[start : end + 1]).bounds[1:])
             stages.append(stages[-1] + len(plan[-1]))
         chunks = stages[-1] + 1
         component = graph.derived(components) if skipping else adjacency.nodes[:0]
@@ -107,7 +107,7 @@ class FusedStep:
             visits=device.zeros((chunks, 8), np.int64),
             log=device.zeros((STEPS_AT_ONCE, 3)),
         )
-        return Traversal(adjacency, np.concatenate(plan), np.array(stages, np.int64), record)
+        return Traversal(adjacency, Chunks(np.concatenate(plan)), np.array(stages, np.int64), record)
 
     def copy_rows(self, out: Array, rows: Array) -> None:
         """Copy between rows of s entries and padded ones, either way. An empty `out` needs no copy."""
@@ -125,7 +125,7 @@ class FusedStep:
         """Run the compiled loop, and return its number of steps. `kernels.cpu.loops.looped` describes the arguments."""
         bound = self.bound
         adjacency, plan, stages, record = traversal
-        fixed = plan, stages, bound.parameters.work, adjacency, self.model, self.update, record
+        fixed = plan.bounds, stages, bound.parameters.work, adjacency, self.model, self.update, record
         this_launch = arrays, first, most_steps, np.array(limits, bound.real)
         return cast(CpuDevice, bound.device).call(self.loop, threads.least_work(), *fixed, *this_launch)
 

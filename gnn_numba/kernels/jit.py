@@ -1,6 +1,7 @@
 """The decorators that compile this package's functions, and a clock that stops while they do.
 
     @kernel    Python calls it. It is kept in the disk cache.
+    @launcher  A kernel that only hands work to routines, and is not worth optimising.
     @routine   Only compiled code calls it. It is compiled once, and its callers link to it.
     @inline    A routine that is copied into each caller.
 
@@ -21,6 +22,7 @@ from typing import Any
 import numba
 from numba.extending import is_jitted
 
+from gnn_numba.kernels import progress
 from gnn_numba.kernels._numba import patches
 from gnn_numba.kernels.layout import Kernel
 
@@ -130,15 +132,21 @@ def inline(function: Function) -> Kernel:
     return _routine(function, _options("inline"))
 
 
-def kernel(function: Function, *, cache: bool = True, **options: object) -> Kernel:
+def kernel(function: Function, *, cache: bool = True, role: patches.Role = "kernel", **options: object) -> Kernel:
     """Compile a function that Python calls, and keep it on disk where a folder is writable. `options` go to `njit`."""
     function.__qualname__ += f"_{SOURCES}"
-    options = _options("kernel", **options)
+    options = _options(role, **options)
     compiled = patches.compile_with_cache(function, options) if cache else numba.njit(**options)(function)
     if is_compiled(compiled):
         patches.wrap_compilation(compiled, without_collections())
         patches.wrap_compilation(compiled, clock_stopped())
+        patches.wrap_compilation(compiled, progress.erasing())
     return compiled
+
+
+def launcher(function: Function, *, cache: bool = True, parallel: bool = False) -> Kernel:
+    """Compile a kernel that only hands work to routines."""
+    return kernel(function, cache=cache, role="launcher", parallel=parallel)
 
 
 def rebuild(compiled: Kernel, translate: Callable[[object], object]) -> Function:

@@ -12,7 +12,7 @@ Lanes: TypeAlias = Any
 Kernel: TypeAlias = Any
 """A function that Numba compiles."""
 Plan: TypeAlias = Any
-"""How a backend shares out a kernel's rows. On the CPU it is the boundaries of the chunks."""
+"""How a backend shares out a kernel's rows. On the CPU it is `launches.Chunks`."""
 
 PANELS = 5
 """The number of scratch panels that a tile has."""

@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
-from gnn_numba.kernels.cpu import threads
+from gnn_numba.kernels.cpu import launches, threads
 from gnn_numba.kernels.cpu.device import CpuDevice
-from gnn_numba.kernels.layout import Kernel
+from gnn_numba.kernels.layout import Kernel, Plan, Work
 
 from . import availability, blocks, tally
 from .cache import Cache
@@ -30,6 +30,9 @@ class CountingDevice(CpuDevice):
                 return blocks.run(entry, launch, totals=self._row)
         except blocks.NoTwinError as error:  # as for a user's loss that does not compile
             raise error.__cause__ or error from None
+
+    def run(self, kernel: Kernel, plan: Plan, work: Work, *args: object) -> None:
+        self.call(kernel, launches.AT_ONCE, plan.bounds, work, *args)
 
     def simulation(self) -> AbstractContextManager[object]:
         """A `with` block in which the device's cache, if it has one, is simulated from empty."""

@@ -25,6 +25,7 @@ from numba.np.ufunc.gufunc import GUFunc
 from numba.stencils.stencil import StencilFunc
 
 from gnn_numba.kernels._numba.support import require_attributes, require_methods
+from gnn_numba.kernels.cpu import launches
 from gnn_numba.kernels.layout import Kernel
 
 from . import blocks, jitclasses, python_calls, tally
@@ -291,6 +292,7 @@ def _install() -> None:
     _replace({(GUFunc, "ufunc"): property(_get_ufunc, _set_ufunc)})
     _replace(jitclasses.properties())
     _undo.enter_context(event.install_listener("numba:compiler_lock", _Compilations()))
+    _undo.enter_context(launches.observed())
 
 
 def _uninstall() -> None:

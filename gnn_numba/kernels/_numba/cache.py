@@ -10,6 +10,7 @@ import numba
 from filelock import FileLock
 from numba.core.caching import CacheImpl, CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
 
+from gnn_numba.kernels import progress
 from gnn_numba.kernels._numba import linking
 from gnn_numba.kernels._numba.lowering import Context, Signature
 from gnn_numba.kernels._numba.support import announce_compilation, require_attributes, require_methods
@@ -68,8 +69,9 @@ class SafeCache(FunctionCache):
 
     _impl_class = _Entry
 
-    def __init__(self, function: object) -> None:
+    def __init__(self, function: Any) -> None:
         super().__init__(function)
+        self._kernel_name = function.__name__
         stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
@@ -90,6 +92,7 @@ class SafeCache(FunctionCache):
                 self.flush()
         if found is None:
             announce_compilation()
+            progress.compiling(self._kernel_name)
         return found
 
     def save_overload(self, sig: Signature, data: Any) -> None:

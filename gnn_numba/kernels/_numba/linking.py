@@ -95,7 +95,7 @@ class _Kernel(JITCodeLibrary):
 
 
 class _Launcher(_Kernel):
-    """A parallel kernel's code. It only hands out chunks to routines, so there is little in it to optimise."""
+    """A launcher's code. It only hands out chunks to routines, so there is little in it to optimise."""
 
     def _optimize_final_module(self) -> None:
         self._tidy(self._final_module, inlining=True)
@@ -150,8 +150,7 @@ class _KernelCompiler(Compiler):
     def define_pipelines(self) -> list[Any]:
         """Choose the library, and return the passes to run."""
         state = self.state
-        library_class = _Launcher if state.flags.auto_parallel.enabled else self.library_class
-        state.library = library_class(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library = self.library_class(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         pipelines = super().define_pipelines()
         for pipeline in pipelines:
@@ -166,6 +165,12 @@ def _remove_idle_passes(pipeline: Any) -> None:
         pipeline.finalize()
 
 
+class _LauncherCompiler(_KernelCompiler):
+    """The pipeline of a launcher."""
+
+    library_class = _Launcher
+
+
 class _RoutineCompiler(_KernelCompiler):
     """The pipeline of a routine that is compiled once."""
 
@@ -178,7 +183,12 @@ class _InlineCompiler(_KernelCompiler):
     library_class = _Inline
 
 
-PIPELINES = {"kernel": _KernelCompiler, "routine": _RoutineCompiler, "inline": _InlineCompiler}
+PIPELINES = {
+    "kernel": _KernelCompiler,
+    "launcher": _LauncherCompiler,
+    "routine": _RoutineCompiler,
+    "inline": _InlineCompiler,
+}
 
 
 def needed_by(library: JITCodeLibrary) -> Objects:

@@ -3,11 +3,11 @@
 from typing import Any, TypeAlias
 
 from numba.core import cgutils
-from numba.core.imputils import impl_ret_borrowed, lower_constant
+from numba.core.imputils import lower_constant
 
 Context: TypeAlias = Any
 """Numba's target context, which maps its types to LLVM's."""
 Signature: TypeAlias = Any
 """The Numba types of a call's result and arguments."""
 
-__all__ = ["Context", "Signature", "cgutils", "impl_ret_borrowed", "lower_constant"]
+__all__ = ["Context", "Signature", "cgutils", "lower_constant"]

@@ -20,8 +20,8 @@ from gnn_numba.kernels._numba.support import (
 )
 from gnn_numba.kernels.layout import Kernel
 
-Role = Literal["kernel", "routine", "inline"]
-"""How a compiled function is called: from Python, from other compiled code, or by being inlined there."""
+Role = Literal["kernel", "launcher", "routine", "inline"]
+"""How a compiled function is called: from Python (the first two), from compiled code, or by being inlined there."""
 
 
 def _fits(check: Callable[[], None]) -> bool:
@@ -69,7 +69,7 @@ def _known_options(**options: object) -> dict[str, object]:
 def options_for(role: Role) -> dict[str, Any]:
     """The options of `njit` that rest on Numba's internals."""
     # Kernels never allocate, so they need no reference counts.
-    options = _known_options(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=role != "kernel")
+    options = _known_options(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=role in ("routine", "inline"))
     if SEPARATE_COMPILATION:
         from gnn_numba.kernels._numba import linking
 

@@ -10,16 +10,31 @@ from numpy.typing import DTypeLike
 from gnn_numba.errors import BackendError
 from gnn_numba.kernels import jit
 from gnn_numba.kernels.cpu import reductions, threads
+from gnn_numba.kernels.cpu.launches import Chunks
 from gnn_numba.kernels.cpu.simd import LINE
 from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS, TILE
 from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Kernel, Plan, Residual, Segments, Work
 
 _ALIGNMENT = 64
-_STRIDE = TILE + LINE.single  # a power of two would map a panel's rows to a few cache sets
+_LINE = LINE.single
+_STRIDE = TILE + _LINE  # a power of two would map a panel's rows to a few cache sets
 
 
 def _tiles(rows: int) -> int:
     return (rows + TILE - 1) // TILE
+
+
+@jit.kernel
+def _cut_evenly(indptr: Array, bounds: Array) -> None:
+    """Fill the bounds of chunks of equal cost. A member costs 1 and a segment 4, and a chunk starts on a cache line."""
+    rows = len(indptr) - 1
+    chunks = len(bounds) - 1
+    row = 0
+    for chunk in range(1, chunks + 1):
+        share = (indptr[rows] - indptr[0] + 4 * rows) * chunk // chunks
+        while indptr[row] - indptr[0] + 4 * row < share:
+            row = min(row + _LINE, rows)
+        bounds[chunk] = row
 
 
 class CpuDevice:
@@ -41,7 +56,7 @@ class CpuDevice:
         kind = np.dtype(dtype or self.dtype)
         size = math.prod(shape) * kind.itemsize
         raw = np.zeros(size + _ALIGNMENT, np.uint8)
-        skip = -raw.ctypes.data % _ALIGNMENT
+        skip = -raw.__array_interface__["data"][0] % _ALIGNMENT
         return raw[skip : skip + size].view(kind).reshape(shape)
 
     def array(self, values: np.ndarray) -> Array:
@@ -89,30 +104,25 @@ class CpuDevice:
         return partial + scratch
 
     def plan(self, rows: int) -> Plan:
-        """Cut the rows into even chunks of whole tiles. Returns each chunk's first row, and then `rows`."""
+        """Cut the rows into even chunks of whole tiles."""
         chunks = self.chunks(rows)
         first_tiles = np.arange(chunks + 1) * _tiles(rows) // max(chunks, 1)
-        return np.minimum(first_tiles * TILE, rows)
+        return Chunks(np.minimum(first_tiles * TILE, rows))
 
     def balanced_plan(self, first: np.ndarray) -> Plan:
-        """Cut segments into chunks with about equal numbers of members. A segment itself weighs as much as four.
-
-        `first` is their `indptr`.
-        """
-        rows = len(first) - 1
-        edges = np.append(np.arange(0, rows, LINE.single), rows)
-        cost = first[edges] + 4 * edges
-        even_shares = np.linspace(0, cost[-1], self.chunks(rows) + 1).round()
-        return edges[np.searchsorted(cost, even_shares)]
+        """Cut segments into chunks with about equal numbers of members. `first` is their `indptr`."""
+        bounds = np.zeros(self.chunks(len(first) - 1) + 1, np.int64)
+        _cut_evenly(writable(first), bounds)
+        return Chunks(bounds)
 
     def call(self, kernel: Kernel, *args: object) -> int:
-        """Launch any kernel. The flop counter overrides this."""
+        """Launch a kernel that is not `@tiled`. The flop counter overrides this and `run`."""
         with threads.lock:
             return kernel(*args)
 
     def run(self, kernel: Kernel, plan: Plan, work: Work, *args: object) -> None:
         """Launch a `@tiled` kernel over the rows of `plan`."""
-        self.call(kernel, threads.least_work(), plan, work, *args)
+        plan.launch(kernel, work, args)
 
     def segment_sum(self, plan: Plan, work: Work, segments: Segments, table: Array, start: Array, out: Array) -> None:
         """Set out[n] to scale[n] (start[n] + the sum of segment n's rows of `table`)."""
@@ -121,7 +131,7 @@ class CpuDevice:
     def residual(self, plan: Plan, work: Work, old: Array, new: Array, gain: float, floor: float) -> Residual:
         """Measure the step from `old` to `new`. `Residual` says how `gain` and `floor` enter."""
         self.run(reductions.residual, plan, work, old, new, self.dtype.type(gain), self.dtype.type(floor), self._peaks)
-        self.call(reductions.take_peaks, self._peaks, len(plan) - 1, self._peak)
+        self.call(reductions.take_peaks, self._peaks, plan.count, self._peak)
         return Residual(*self._peak.tolist())
 
     def extremes(self, values: Array) -> tuple[float, float]:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from numba import prange
 
-from gnn_numba.kernels.cpu.memory import at, get, pack, put, strided, view
+from gnn_numba.kernels.cpu.frames import pack
+from gnn_numba.kernels.cpu.memory import at, get, put, strided, view
 from gnn_numba.kernels.cpu.rows import RUN, Adjacency
 from gnn_numba.kernels.cpu.simd import (
     FOUR,
@@ -26,7 +27,7 @@ from gnn_numba.kernels.cpu.simd import (
     store,
 )
 from gnn_numba.kernels.cpu.tiling import tiled
-from gnn_numba.kernels.jit import inline, kernel, named, routine
+from gnn_numba.kernels.jit import inline, launcher, named, routine
 from gnn_numba.kernels.layout import Array, Block, Kernel, Lanes, Tile, Work
 
 GAIN, FLOOR, SIZE, RUNAWAY, TINY, ROUNDING = range(6)
@@ -280,7 +281,7 @@ def looped(step: Kernel) -> Kernel:
                 return taken + 1
         return 0
 
-    return kernel(loop, parallel=True)
+    return launcher(loop, parallel=True)
 
 
 @tiled(panels=0)

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from gnn_numba.kernels._numba.lowering import Context, Signature, cgutils, impl_ret_borrowed
+from gnn_numba.kernels._numba.lowering import Context, Signature, cgutils
 from gnn_numba.kernels.jit import CHECKED
 
 ELEMENT = "is_element"
@@ -38,22 +38,6 @@ class _BlockModel(models.StructModel):
         pointer = types.CPointer(block.dtype)
         ends = [("first", pointer), ("end", pointer)] if CHECKED else []
         super().__init__(manager, block, [("data", pointer), ("stride", types.intp), *ends])
-
-
-class FrameType(types.Type):
-    """Numba's type of a frame: the address of a value on the stack. See `pack`."""
-
-    def __init__(self, content: types.Type) -> None:
-        self.content = content
-        super().__init__(f"Frame({content})")
-
-    @property
-    def mangling_args(self) -> tuple[str, tuple[types.Type]]:
-        """How the type is spelled in the names of compiled functions."""
-        return "Frame", (self.content,)
-
-
-register_model(FrameType)(models.OpaqueModel)
 
 
 def _block(
@@ -172,25 +156,3 @@ def stack_indices(_: object, rows: types.Type, columns: types.Type) -> Definitio
         return _block(context, builder, kind, data, cgutils.intp_t(columns.literal_value), cgutils.intp_t(size))
 
     return kind(rows, columns), emit
-
-
-@intrinsic
-def pack(_: object, value: types.Type) -> Definition:
-    """Put a value on the stack, and return its frame. A parallel loop can capture that, but not nested tuples."""
-
-    def emit(context: Context, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
-        return builder.bitcast(cgutils.alloca_once_value(builder, args[0]), cgutils.voidptr_t)
-
-    return FrameType(value)(value), emit
-
-
-@intrinsic
-def unpack(_: object, frame: types.Type) -> Definition:
-    """The value that `pack` put in a frame."""
-
-    def emit(context: Context, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]) -> ir.Value:
-        pointer = builder.bitcast(args[0], context.get_value_type(frame.content).as_pointer())
-        # Where reference counts could not be turned off, the caller will release what it is given.
-        return impl_ret_borrowed(context, builder, frame.content, builder.load(pointer))
-
-    return frame.content(frame), emit

@@ -1,4 +1,4 @@
-"""The parallel loop around every kernel: chunks across threads, tiles within a chunk.
+"""The loops around every kernel: chunks, which `launches.py` shares among threads, and tiles within a chunk.
 
 Chunks depend on the graph alone and their partial sums are added in a fixed order, so results do
 not depend on the number of threads.
@@ -6,10 +6,11 @@ not depend on the number of threads.
 
 from collections.abc import Callable
 
-from numba import get_thread_id, prange
+from numba import get_thread_id
 
-from gnn_numba.kernels.cpu.memory import at, pack, stack_indices, unpack, view
-from gnn_numba.kernels.jit import Function, inline, kernel, named, routine
+from gnn_numba.kernels.cpu.frames import keep, pack, unpack
+from gnn_numba.kernels.cpu.memory import at, stack_indices, view
+from gnn_numba.kernels.jit import Function, inline, launcher, named, routine
 from gnn_numba.kernels.layout import INDEX_ROWS, PANELS, TOTALS, Array, Block, Kernel, Tile, Work
 
 TILE = 128
@@ -30,10 +31,10 @@ def _tile(work: Work, chunk: int, start: int, size: int, indices: Block) -> Tile
 
 
 def tiled(panels: int) -> Callable[[Function], Kernel]:
-    """Make an `@njit(parallel=True)` kernel of a function `body(tile, *args)` that uses `panels` panels.
+    """Make a kernel of a function `body(tile, *args)` that uses `panels` panels.
 
-    Call it as `kernel(least_work, plan, work, *args)`. Chunk c covers the rows plan[c] .. plan[c + 1] - 1. The chunks
-    go to other threads only for at least so much work: see `threads.least_work`.
+    `kernel(kept, plan, work, *args)` stores that call in the array `kept`, for `launches.run_kept` to share among the
+    threads. If `kept` is empty, it runs on the calling thread. Chunk c covers the rows plan[c] .. plan[c + 1] - 1.
 
     The kernel has three attributes: its `body`, the number of `panels`, and the routine `chunk(number, frame)`, by
     which compiled code can run one chunk. That frame is `pack((plan, work, args))`.
@@ -53,16 +54,15 @@ def tiled(panels: int) -> Callable[[Function], Kernel]:
                 body(_tile(work, chunk, start, size, indices), *args)
 
         @named(f"{function.__module__.rpartition('.')[2]}_{name}")
-        def run(least_work: int, plan: Array, work: Work, *args: object) -> None:
+        def run(kept: Array, plan: Array, work: Work, *args: object) -> None:
             frame = pack((plan, work, args))
-            if len(plan) == 2 or plan[-1] * len(work.weights) < least_work:
-                for serial_chunk in range(len(plan) - 1):
-                    run_chunk(serial_chunk, frame)
+            if len(kept):
+                keep(kept, run_chunk, frame)
             else:
-                for chunk in prange(len(plan) - 1):
+                for chunk in range(len(plan) - 1):
                     run_chunk(chunk, frame)
 
-        compiled = kernel(run, parallel=True, cache=function.__module__.startswith(_CACHED))
+        compiled = launcher(run, cache=function.__module__.startswith(_CACHED))
         compiled.body = body
         compiled.chunk = run_chunk
         compiled.panels = panels

@@ -1,0 +1,54 @@
+"""Who is told that a kernel is about to compile: the user's terminal, and any `listener`."""
+
+import contextlib
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+
+from tqdm import tqdm
+
+_numbers = itertools.count(1)
+
+
+class _Audience(threading.local):
+    """Those that hear of one thread's compilations."""
+
+    listener: Callable[[], None] | None = None
+    line: tqdm | None = None
+
+
+_AUDIENCE = _Audience()
+
+
+def compiling(name: str) -> None:
+    """Say that a kernel is not in the disk cache. On a terminal, a line shows it until `erasing` ends."""
+    _erase()
+    text = f"compiling kernel {next(_numbers)}: {name}"
+    _AUDIENCE.line = tqdm(desc=text, bar_format="{desc}", leave=False, disable=None)
+    if _AUDIENCE.listener is not None:
+        _AUDIENCE.listener()
+
+
+def _erase() -> None:
+    if _AUDIENCE.line is not None:
+        _AUDIENCE.line.close()
+        _AUDIENCE.line = None
+
+
+@contextlib.contextmanager
+def erasing() -> Iterator[None]:
+    """The block in which a kernel is loaded or compiled."""
+    try:
+        yield
+    finally:
+        _erase()
+
+
+@contextlib.contextmanager
+def heard_by(listener: Callable[[], None]) -> Iterator[None]:
+    """Within the block, call `listener` before each compilation whose result will go to the disk cache."""
+    before, _AUDIENCE.listener = _AUDIENCE.listener, listener
+    try:
+        yield
+    finally:
+        _AUDIENCE.listener = before
