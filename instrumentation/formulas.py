@@ -258,7 +258,7 @@ def _factored(v: JobSizes) -> Costs:
         "transition": _fused_step(v, v.forward_visits, node=forward_node, arc=row * (T + add), hub_run=row * add),
         "jacobian": N * project_x + sums_of_powers,
         "column_norms": _factored_norm_bounds(v) + _factored_exact_norms(v) + _penalty(v),
-        "penalty_gradient": _penalty_gradient(v),
+        "penalty_gradient": _factored_penalty_gradient(v),
         "adjoint_projection": N * (project_z + _averaging(v, s)),
         "adjoint": _fused_step(v, v.backward_visits, node=backward_node, arc=row * delta, hub_run=row * add),
         "transition_weight_gradient": _factored_weight_gradient(v),
@@ -294,13 +294,31 @@ def _factored_norm_bounds(v: JobSizes) -> Cost:
 def _factored_exact_norms(v: JobSizes) -> Cost:
     """The norms that those bounds leave in doubt."""
     work = v.exact_norms
-    slopes = v.padded_hi * (_factored_slope(v) + _averaging(v, 1))
+    slopes = v.padded_hi * (_factored_slope(v) + Cost(1)) + _averaging(v, 1)  # times the arc's multiplicity
     entry_of_A = Cost(2 * v.hi + 1)  # and its magnitude, added to the norm
     group_of_four_arcs = 4 * (2 * v.state_pairs) * v.lanes * entry_of_A
     sum_by_source = Cost(v.lanes)
     return (
         work.arcs * slopes + work.groups_of_four_arcs * group_of_four_arcs + work.groups_of_single_arcs * sum_by_source
     )
+
+
+def _factored_penalty_gradient(v: JobSizes) -> Cost:
+    """The terms of `kernels/cpu/penalty.py`, for the columns above μ."""
+    s, hi, row = v.s, v.hi, v.padded_hi
+    work = v.offending_columns
+    first_layer = Cost(2 * hi * (v.units["transition"][0] - v.zeros_per_offending_arc) + hi)
+    arc = row * (_factored_tanh(v) + Cost(2)) + first_layer  # T, −2 T, and the BP that its columns share
+
+    kappa = Cost(3) + _averaging(v, 1)
+    tangent = Cost(3 * row)
+    sigma = Cost(2 * hi * v.padded_s + v.padded_s)
+    last_layer = Cost(2 * v.s_in_fours * row)  # σ tᵀ
+    pull_back = Cost(2 * s * row + 6 * row)  # W1ᵀ σ, times 1 − T² and times t
+    column = kappa + tangent + sigma + last_layer + pull_back
+
+    into_the_gradient = Cost(s * hi + hi)
+    return work.arcs * arc + work.of_arcs * column + work.of_tiles * into_the_gradient
 
 
 def _factored_weight_gradient(v: JobSizes) -> Cost:

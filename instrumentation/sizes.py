@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from gnn_numba.engine.job import Job, lanes, padded
 from gnn_numba.engine.schedules import schedule_for
-from gnn_numba.engine.schedules.factored import FactoredSchedule, keeps_slopes, may_use_exponentials
+from gnn_numba.engine.schedules.factored import FactoredSchedule
+from gnn_numba.engine.schedules.factored_buffers import keeps_slopes, may_use_exponentials
 from gnn_numba.kernels.cpu.tiling import TILE
 from gnn_numba.options import Options
 from gnn_numba.training.losses import criterion_named
@@ -40,7 +41,8 @@ class Facts:
     """What one execution did, for the instructions that can leave work out.
 
     A fused `transition` or `adjoint` gives its `Visits`. In the factored schedule `column_norms` gives its
-    `ExactNorms`, and `label_setup` gives (1,) if it chose the exponential form of tanh and (0,) if not.
+    `ExactNorms`, `penalty_gradient` its `OffendingColumns`, and `label_setup` (1,) if it chose the exponential form of
+    tanh and (0,) if not.
     """
     slots_read: int | None = None
     """The slots that one pass of the packed schedule reads. By default there is one for each arc."""
@@ -62,6 +64,17 @@ class ExactNorms(NamedTuple):
     groups_of_single_arcs: Number
     """The groups that the arcs needed, each for itself."""
     arcs: Number
+
+
+class OffendingColumns(NamedTuple):
+    """What the factored schedule's `penalty_gradient` works on."""
+
+    arcs: Number
+    """The arcs that leave offending nodes. Those with the same block count once."""
+    of_arcs: Number
+    """The columns above μ, summed over those arcs."""
+    of_tiles: Number
+    """The columns that are above μ on any arc of a tile, summed over the tiles."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +128,7 @@ class JobSizes:
     forward_visits: Visits
     backward_visits: Visits
     exact_norms: ExactNorms
+    offending_columns: OffendingColumns
     slots_read: int
 
     @property
@@ -177,6 +191,7 @@ def sizes_of(job: Job, facts: Facts) -> JobSizes:
         forward_visits=Visits(*done.get("transition", (N, E, facts.hub_runs_in))),
         backward_visits=Visits(*done.get("adjoint", (N, E, facts.hub_runs_out))),
         exact_norms=ExactNorms(*done.get("column_norms", (0, 0, 0))),
+        offending_columns=OffendingColumns(*done.get("penalty_gradient", _every_column(facts.offending_arcs, s))),
         slots_read=E if facts.slots_read is None else facts.slots_read,
     )
 
@@ -184,6 +199,10 @@ def sizes_of(job: Job, facts: Facts) -> JobSizes:
 def divide_up(size: int, part: int) -> int:
     """size / part, rounded up."""
     return (size + part - 1) // part
+
+
+def _every_column(arcs: int, s: int) -> OffendingColumns:
+    return OffendingColumns(arcs, s * arcs, s * divide_up(arcs, TILE))
 
 
 def _chunks(job: Job, rows: int) -> int:

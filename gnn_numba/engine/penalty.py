@@ -16,6 +16,8 @@ class Penalty:
         self.bound = bound = schedule.bound
         self.is_offending = bound.device.zeros((bound.job.nodes,), np.bool_)
         self._arc_list = bound.device.zeros((bound.job.arcs,), np.int32)
+        self._mu = bound.real(bound.options.mu)
+        self._slope = bound.real(2 * bound.options.penalty_weight)
         self.offending_arcs = 0
         """The number of arcs that leave an offending node, in the latest epoch. The closed forms need it."""
         self.offending_nonzeros = 0
@@ -38,24 +40,20 @@ class Penalty:
         """c_uj, and from it p and t_R"""
         bound, halo = self.bound, self.bound.halo
         norms = self.norms_above(bound.options.mu)
-        mu = bound.real(bound.options.mu)
-        bound.run(kernels.penalty, bound.each_node, norms, mu, self.is_offending)
+        bound.run(kernels.penalty, bound.each_node, norms, self._mu, self.is_offending)
         if halo is not None:  # the owners have counted the ghosts, but their arcs here take part in the gradient
             halo.spread(norms, "column_norms")
-            self.is_offending[halo.owned :] = (norms[halo.owned :] > mu).any(1)
+            self.is_offending[halo.owned :] = (norms[halo.owned :] > self._mu).any(1)
 
     @instruction
     def penalty_gradient(self) -> None:
         """β ∂p/∂w"""
-        bound, buffers = self.bound, self.bound.buffers
+        bound = self.bound
         self.offending_arcs = bound.device.list_arcs(self.is_offending, bound.by_source.segments, self._arc_list)
         if self.meter is not None and bound.job.nonzeros:
             self.offending_nonzeros = self._count_nonzeros()
-        each_listed_arc = bound.device.plan(self.offending_arcs)
-        inputs = bound.g, bound.networks.transition, buffers.x.value, buffers.norms, self._arc_list
-        mu = bound.real(bound.options.mu)
-        slope = bound.real(2 * bound.options.penalty_weight)
-        bound.run(kernels.penalty_gradient, each_listed_arc, *inputs, mu, slope)
+        if self.offending_arcs:
+            self.schedule.add_penalty_gradient(self._arc_list, self.offending_arcs, self._mu, self._slope)
 
     def _count_nonzeros(self) -> int:
         g, arcs = self.bound.g, self._arc_list[: self.offending_arcs]

@@ -7,7 +7,8 @@ import sympy
 from sympy import Expr, Symbol
 
 _REPEATS = ("it_f", "it_b", "it_a")
-_ROWS = ("N", "N_f", "N_b", "E", "E_f", "E_b", "E_R", "E_X", "X_1", "X_4", "S", "K", "N_G", "n_c", "n_t", "n_x")
+_OF_THE_PENALTY = ("E_R", "E_X", "X_1", "X_4", "E_D", "X_D", "n_D")
+_ROWS = ("N", "N_f", "N_b", "E", "E_f", "E_b", *_OF_THE_PENALTY, "S", "K", "N_G", "n_c", "n_t", "n_x")
 _HUBS = ("H_in", "H_out", "H_f", "H_b")
 _WIDTHS = ("hi_p", "hi", "hi_1", "hi_2", "hi_3", "hg", "hg_1", "hg_2", "hg_3", "s_p", "s_2", "s")
 _CHOICES = ("r", "a", "q")

@@ -15,7 +15,7 @@ from gnn_numba.engine import sparse_labels
 from gnn_numba.engine.architecture import Architecture
 from gnn_numba.engine.job import Job, lanes
 from gnn_numba.engine.kinds import KINDS, Widths
-from gnn_numba.engine.schedules import Schedule, factored
+from gnn_numba.engine.schedules import Schedule, factored_buffers
 from gnn_numba.engine.schedules.positional import PackedSchedule
 from gnn_numba.engine.solvers.anderson import Anderson
 from gnn_numba.engine.solvers.plain import Plain
@@ -25,7 +25,7 @@ from gnn_numba.options import Options
 from gnn_numba.training.losses import criterion_named
 from gnn_numba.training.snapshot import Snapshot
 
-from ..sizes import ExactNorms, JobSizes, Visits
+from ..sizes import ExactNorms, JobSizes, OffendingColumns, Visits
 
 _DENSE = (
     f"The node labels are read as dense: they have under {sparse_labels.WIDE} entries, or over "
@@ -149,6 +149,7 @@ def symbolic_sizes(model: Snapshot, schedule: type[Schedule], loss: str, optimiz
         forward_visits=forward_visits,
         backward_visits=backward_visits,
         exact_norms=_exact_norms(known, width),
+        offending_columns=_offending_columns(known),
         slots_read=known.add(
             "S", "the slots that a pass reads, from E to N·M: in each tile, as many as its fullest node"
         ),
@@ -204,24 +205,31 @@ def _visits(known: Glossary, subscript: str, loop: str, everything: Visits) -> V
 
 
 def _exact_norms(known: Glossary, width: int) -> ExactNorms:
-    arcs = known.add("E_X", "the arcs that leave nodes whose column norms the bounds leave in doubt")
+    arcs = known.add("E_X", "the distinct arcs that leave nodes whose column norms the bounds leave in doubt")
     singles = known.add("X_1", f"the groups of {width} columns in doubt, summed over those arcs")
     fours = known.add("X_4", f"the groups of {width} columns in doubt, summed over those arcs taken four at a time")
     return ExactNorms(fours, singles, arcs)
 
 
+def _offending_columns(known: Glossary) -> OffendingColumns:
+    arcs = known.add("E_D", "the distinct arcs that leave offending nodes: those with the same block count once")
+    of_arcs = known.add("X_D", "the columns above μ, summed over those arcs")
+    of_tiles = known.add("n_D", f"the columns above μ, summed over those arcs taken {TILE} at a time")
+    return OffendingColumns(arcs, of_arcs, of_tiles)
+
+
 def _factored_choices(known: Glossary, options: Options, N: Expr, E: Expr, padded_hi: Expr) -> tuple[Expr, Expr]:
     """Whether the factored schedule uses the exponential form of tanh, and whether it keeps tanh′."""
-    large_job = Job(Architecture(options, 0, 0, 1, 0), nodes=1, arcs=factored.EXPONENTIALS_FROM, graphs=1)
-    tol_allows_it = factored.may_use_exponentials(large_job)
-    enough_arcs = Max(factored.EXPONENTIALS_FROM, 2 * N)
+    large_job = Job(Architecture(options, 0, 0, 1, 0), nodes=1, arcs=factored_buffers.EXPONENTIALS_FROM, graphs=1)
+    tol_allows_it = factored_buffers.may_use_exponentials(large_job)
+    enough_arcs = Max(factored_buffers.EXPONENTIALS_FROM, 2 * N)
     may_use = sympy.Ge(E, enough_arcs) if tol_allows_it else sympy.false
     meaning = "1 if tanh takes its exponential form, and 0 if not"
     exponential = known.add("q", meaning, _one_if(may_use), _MODERATE_TERMS if tol_allows_it else None)
 
     slopes = E * padded_hi
-    exceed_memory = sympy.Gt(slopes, factored.KEPT_SLOPES // large_job.itemsize)
-    exceed_caches = sympy.Gt(slopes, factored.CACHED_SLOPES // large_job.itemsize)
+    exceed_memory = sympy.Gt(slopes, factored_buffers.KEPT_SLOPES // large_job.itemsize)
+    exceed_caches = sympy.Gt(slopes, factored_buffers.CACHED_SLOPES // large_job.itemsize)
     meaning = "1 if the slopes of tanh are computed again for each use, and 0 if they are kept"
     recomputed = known.add("r", meaning, _one_if(exceed_memory | (may_use & exceed_caches)))
     return exponential, 1 - recomputed

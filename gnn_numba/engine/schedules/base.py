@@ -10,6 +10,8 @@ from gnn_numba.engine.kinds import Kind
 from gnn_numba.engine.label_gradient import LabelGradient
 from gnn_numba.engine.loops import Equation
 from gnn_numba.engine.solvers import Solver, solver_named
+from gnn_numba.kernels import penalty
+from gnn_numba.kernels.layout import Array
 from gnn_numba.options import Options
 
 WorkDone = dict[str, tuple[int, ...]]
@@ -86,6 +88,12 @@ class Schedule(ABC):
     @abstractmethod
     def measure_norms(self, threshold: float) -> None:
         """Put c_uj in the buffer `norms`. Those that are at most `threshold` may be given as 0."""
+
+    def add_penalty_gradient(self, listed: Array, count: int, mu: float, slope: float) -> None:
+        """Add β ∂p/∂w over the first `count` of the listed arcs, by default as Table 5.2 has it. `slope` is 2β."""
+        bound, buffers = self.bound, self.bound.buffers
+        inputs = bound.g, self.net, buffers.x.value, buffers.norms, listed
+        bound.run(penalty.penalty_gradient, bound.device.plan(count), *inputs, mu, slope)
 
     @abstractmethod
     def transition_weight_gradient(self, /) -> None:

@@ -15,94 +15,39 @@ The transition kernel is `factored_step` in `kernels/cpu/steps.py`, and `kernels
 import math
 from typing import cast
 
-import numpy as np
-
 from gnn_numba.engine.buffers import Allocate, BoundGraph, DeltaRows
-from gnn_numba.engine.fused_step import FusedStep, PaddedRows, adjacency_indices
+from gnn_numba.engine.fused_step import FusedStep, adjacency_indices
 from gnn_numba.engine.instructions import instruction
-from gnn_numba.engine.job import Job, lanes, padded
-from gnn_numba.engine.kinds import NONLINEAR, mean_fan_out
+from gnn_numba.engine.job import Job
+from gnn_numba.engine.kinds import NONLINEAR
 from gnn_numba.engine.label_gradient import LabelGradient
 from gnn_numba.engine.loops import Equation, FusedEquation
 from gnn_numba.engine.ordering import AdjacencyOf
 from gnn_numba.engine.schedules.base import Schedule, WorkDone
+from gnn_numba.engine.schedules.factored_buffers import FactoredBuffers, may_use_exponentials
+from gnn_numba.engine.schedules.factored_penalty import FactoredPenalty
 from gnn_numba.engine.solvers import goes_by_colour
 from gnn_numba.kernels import factored
 from gnn_numba.kernels.cpu import factored as over_arcs
-from gnn_numba.kernels.cpu import norms, reductions, steps
+from gnn_numba.kernels.cpu import reductions, steps
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.cpu.loops import NodeUpdate
 from gnn_numba.kernels.cpu.rows import Adjacency, Terms
-from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS
-from gnn_numba.kernels.layout import Array
+from gnn_numba.kernels.layout import Array, Plan
 from gnn_numba.options import Options
 from gnn_numba.spelling import option
 
-KEPT_SLOPES = 2**28
-"""Up to this many bytes, tanh′ is kept for each arc. Beyond, each step of BACKWARD computes it again."""
-CACHED_SLOPES = 2**24
-"""The same in the exponential form, in which tanh′ is quicker to compute than to fetch from beyond the caches."""
-EXPONENTIALS_FROM = 2**12
-"""The arcs that it takes for the exponential form to repay its launches. `predictor.py` takes only smaller graphs."""
 _EXPONENTIALS_BETWEEN = 2**-5, 30.0
 """The range of the largest |Q_n + R_a| in which the exponential form is accurate.
 
 It gives T_a to an absolute error of about eps, which would drown smaller terms. Up to the upper limit, a P_u whose
 exponential saturates also saturates T_a.
 """
-_MARGIN = 1e-4
-"""By this share a bound on a column's norm must clear μ, so that rounding cannot decide."""
-
-
-def may_use_exponentials(job: Job) -> bool:
-    """Whether the exponential form of tanh would save time, and its rounding cannot delay a loop.
-
-    tanh(p + q) = 1 − 2 / (1 + exp(2p) exp(2q)), so an arc takes a division, and the exponentials are taken once a node.
-    """
-    tol_is_near_rounding = 0 < job.options.tol < 512 * np.finfo(job.options.dtype).eps
-    return job.arcs >= max(EXPONENTIALS_FROM, 2 * job.nodes) and not tol_is_near_rounding
-
-
-def keeps_slopes(job: Job) -> bool:
-    """Whether `jacobian` stores tanh′ for each arc."""
-    size = job.arcs * padded(job.options.hidden[0], job.options) * job.itemsize
-    limit = min(KEPT_SLOPES, CACHED_SLOPES) if may_use_exponentials(job) else KEPT_SLOPES
-    return job.training and size <= limit
 
 
 def deltas_by_ends(job: Job) -> DeltaRows:
     """The deltas of a schedule that applies h's first layer to each end of the arcs apart."""
     return DeltaRows(output=job.nodes, by_target=job.nodes, by_source=job.nodes, by_arc=job.labelled_arcs)
-
-
-class FactoredBuffers:
-    """The terms of the equations above, and the weights, in rows that are padded to whole vectors."""
-
-    def __init__(self, job: Job, zeros: Allocate) -> None:
-        options = job.options
-        s, hi = options.state_dim, options.hidden[0]
-        state_row, hidden_row = padded(s, options), padded(hi, options)
-        self.P = zeros((job.nodes, hidden_row))
-        self.Q = zeros((job.nodes, hidden_row))
-        self.U = zeros((job.nodes, hidden_row))
-        self.R = zeros((job.labelled_arcs, hidden_row))
-        self.spare = zeros((job.nodes, hidden_row))
-        self.slopes = zeros((job.arcs if keeps_slopes(job) else 0, hidden_row))
-        """1 − T_a² at the fixed point."""
-        self.W1_transposed = zeros((hi, state_row))
-        self.W_x_transposed = zeros((s, hidden_row))
-        self.W_x = zeros((hi, state_row))
-        self.W1 = zeros((s, hidden_row))
-        self.b1 = zeros((1, state_row))
-        self.zero_row = zeros((1, max(state_row, hidden_row)))
-        self.padded = PaddedRows(job, zeros)
-        if job.training:
-            self.V = zeros((job.nodes, hidden_row))
-            """W1ᵀ z_n, which BACKWARD's neighbours read as FORWARD's read P."""
-            # For the bounds of `kernels/cpu/norms.py`:
-            self.powers = zeros((s, state_row)), zeros((s, state_row))
-            self.factors = zeros((2, s, hi + 1))
-            self.paths = zeros((state_row // lanes(options), (s + 1) // 2, hi, 2 * lanes(options)))
 
 
 def _project(step: FusedStep, value: Array) -> None:
@@ -134,7 +79,8 @@ class FactoredSchedule(Schedule):
 
     @classmethod
     def index_count(cls, job: Job) -> int:
-        return adjacency_indices(job, with_arc_numbers=job.architecture.arc_label_dim > 0)
+        multiplicities = job.arcs // 4 if job.training else 0
+        return adjacency_indices(job, with_arc_numbers=job.architecture.arc_label_dim > 0) + multiplicities
 
     @classmethod
     def delta_rows(cls, job: Job) -> DeltaRows:
@@ -143,9 +89,8 @@ class FactoredSchedule(Schedule):
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
         self.cpu = cast(CpuDevice, bound.device)
-        self.own = own = self.allocate(bound.job, bound.device.tile, bound.device.zeros)
-        self.exponential = False
-        """Whether, in this epoch, P, Q and R hold exp(2 × their terms)."""
+        self.own = own = self.allocate(bound.job, bound.device.tile, bound.zeros)
+        self._set_form(exponential=False)
         self._in_degree = bound.graph.in_degree.astype(bound.real)
         self.forward_step = self._step(
             steps.Layers(own.W1_transposed, own.W_x_transposed, own.U, own.zero_row),
@@ -156,10 +101,7 @@ class FactoredSchedule(Schedule):
                 steps.Layers(own.W_x, own.W1, own.zero_row, own.zero_row),
                 NodeUpdate(own.padded.in_place_of(bound.buffers.b), bound.g.scale[:0], bound.g.scale, True),
             )
-            self._fan_out = self._fan_out_for_bounds()
-            ranking = np.tile(np.arange(bound.options.state_dim, dtype=np.int32), (3, 1))
-            self._columns = norms.Columns(own.factors, ranking, own.paths)
-            self._norm_work = np.zeros((MAX_CHUNKS, 8), np.int64)
+            self._penalty = FactoredPenalty(bound, own, self.backward_step)
 
     def _step(self, layers: steps.Layers, update: NodeUpdate) -> FusedStep:
         """The fused step of FORWARD or, if `update.backward`, of BACKWARD. Both run `factored_loop`."""
@@ -168,7 +110,7 @@ class FactoredSchedule(Schedule):
         return FusedStep(
             bound,
             loop=steps.factored_loop,
-            model=(self._terms(outgoing=backward), layers),
+            model=(self._outgoing if backward else self._incoming, layers),
             update=update,
             constant=bound.buffers.b if backward else None,
             table=own.V if backward else own.P,
@@ -178,31 +120,19 @@ class FactoredSchedule(Schedule):
             order=AdjacencyOf(backward, goes_by_colour(bound.options), bound.job.architecture.arc_label_dim > 0),
         )
 
-    def _fan_out_for_bounds(self) -> np.ndarray:
-        """The weight of the arcs that leave each node, in the order in which BACKWARD visits the nodes."""
-        bound, halo = self.bound, self.bound.halo
-        mean = bound.options.aggregation == "mean"
-        fan_out = (mean_fan_out(bound.graph) if mean else bound.graph.out_degree).astype(bound.real)
-        if halo is not None:  # a bound on a part of a node's arcs rules nothing out
-            fan_out[halo.border] = np.inf
-            fan_out[halo.owned :] = np.inf
-        return fan_out[self.backward_step.traversal().adjacency.nodes]
-
-    def _terms(self, outgoing: bool) -> Terms:
-        """What a sum over the arcs into each node reads, or one over the arcs that leave it."""
+    def _set_form(self, exponential: bool) -> None:
+        """Set what sums over arcs read, given whether P, Q and R hold exp(2 × their terms) in this epoch."""
         own = self.own
-        if outgoing:
-            return Terms(own.P, own.Q, own.R, own.slopes, own.V, self.exponential)
-        return Terms(own.Q, own.P, own.R, own.slopes, own.P, self.exponential)
+        self.exponential = exponential
+        self._incoming = Terms(own.Q, own.P, own.R, own.slopes, own.P, exponential)
+        if self.bound.job.training:
+            self._outgoing = Terms(own.P, own.Q, own.R, own.slopes, own.V, exponential)
+            self._outgoing_with_scales = self._outgoing._replace(extra=self.bound.g.scale.reshape(-1, 1))
 
-    def _over_arcs(self, outgoing: bool) -> tuple[np.ndarray, Adjacency]:
-        """The plan and the adjacency list of such a sum."""
+    def _over_arcs(self, outgoing: bool) -> tuple[Plan, Adjacency]:
+        """The plan and the adjacency list of a sum over the arcs into each node, or over those that leave it."""
         traversal = (self.backward_step if outgoing else self.forward_step).traversal()
         return traversal.plan, traversal.adjacency
-
-    def _terms_with_scales(self) -> Terms:
-        """The terms of the outgoing arcs, with the share that each has under mean aggregation."""
-        return self._terms(outgoing=True)._replace(extra=self.bound.g.scale.reshape(-1, 1))
 
     def setup(self) -> None:
         self.label_setup()
@@ -245,10 +175,10 @@ class FactoredSchedule(Schedule):
         exponential = lowest <= size <= highest
         if exponential == self.exponential:
             return
-        self.exponential = exponential
+        self._set_form(exponential)
         for step in (self.forward_step, self.backward_step) if bound.job.training else (self.forward_step,):
             _, layers = step.model
-            step.model = self._terms(outgoing=step.backward), layers
+            step.model = self._outgoing if step.backward else self._incoming, layers
 
     def equation(self, backward: bool) -> Equation:
         return FusedEquation(self.backward_step if backward else self.forward_step)
@@ -258,17 +188,13 @@ class FactoredSchedule(Schedule):
         """P at the fixed point, any kept slopes, and Σ T_a² and Σ T_a⁴ by source, which bound the column norms."""
         bound, own = self.bound, self.own
         _project(self.forward_step, bound.buffers.x.value)
-        bound.run(over_arcs.squares, *self._over_arcs(outgoing=True), self._terms_with_scales(), own.spare, own.V)
+        bound.run(over_arcs.squares, *self._over_arcs(outgoing=True), self._outgoing_with_scales, own.spare, own.V)
 
     def measure_norms(self, threshold: float) -> None:
-        """Cheap bounds rule out most columns, and only the rest are computed exactly."""
-        bound, own = self.bound, self.own
-        self.cpu.call(norms.describe_columns, bound.parameters.weights, self.net, self._columns)
-        gain = self.cpu.call(norms.spectral_bound, own.W1, own.W1_transposed, own.powers, own.zero_row, self._columns)
-        limits = bound.real(threshold * (1 - _MARGIN)), bound.real(gain)
-        for_bounds = (own.spare, own.V), self._fan_out, self._columns, limits
-        arcs = *self._over_arcs(outgoing=True), self._terms_with_scales()
-        bound.run(norms.column_norms, *arcs, *for_bounds, bound.buffers.norms, self._norm_work)
+        self._penalty.measure_norms(self._outgoing_with_scales, threshold)
+
+    def add_penalty_gradient(self, listed: Array, count: int, mu: float, slope: float) -> None:
+        self._penalty.add_gradient(self._incoming, listed, count, mu, slope)
 
     @instruction
     def transition_weight_gradient(self) -> None:
@@ -276,7 +202,7 @@ class FactoredSchedule(Schedule):
         g, net = bound.g, self.net
         deltas = bound.deltas
         x, z = bound.buffers.x.value, bound.buffers.z.value
-        incoming, outgoing = self._terms(outgoing=False), self._terms(outgoing=True)
+        incoming, outgoing = self._incoming, self._outgoing
         sums = own.spare
         _project(self.backward_step, z)
         bound.run(over_arcs.source_sums, *self._over_arcs(outgoing=True), outgoing, sums)
@@ -293,6 +219,5 @@ class FactoredSchedule(Schedule):
         done = {"label_setup": (int(self.exponential),), "transition": self.forward_step.take_visits()}
         if self.bound.job.training:
             done["adjoint"] = self.backward_step.take_visits()
-            done["column_norms"] = tuple(self._norm_work.sum(0)[:3].tolist())
-            self._norm_work.fill(0)
+            done |= self._penalty.take_work_done()
         return done

@@ -8,7 +8,7 @@ from gnn_numba.kernels.cpu.memory import at, put, strided, view
 from gnn_numba.kernels.cpu.rows import (
     Adjacency,
     Terms,
-    activation_of,
+    activation_on_arc,
     exponentiate_rows,
     sum_activations_and_slopes,
     sum_deltas,
@@ -61,15 +61,11 @@ def arc_gradient(tile: Tile, g: Arcs, net: Net, incoming: Terms, V: Array, delta
     labels = panel(tile, 1)
     hi = units(net, 1)
     width = g.arc_labels.shape[1]
-    P = view(incoming.other)
-    Q = view(incoming.own)
-    R = view(incoming.R)
     rows = strided(panel(tile, 4), V.shape[1])
     for a in range(tile.start, tile.start + tile.size):
-        u, n = g.source[a], g.target[a]
         for k in range(0, V.shape[1], lane_count(HALF, rows)):
-            t = activation_of(load(HALF, Q, n, k), load(HALF, P, u, k), load(HALF, R, a, k), True, incoming.exponential)
-            store(rows, a - tile.start, k, fma(-t, t, like(t, 1)) * load(HALF, view(V), n, k))
+            t = activation_on_arc(g, incoming, a, k)
+            store(rows, a - tile.start, k, fma(-t, t, like(t, 1)) * load(HALF, view(V), g.target[a], k))
     load_rows(tile, hidden, at(rows, -tile.start, 0), hi)
     load_rows(tile, labels, view(g.arc_labels), width)
     add_outer(tile, arc_label_matrix(tile.gradient, net, width), hidden, labels, (hi, width))

@@ -10,6 +10,7 @@ The first suits saturated units, and the second nearly linear ones. The third, w
 of many units cancel. Over a node's arcs, they need only Σ T_a² and Σ T_a⁴ (the third by Cauchy and Schwarz).
 
 The columns are ranked by ‖(W1 W_x)_j‖₁ and cut into groups of a vector each. A node needs only its leading groups.
+Of the arcs that have the same block, only one is computed: see `engine/equal_blocks.py`.
 """
 
 import math
@@ -18,11 +19,11 @@ from typing import NamedTuple
 from gnn_numba.kernels.cpu.blocks import elementwise, load_rows, matmul
 from gnn_numba.kernels.cpu.memory import at, get, put, strided, view
 from gnn_numba.kernels.cpu.products import multiply
-from gnn_numba.kernels.cpu.rows import Adjacency, Terms, slope_of
+from gnn_numba.kernels.cpu.rows import Adjacency, Terms, arcs_at, slope_of
 from gnn_numba.kernels.cpu.simd import HALF, LINE, fma, halves, lane_count, like, load, store
 from gnn_numba.kernels.cpu.tiling import TILE, tiled
 from gnn_numba.kernels.jit import inline, kernel, routine
-from gnn_numba.kernels.layout import ZERO, Array, Block, Lanes, Net, Tile
+from gnn_numba.kernels.layout import ZERO, Array, Block, Lanes, Net, Segments, Tile
 from gnn_numba.kernels.network import matrix, units
 from gnn_numba.kernels.panels import add_magnitude, add_product, fill, panel, repeated
 
@@ -37,6 +38,16 @@ class Columns(NamedTuple):
     """[0, j]: m_kj for each k, then ‖(W1 W_x)_j‖₁.  [1, j]: W_x[k, j]² for each k, then the sum of row [0, j]."""
     ranking: Array  # [0]: the columns in order; [1]: how many groups it takes to include each; [2]: 0 .. s - 1
     paths: Array  # [group, i // 2, k]: W1[i, k] W_x[k, j] for the group's j, and the same for i + 1
+    limits: Array  # μ, and the `spectral_bound`
+
+
+class Leaving(NamedTuple):
+    """The arcs that leave each node."""
+
+    adjacency: Adjacency
+    arcs: Segments  # their numbers, in the same order
+    multiplicity: Array  # by those numbers
+    fan_out: Array  # the sum of their aggregation factors, for each place of the adjacency. Infinite if no bound holds.
 
 
 @kernel
@@ -68,7 +79,7 @@ def describe_columns(weights: Array, net: Net, columns: Columns) -> None:
     w1 = matrix(view(weights), net, 2)
     hi = units(net, 1)
     s = units(net, 2)
-    factors, ranking, paths = columns
+    factors, ranking, paths, _ = columns
     lanes = lane_count(HALF, w0)
     zero = like(get(w0, 0, 0), 0)
     for k in range(hi):
@@ -110,7 +121,7 @@ def _with_slack(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
 
 
 @routine
-def _rule_out(tile: Tile, sums: tuple, weight: Block, columns: Columns, limits: tuple, needed: Block) -> None:
+def _rule_out(tile: Tile, sums: tuple, weight: Block, columns: Columns, needed: Block) -> None:
     """Note in `needed` how many groups of columns may exceed μ at each node, by the three bounds above.
 
     `sums` are Σ T_a² and Σ T_a⁴, and `weight` is each node's sum of aggregation factors.
@@ -120,7 +131,8 @@ def _rule_out(tile: Tile, sums: tuple, weight: Block, columns: Columns, limits: 
     direct = panel(tile, 2)
     spread = panel(tile, 3)
     rows = panel(tile, 4)
-    mu, gain = limits
+    mu = columns.limits[0]
+    gain = columns.limits[1]
     factors = columns.factors
     s = factors.shape[1]
     hi = factors.shape[2] - 1
@@ -227,53 +239,59 @@ def _add_exact(tile: Tile, slopes: Block, count: int, padded: int, paths: Array,
     tally[tile.chunk, 2] += count
 
 
+@routine
+def _fetch_slopes(tile: Tile, slopes: Block, count: int, outgoing: Adjacency, terms: Terms) -> None:
+    """Fill a row with 1 − T_a² for each listed arc, times its multiplicity and its aggregation factor.
+
+    Index row 1 holds each one's source in the tile, row 3 its position in the adjacency, and row 4 its multiplicity.
+    """
+    for i in range(count):
+        node = get(view(outgoing.nodes), 0, tile.start + get(tile.indices, 1, i))
+        a = get(tile.indices, 3, i)
+        factor = like(get(slopes, 0, 0), get(tile.indices, 4, i))
+        if len(terms.extra):
+            factor *= get(view(terms.extra), get(view(outgoing.neighbour), 0, a), 0)
+        for c in range(0, terms.own.shape[1], lane_count(HALF, slopes)):
+            slope = slope_of(outgoing, terms, node, a, c)
+            store(slopes, i, c, slope * like(slope, factor))
+
+
 @tiled(panels=5)
 def column_norms(
-    tile: Tile,
-    outgoing: Adjacency,
-    terms: Terms,
-    sums: tuple,
-    fan_out: Array,
-    columns: Columns,
-    limits: tuple,
-    norms: Array,
-    tally: Array,
+    tile: Tile, leaving: Leaving, terms: Terms, sums: tuple, columns: Columns, norms: Array, tally: Array
 ) -> None:
-    """Set `norms` to c_uj, or to 0 where a bound shows it to be at most μ. `limits` are μ and the `spectral_bound`.
+    """Set `norms` to c_uj, or to 0 where a bound shows it to be at most μ.
 
-    `sums` are those of `squares`, and `fan_out` the sum of the aggregation factors over the arcs that leave a node,
-    both in the order of `outgoing`. No bound holds where that is infinite. `terms.extra` has the factors, if any.
+    `sums` are those of `squares`, in the order of the adjacency. `terms.extra` has the aggregation factors, if any.
     """
+    outgoing = leaving.adjacency
     needed = tile.indices
     nodes = at(view(outgoing.nodes), 0, tile.start)
-    first = at(view(outgoing.indptr), 0, tile.start)
-    _rule_out(tile, sums, at(view(fan_out), 0, tile.start), columns, limits, needed)
-    lanes = lane_count(HALF, tile.scratch)
+    _rule_out(tile, sums, at(view(leaving.fan_out), 0, tile.start), columns, needed)
     padded = terms.own.shape[1]
-    count = 0
-    width = len(columns.paths) * lanes
+    width = len(columns.paths) * lane_count(HALF, tile.scratch)
     slopes = strided(tile.scratch, padded)
     ranked = strided(panel(tile, 2), width)
     for k in range(tile.size * width):
         put(ranked, 0, k, 0)
+    count = 0
     for r in range(tile.size):
-        a = get(first, 0, r) + 0  # the sum widens it to 64 bits
-        end = get(first, 0, r + 1) if get(needed, 0, r) else 0
-        while a < end:
+        if not get(needed, 0, r):
+            continue
+        first, end = arcs_at(outgoing, tile.start + r)
+        numbers = at(view(leaving.arcs.indices), 0, get(view(leaving.arcs.indptr), 0, get(nodes, 0, r)) - first)
+        for a in range(first, end):  # each arc is written down, and overwritten unless it is counted
+            multiplicity = get(view(leaving.multiplicity), 0, get(numbers, 0, a))
             put(tile.indices, 1, count, r)
             put(tile.indices, 2, count, get(needed, 0, r))
-            c = 0
-            while c < padded:
-                slope = slope_of(outgoing, terms, get(nodes, 0, r), a, c)
-                if len(terms.extra):
-                    slope = slope * like(slope, get(view(terms.extra), get(view(outgoing.neighbour), 0, a), 0))
-                store(slopes, count, c, slope)
-                c += lanes
-            a += 1
-            count += 1
+            put(tile.indices, 3, count, a)
+            put(tile.indices, 4, count, multiplicity)
+            count += multiplicity > 0
             if count == TILE:
+                _fetch_slopes(tile, slopes, count, outgoing, terms)
                 _add_exact(tile, slopes, count, padded, columns.paths, ranked, tally)
                 count = 0
+    _fetch_slopes(tile, slopes, count, outgoing, terms)
     _add_exact(tile, slopes, count, padded, columns.paths, ranked, tally)
     for rank in range(norms.shape[1]):
         column = at(view(norms), 0, columns.ranking[0, rank])

@@ -1,9 +1,17 @@
 """Small matrix products on padded rows. As in `rows.py`, the usual sizes have copies of their own."""
 
-from gnn_numba.kernels.cpu.memory import get, stride_of, strided, view
+from gnn_numba.kernels.cpu.memory import at, get, put, stride_of, strided, view
 from gnn_numba.kernels.cpu.simd import HALF, LINE, Width, fma, lane_count, like, load, store
 from gnn_numba.kernels.jit import inline, routine
-from gnn_numba.kernels.layout import Array, Block, Lanes
+from gnn_numba.kernels.layout import Array, Block, Lanes, Tile
+
+
+@routine
+def count_up(tile: Tile) -> Block:
+    """Write 0, 1, 2, … into index row 2, and return that. As a list of rows, it leaves them in order."""
+    for i in range(tile.size):
+        put(tile.indices, 2, i, i)
+    return at(tile.indices, 2, 0)
 
 
 @inline

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from gnn_numba.kernels.cpu.memory import get, prefetch, strided, view
 from gnn_numba.kernels.cpu.simd import HALF, LINE, Width, exp2x, fma, lane_count, like, load, store, tanh
 from gnn_numba.kernels.jit import Function, inline, named, routine
-from gnn_numba.kernels.layout import Array, Block, Kernel, Lanes
+from gnn_numba.kernels.layout import Arcs, Array, Block, Kernel, Lanes
 
 RUN = 256  # a hub's arcs are summed in runs of this length, so that it keeps its precision
 AHEAD = 32  # how many arcs ahead a row is prefetched
@@ -72,6 +72,16 @@ def activation_of(own: Lanes, other: Lanes, of_arc: Lanes, labelled: bool, expon
         factor = own * of_arc if labelled else own
         return like(own, 1) - like(own, 2) / fma(factor, other, like(own, 1))
     return tanh(own + other + of_arc if labelled else own + other)
+
+
+@inline
+def activation_on_arc(g: Arcs, incoming: Terms, a: int, c: int) -> Lanes:
+    """Half a line of T_a from column c on, by the arc's number."""
+    own = load(HALF, view(incoming.own), g.target[a], c)
+    other = load(HALF, view(incoming.other), g.source[a], c)
+    labelled = len(incoming.R) > 0
+    of_arc = load(HALF, view(incoming.R), a, c) if labelled else own
+    return activation_of(own, other, of_arc, labelled, incoming.exponential)
 
 
 @inline

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gnn_numba.kernels.cpu.loops import LoopRecord, NodeUpdate, Step, list_awake, looped, per_node, update_nodes
 from gnn_numba.kernels.cpu.memory import at, get, prefetch, put, strided, view
-from gnn_numba.kernels.cpu.products import multiply
+from gnn_numba.kernels.cpu.products import count_up, multiply
 from gnn_numba.kernels.cpu.rows import (
     AHEAD,
     RUN,
@@ -22,7 +22,7 @@ from gnn_numba.kernels.cpu.rows import (
 )
 from gnn_numba.kernels.cpu.simd import FOUR, HALF, fma, lane_count, like, load, store, totals
 from gnn_numba.kernels.cpu.tiling import tiled
-from gnn_numba.kernels.jit import inline, routine
+from gnn_numba.kernels.jit import inline
 from gnn_numba.kernels.layout import Array, Block, Lanes, Tile
 from gnn_numba.kernels.panels import panel
 
@@ -42,14 +42,6 @@ class Layers(NamedTuple):
     zeros: Array  # one padded row
 
 
-@routine
-def _count_up(tile: Tile) -> Block:
-    """Write 0, 1, 2, … into index row 2, and return that. As a list of rows, it leaves them in order."""
-    for i in range(tile.size):
-        put(tile.indices, 2, i, i)
-    return at(tile.indices, 2, 0)
-
-
 @tiled(panels=5)
 def factored_step(
     tile: Tile, adjacency: Adjacency, model: tuple, update: NodeUpdate, record: LoopRecord, step: Step
@@ -61,7 +53,7 @@ def factored_step(
         return
     places = tile.indices
     nodes = at(tile.indices, 1, 0)
-    in_order = _count_up(tile)
+    in_order = count_up(tile)
     sums = strided(tile.scratch, step.spare.shape[1])
     values = strided(panel(tile, 3), step.new.shape[1])
 
@@ -90,7 +82,7 @@ factored_loop = looped(factored_step)  # which `FusedStep.launch` calls
 def project(tile: Tile, model: tuple, update: NodeUpdate, values: Array, out: Array) -> None:
     """Compute the projection of every node's value, as a factored step leaves it. A loop starts from this."""
     terms, layers = model
-    in_order = _count_up(tile)
+    in_order = count_up(tile)
     x = at(view(values), tile.start, 0)
     s = len(layers.onto)
     if update.backward and len(update.scale):

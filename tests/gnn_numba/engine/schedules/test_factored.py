@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnn_numba import GNN, Graph
-from gnn_numba.engine import epoch, predictor
-from gnn_numba.engine.schedules import factored
+from gnn_numba.engine import epoch, equal_blocks, predictor
+from gnn_numba.engine.schedules import factored, factored_buffers
 from gnn_numba.instrumentation import profile
 from tests.support import REFERENCE, assert_close, assert_same_weights, awkward_graph, check_reference
 
@@ -54,7 +54,7 @@ def test_exponentials_match_the_reference_cases(path, monkeypatch):
 )
 @pytest.mark.slow
 def test_each_form_gives_the_tables_gradient_at_its_closed_form(s, hi, arc_labels, aggregation, tol, kept, monkeypatch):
-    monkeypatch.setattr(factored, "KEPT_SLOPES", kept * factored.KEPT_SLOPES)
+    monkeypatch.setattr(factored_buffers, "KEPT_SLOPES", kept * factored_buffers.KEPT_SLOPES)
     graph = awkward_graph(900, 5000, 2, arc_labels, hub=600)
     model = changed(
         GNN(state_dim=s, hidden=(hi,), aggregation=aggregation, dtype="float64", tol=tol, max_iter=60), graph
@@ -98,7 +98,7 @@ def test_the_form_follows_the_weights_from_epoch_to_epoch():
 
 def test_a_tight_tolerance_and_the_small_graph_predictor_keep_to_tanh():
     assert after_forward(GNN()).F.exponential and not after_forward(GNN(tol=1e-6)).F.exponential
-    assert predictor.MOST_ARCS < factored.EXPONENTIALS_FROM
+    assert predictor.MOST_ARCS < factored_buffers.EXPONENTIALS_FROM
 
 
 @given(st.integers(1, 20), st.integers(1, 40), st.floats(-3, 1.5), st.floats(-8, 4), st.floats(0.02, 0.98))
@@ -124,3 +124,42 @@ def test_bounds_rule_nodes_out(bias):
     ops.F.jacobian()
     exact = ops.penalty.norms_above(-1.0).copy()
     assert exact.all() and not ops.penalty.norms_above(8 * exact.max() if bias else 1.1 * exact.max()).any()
+
+
+def with_categories(arc_labels):
+    """A graph in which many of a node's arcs have the same block: its labels take three values, and any arcs' two."""
+    rng = np.random.default_rng(0)
+    arcs = awkward_graph(300, 4500, hub=400).edge_index
+    return Graph(arcs, np.eye(3)[rng.integers(3, size=300)], rng.integers(2, size=(arcs.shape[1], arc_labels)))
+
+
+def half_offending(graph, **options):
+    model = changed(GNN(state_dim=5, hidden=(11,), dtype="float64", tol=0, max_iter=30, **options), graph)
+    ops = after_forward(model, graph)
+    ops.F.jacobian()
+    return model.with_options(mu=float(np.median(ops.penalty.norms_above(-1.0).max(1))))
+
+
+@pytest.mark.parametrize("aggregation", ["sum", "mean"])
+@pytest.mark.parametrize("arc_labels", [0, 1])
+def test_one_arc_stands_for_those_with_the_same_block(aggregation, arc_labels):
+    graph = with_categories(arc_labels)
+    model = half_offending(graph, aggregation=aggregation)
+    counts = equal_blocks.multiplicity(after_forward(model, graph).bound)
+    assert counts.sum() == graph.num_arcs > np.count_nonzero(counts)
+    assert_as_table(model, graph, Y[:300], 1e-11)
+    masked = model.with_options(dropout=0.5)  # which makes equal labels differ
+    factored_run, table_run = (
+        masked.with_options(schedule=name).fit(graph, Y[:300], epochs=3) for name in ("factored", "table")
+    )
+    assert_close(factored_run["penalty"].to_numpy(), table_run["penalty"].to_numpy(), 1e-9)
+
+
+@pytest.mark.slow
+def test_the_penalty_costs_its_closed_form_and_a_fraction_of_the_tables():
+    graph = with_categories(0)
+    model = half_offending(graph)
+    ours, table = (profile(model.with_options(schedule=name), graph, Y[:300], 1) for name in ("factored", "table"))
+    assert ours["flops"].tolist() == ours["predicted_flops"].tolist()
+    flops = [each.set_index("instruction").at["penalty_gradient", "flops"] for each in (ours, table)]
+    assert 0 < 3 * flops[0] < flops[1]
