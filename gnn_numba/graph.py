@@ -369,3 +369,14 @@ class Graph:
             f"Graph(nodes={self.num_nodes}, arcs={self.num_arcs}, graphs={self.num_graphs}, "
             f"node_label_dim={self.node_label_dim}, arc_label_dim={self.arc_label_dim})"
         )
+
+
+def unchecked_graph(
+    edge_index: np.ndarray, node_labels: Matrix, arc_labels: np.ndarray, graph_index: np.ndarray, node_ids: np.ndarray
+) -> Graph:
+    """A graph of arrays that are already as the constructor would leave them, such as parts of another graph's."""
+    graph = object.__new__(Graph)
+    arrays = dict(zip(_ASSIGNABLE, (edge_index, node_labels, arc_labels, graph_index, node_ids), strict=True))
+    sizes = {"num_nodes": len(graph_index), "num_arcs": len(arc_labels)}
+    graph._replace_attributes(arrays | sizes | {"num_graphs": int(graph_index.max(initial=-1)) + 1})
+    return graph

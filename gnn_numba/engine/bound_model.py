@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gnn_numba.engine.buffers import BoundGraph, Deltas
+from gnn_numba.engine.buffers import Allocate, BoundGraph, Deltas
 from gnn_numba.engine.instructions import Meter, instruction
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.label_gradient import LabelGradient
@@ -132,7 +132,12 @@ class BoundModel:
         return self.device.release(gradient.of_nodes), self.bound.sorted_arcs.as_given(of_arcs)
 
 
-def bind(parameters: Parameters, graph: Graph, training: bool = True, dense: bool = False) -> BoundModel:
-    """Bind parameters to a graph, under the schedule that suits it. Without `training`, only FORWARD can run."""
+def bind(
+    parameters: Parameters, graph: Graph, training: bool = True, dense: bool = False, zeros: Allocate | None = None
+) -> BoundModel:
+    """Bind parameters to a graph, under the schedule that suits it. Without `training`, only FORWARD can run.
+
+    Its buffers come from `zeros`, or else straight from the device.
+    """
     job = Job.of(parameters.architecture, graph, training, dense)
-    return BoundModel(schedule_for(job)(BoundGraph(job, graph, parameters)))
+    return BoundModel(schedule_for(job)(BoundGraph(job, graph, parameters, zeros)))

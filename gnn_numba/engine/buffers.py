@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -86,8 +87,10 @@ class SegmentSum(NamedTuple):
 class BoundGraph:
     """One graph on the device of some `Parameters`, with its buffers and the means to launch kernels on it."""
 
-    def __init__(self, job: Job, graph: Graph, parameters: Parameters) -> None:
+    def __init__(self, job: Job, graph: Graph, parameters: Parameters, zeros: Allocate | None = None) -> None:
         device = parameters.device
+        self.zeros = zeros or device.zeros
+        """Where its buffers come from."""
         self.job = job
         self.options = job.options
         self.graph = graph
@@ -103,13 +106,20 @@ class BoundGraph:
         """The graph as kernels read it."""
         self.each_node = device.plan(job.nodes)
         self.each_arc = device.plan(job.arcs)
-        self.by_target = self.segment_sum(self.sorted_arcs.first_in)
-        if job.training:
-            self.by_source = self.segment_sum(self.sorted_arcs.first_out, self.sorted_arcs.leaving)
-        self.buffers = Buffers(job, device.zeros)
-        self.nothing = device.zeros((0, 1))
+        self.buffers = Buffers(job, self.zeros)
+        self.nothing = self.zeros((0, 1))
         """What a kernel gets in place of an optional table."""
         self.deltas = Deltas(job, DeltaRows(), lambda shape: self.nothing)
+
+    @cached_property
+    def by_target(self) -> SegmentSum:
+        """The sum over the arcs into each node."""
+        return self.segment_sum(self.sorted_arcs.first_in)
+
+    @cached_property
+    def by_source(self) -> SegmentSum:
+        """The sum over the arcs that leave each node."""
+        return self.segment_sum(self.sorted_arcs.first_out, self.sorted_arcs.leaving)
 
     def _upload_graph(self) -> Arcs:
         graph, arcs = self.graph, self.sorted_arcs

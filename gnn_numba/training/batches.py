@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gnn_numba.graph import Graph, offsets
+from gnn_numba.graph import Graph, offsets, unchecked_graph
 from gnn_numba.training.targets import Targets
 
 
@@ -17,6 +17,10 @@ class Groups:
     def first_of(self, groups: np.ndarray) -> np.ndarray:
         """The first item of each of these groups."""
         return self._order[self._indptr[groups]]
+
+    def of_one(self, group: int) -> np.ndarray:
+        """The items of one group, in their original order."""
+        return self._order[self._indptr[group] : self._indptr[group + 1]]
 
     def of(self, groups: np.ndarray) -> np.ndarray:
         """All items of these groups, in their original order."""
@@ -43,6 +47,8 @@ class Pieces:
         count = int(self._piece.max(initial=-1)) + 1
         self._nodes = Groups(self._piece, count)
         self._arcs = Groups(self._piece[graph.edge_index[1]], count)
+        self._new_number = np.zeros(graph.num_nodes, np.int32)
+        """Of each node, within the latest batch that had it."""
         self._rows = Groups(targets.rows if targets.per_graph else self._piece[targets.rows], count)
         self.supervised = np.flatnonzero(self._rows.sizes)
         self.first_positions = positions[self._nodes.first_of(self.supervised)]
@@ -63,12 +69,13 @@ class Pieces:
         """Some pieces, in rising order, as a graph with its targets, and the nodes of which it is made."""
         graph = self.graph
         nodes, arcs = self._nodes.of(pieces), self._arcs.of(pieces)
-        batch = Graph(
-            np.searchsorted(nodes, graph.edge_index[:, arcs]),
-            graph.node_labels[nodes],
-            graph.arc_labels[arcs],
-            np.searchsorted(pieces, self._piece[nodes]),
-            nodes if graph.node_ids is None else graph.node_ids[nodes],
+        self._new_number[nodes] = np.arange(len(nodes))
+        batch = unchecked_graph(
+            edge_index=self._new_number.take(graph.edge_index.take(arcs, axis=1)),
+            node_labels=graph.node_labels[nodes],
+            arc_labels=graph.arc_labels.take(arcs, axis=0),
+            graph_index=np.searchsorted(pieces, self._piece.take(nodes)).astype(np.int32),
+            node_ids=nodes if graph.node_ids is None else graph.node_ids.take(nodes),
         )
         targets = self.targets.take(self._rows.of(pieces), pieces if self.targets.per_graph else nodes)
         return batch, targets, nodes

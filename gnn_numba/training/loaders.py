@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gnn_numba.engine.arena import Arena
 from gnn_numba.engine.bound_model import BoundModel, bind
 from gnn_numba.engine.dropout import Dropout
 from gnn_numba.engine.parameters import Parameters
@@ -73,9 +74,19 @@ class MiniBatches(Loader):
     """Batches of `size` pieces. Training shuffles them by the seed and the epoch alone. Every batch starts cold."""
 
     def __init__(
-        self, pieces: Pieces, size: int, parameters: Parameters, loss: MakeLoss, row_names: np.ndarray, training: bool
+        self,
+        pieces: Pieces,
+        size: int,
+        parameters: Parameters,
+        loss: MakeLoss,
+        row_names: np.ndarray,
+        training: bool,
+        arena: Arena | None = None,
     ) -> None:
-        """`row_names` number the rows of outputs within the user's graph."""
+        """`row_names` number the rows of outputs within the user's graph.
+
+        With an `arena`, a batch can be used only until the next one that has that arena is made.
+        """
         super().__init__(parameters, pieces.targets)
         self.steps = -(-pieces.count // size)
         self.pieces = pieces
@@ -83,6 +94,7 @@ class MiniBatches(Loader):
         self.training = training
         self._make_loss = loss
         self._row_names = row_names
+        self._arena = arena
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         pieces = self.pieces
@@ -91,13 +103,17 @@ class MiniBatches(Loader):
             places = np.random.default_rng([self.parameters.architecture.options.seed, epoch]).permutation(places)
         by_step = Groups(places[pieces.numbers] // self.size, self.steps)
         for step in range(self.steps):
-            chosen = pieces.supervised[by_step.of(np.array([step]))]
+            chosen = pieces.supervised[by_step.of_one(step)]
             share = min(self.size, pieces.count - step * self.size) / pieces.count
             yield self._bind(chosen, epoch, share)
 
     def _bind(self, chosen: np.ndarray, epoch: int, share: float) -> Batch:
         graph, targets, nodes = self.pieces.extract(chosen)
-        model = bind(self.parameters, graph, self.training)
+        zeros = None
+        if self._arena is not None:
+            self._arena.start_again()
+            zeros = self._arena.zeros
+        model = bind(self.parameters, graph, self.training, zeros=zeros)
         if self.training and model.options.dropout:
             Dropout(model.bound, self.pieces.positions[nodes]).dropout(epoch)
         row_names = self._row_names[chosen if targets.per_graph else nodes]
@@ -143,13 +159,14 @@ def make_loaders(
     # The user's loss also validates, unless it knows only the outputs and there are targets to compare those with.
     validates = function is not None and (problem.summaries[-1].lacks_y or bool(wants(function, has_y=True)))
     functions = function, function if validates else None
+    arena = Arena(parameters.device) if problem.options.backend == "cpu" else None
     loaders: list[Loader] = []
     for k, (part, targets) in enumerate(zip(problem.parts, problem.targets, strict=True)):
         training = k == 0
         make_loss = _loss_maker(functions[k], part, parameters, scored=not training)
         row_names = _row_names(part, targets)
         if k in batched and size:
-            loaders.append(MiniBatches(batched[k], size, parameters, make_loss, row_names, training))
+            loaders.append(MiniBatches(batched[k], size, parameters, make_loss, row_names, training, arena))
         else:
             model = bind(parameters, part.graph, training)
             loaders.append(FullBatch(model, make_loss(targets, row_names), targets, part.origin.positions))

@@ -61,7 +61,7 @@ class AffineSchedule(Schedule):
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
         graph, arcs = bound.graph, bound.sorted_arcs
-        self.own = self.allocate(bound.job, bound.device.tile, bound.device.zeros)
+        self.own = self.allocate(bound.job, bound.device.tile, bound.zeros)
         self._mean = bound.options.aggregation == "mean"
         self._in_degree = graph.in_degree.astype(bound.real)
         self._over_sources = bound.segment_sum(arcs.first_in, arcs.source, bound.g.scale)

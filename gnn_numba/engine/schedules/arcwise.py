@@ -60,7 +60,7 @@ class ArcwiseSchedule(Schedule):
 
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
-        self.own = self.allocate(bound.job, bound.device.tile, bound.device.zeros)
+        self.own = self.allocate(bound.job, bound.device.tile, bound.zeros)
         self._in_degree = bound.device.array(bound.graph.in_degree.astype(bound.real))
 
     def setup(self) -> None:

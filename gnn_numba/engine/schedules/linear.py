@@ -64,7 +64,7 @@ class LinearSchedule(Schedule):
 
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
-        self.own = self.allocate(bound.job, bound.device.tile, bound.device.zeros)
+        self.own = self.allocate(bound.job, bound.device.tile, bound.zeros)
 
     def setup(self) -> None:
         self.linear_setup()
@@ -151,7 +151,7 @@ class StreamedSchedule(Schedule):
 
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
-        self.own = self.allocate(bound.job, bound.device.tile, bound.device.zeros)
+        self.own = self.allocate(bound.job, bound.device.tile, bound.zeros)
         self.forward_step = self._step(self.own.A, self.own.rho, backward=False)
         if bound.job.training:
             self.backward_step = self._step(self.own.A_by_source, bound.buffers.b, backward=True)

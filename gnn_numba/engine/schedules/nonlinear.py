@@ -27,7 +27,7 @@ class NonlinearSchedule(Schedule):
 
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
-        self.own = self.allocate(bound.job, bound.device.tile, bound.device.zeros)
+        self.own = self.allocate(bound.job, bound.device.tile, bound.zeros)
 
     def equation(self, backward: bool) -> Equation:
         return StepwiseEquation(self.bound, backward, self.adjoint if backward else self.transition)

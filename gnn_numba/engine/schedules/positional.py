@@ -50,7 +50,7 @@ class PositionalSchedule(Schedule):
 
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
-        self.own = self.allocate(bound.job, bound.device.tile, bound.device.zeros)
+        self.own = self.allocate(bound.job, bound.device.tile, bound.zeros)
 
     def equation(self, backward: bool) -> Equation:
         return StepwiseEquation(self.bound, backward, self.adjoint if backward else self.transition)
@@ -159,7 +159,7 @@ class PackedSchedule(Schedule):
 
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
-        self.own = self.allocate(bound.job, bound.device.tile, bound.device.zeros)
+        self.own = self.allocate(bound.job, bound.device.tile, bound.zeros)
         self._nodes, self._starts = bound.graph.derived(packing)
         if bound.job.training:
             rows = bound.graph.derived(_result_rows_by_source)
