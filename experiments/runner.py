@@ -36,7 +36,7 @@ import gnn_numba
 from gnn_numba.kernels.cpu.threads import start_threads
 from gnn_numba.parallel.communicator import ONE_PROCESS, Communicator
 
-from .precompile import compile_for
+from .precompile import compile_training
 from .workloads import VARIANTS
 
 _TIMED_FIRST = ("scaling", "degrees", "crossover", "shares", "estimates", "roofline", "traffic", "peers", "wireless")
@@ -118,6 +118,11 @@ def _start_worker(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def process_pool() -> ProcessPoolExecutor:
+    """A process of one thread for each core."""
+    return ProcessPoolExecutor(start_threads(), multiprocessing.get_context("spawn"), _start_worker, (os.getpid(),))
+
+
 def _on_all_ranks(steps: dict[int, Step], comm: Communicator) -> Iterator[tuple[int, Rows]]:
     """Run one step on each rank at a time. Rank 0 gets the rows."""
     keys = list(steps)
@@ -164,15 +169,14 @@ class Runner:
     def _on_all_cores(self, steps: dict[int, Step]) -> Iterator[tuple[int, Rows]]:
         """Run the steps in a pool. Small graphs use cores better as separate processes than as threads."""
         if self._pool is None:
-            context = multiprocessing.get_context("spawn")
-            self._pool = ProcessPoolExecutor(start_threads(), context, _start_worker, (os.getpid(),))
+            self._pool = process_pool()
         futures = {self._pool.submit(step): k for k, step in steps.items()}
         for future in as_completed(futures):
             yield futures[future], future.result()
 
     def compile(self) -> None:
         """Compile the kernels that most experiments need: the ordinary ones and those that count, at the same time."""
-        steps = [Step(compile_for, (list(VARIANTS.values()), counted)) for counted in (False, True)]
+        steps = [Step(compile_training, (list(VARIANTS.values()), counted)) for counted in (False, True)]
         for _ in self._results(dict(enumerate(steps)), timed=False):
             pass
         self.comm.sleep_until_all_arrive()

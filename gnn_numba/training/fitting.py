@@ -13,7 +13,7 @@ from gnn_numba.data import storage
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
-from gnn_numba.training import checkpoint
+from gnn_numba.training import checkpoint, second_compiler
 from gnn_numba.training.arguments import Data, Monitoring, Request
 from gnn_numba.training.checkpoint import Checkpoint
 from gnn_numba.training.loaders import make_loaders, pieces_of, warn_of_a_single_piece
@@ -42,19 +42,25 @@ def fit(request: Request, keep: Keep) -> pd.DataFrame:
 
         pieces = pieces_of(problem, settings.batch_size)
         warn_of_a_single_piece(pieces)
-        device = monitoring.accountant.device if monitoring.accountant else None
-        loaders = make_loaders(problem, pieces, settings.batch_size, data.loss, device)
-        trainer = Trainer(settings, loaders, monitoring.accountant)
-
-        saver = None
-        if monitoring.checkpoint is not None:
-            hashes = {version: problem.fingerprint(version) for version in checkpoint.versions_in_use(monitoring)}
-            saver = Checkpoint(monitoring.checkpoint, trainer, hashes, has_own_loss=data.loss is not None)
-            if monitoring.resume:
-                saver.restore()
-        run_epochs(problem, trainer, saver, monitoring, keep)
+        with nullcontext() if monitoring.accountant else second_compiler.on_a_cold_cache(problem.jobs()[0]):
+            device = monitoring.accountant.device if monitoring.accountant else None
+            loaders = make_loaders(problem, pieces, settings.batch_size, data.loss, device)
+            trainer = Trainer(settings, loaders, monitoring.accountant)
+            run_epochs(problem, trainer, _saver_of(problem, trainer, request), monitoring, keep)
     trainer.report()
     return trainer.table()
+
+
+def _saver_of(problem: Problem, trainer: Trainer, request: Request) -> Checkpoint | None:
+    """The run's checkpoint, if it has one. Under `resume`, the trainer is restored from it."""
+    monitoring = request.monitoring
+    if monitoring.checkpoint is None:
+        return None
+    hashes = {version: problem.fingerprint(version) for version in checkpoint.versions_in_use(monitoring)}
+    saver = Checkpoint(monitoring.checkpoint, trainer, hashes, has_own_loss=request.data.loss is not None)
+    if monitoring.resume:
+        saver.restore()
+    return saver
 
 
 def run_epochs(
