@@ -238,6 +238,7 @@ class GNN:
         class_weight: ClassWeight = None,
         callback: Callable[[pd.Series], object] | None = None,
         owned: ArrayLike | None = None,
+        min_improvement: float = 0.0,
     ) -> pd.DataFrame:
         """Train from the current weights.
 
@@ -270,6 +271,8 @@ class GNN:
                 A true result stops training.
             owned: with `local`, for one graph in pieces: the nodes of this rank's piece that it owns. The piece has
                 all arcs into those, and its `node_ids` are the numbers in the whole graph.
+            min_improvement: also stop once the last `patience` epochs have lowered the best validation loss by less
+                than this share of it.
 
         Returns:
             The history. Row k describes the weights before update k: `epoch`, `loss`, `penalty`, the steps `itf` and
@@ -285,7 +288,15 @@ class GNN:
 
         def request() -> Request:
             settings = Settings(
-                epochs, optimizer, learning_rate, weight_decay, patience, validate_every, batch_size, class_weight
+                epochs,
+                optimizer,
+                learning_rate,
+                weight_decay,
+                patience,
+                validate_every,
+                batch_size,
+                class_weight,
+                min_improvement,
             )
             function = loss if callable(loss) else None
             model = self._snapshot if loss is None or function else self._snapshot.with_options({"loss": loss})

@@ -17,7 +17,7 @@ from gnn_numba.instrumentation.workloads import FAMILIES
 import gnn_numba
 from gnn_numba import InputError
 from gnn_numba.data.dataset import PARTS
-from gnn_numba.options import CHOICES, Options
+from gnn_numba.options import CHOICES, KINDS, Options
 from gnn_numba.spelling import ANY
 from gnn_numba.training.optimizers import OPTIMIZERS
 from gnn_numba.training.recipes import USUAL
@@ -142,6 +142,7 @@ def _add_settings_flags(group: argparse._ArgumentGroup) -> None:
     ):
         usual = USUAL[name]
         typed(f"--{name.replace('_', '-')}", type=type(usual), metavar="N", help=f"{text} (usually {usual})")
+    typed("--min-improvement", type=float, metavar="X", help="the share by which it must fall within the patience")
     typed("--batch-size", type=int, metavar="N", help="update after every so many graphs")
     typed("--class-weight", type=_class_weight, metavar="WEIGHTS", help="balanced, or such as rare=10,common=1")
 
@@ -156,6 +157,7 @@ def _add_train_flags(train: argparse.ArgumentParser) -> None:
         help="save the model here, with its history, split and checkpoint beside it",
     )
     group.add_argument("--folds", type=int, metavar="K", help="score by K-fold cross-validation")
+    group.add_argument("--all-splits", action="store_true", help="score on each of the data's own splits in turn")
     _add_settings_flags(group)
     group.add_argument("--tune", action="store_true", help="choose the flags that are not given on the validation part")
     group.add_argument("--trials", type=int, metavar="N", help="with --tune: try at most so many settings")
@@ -291,7 +293,7 @@ def _add_estimate_flags(estimate: argparse.ArgumentParser) -> None:
             f"--{name}", type=int, metavar="N", help="steps of the loop (by default from --tol, or a trial of --model)"
         )
     estimate.add_argument(
-        "--family", help=f"with sizes: {', '.join(FAMILIES)}, or small data of the same kind (default: random)"
+        "--family", help=f"with sizes: {', '.join(FAMILIES)}, or small data of the same kind (default: as in training)"
     )
     estimate.add_argument("--ranks", type=int, metavar="P", help="add a projection for so many MPI ranks")
     estimate.add_argument("--recalibrate", action="store_true", help="time this machine again")
@@ -336,6 +338,12 @@ def _add_reproduce_flags(reproduce: argparse.ArgumentParser) -> None:
     _add_gpu_flag(reproduce)
 
 
+def _add_compile_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--kind", action="append", choices=KINDS, help="may be repeated (default: all)")
+    parser.add_argument("--dtype", action="append", choices=CHOICES["dtype"], help="may be repeated (default: float32)")
+    parser.add_argument("--costs", action="store_true", help="also the kernels that count, for profile and sweep")
+
+
 def _add_gpu_report_flags(report: argparse.ArgumentParser) -> None:
     report.add_argument("--out", type=Path, default=Path("reports/gpu"), metavar="DIR", help="(default: reports/gpu)")
     _add_gpu_flag(report)
@@ -352,6 +360,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
     "sweep": ("Measure how each instruction's cost grows with any size or option.", _add_sweep_flags),
     "compare": ("Compare two sweeps, profiles or reports, instruction by instruction.", _add_compare_flags),
     "reproduce": ("Run the experiments and write the report.", _add_reproduce_flags),
+    "compile": ("Compile the CPU's kernels now, so that no later command has to.", _add_compile_flags),
     "gpu-report": ("Check a GPU against the CPU, time it beside the peers, and write a report.", _add_gpu_report_flags),
 }
 """Each command's description, and the function that adds its arguments."""

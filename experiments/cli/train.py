@@ -1,6 +1,7 @@
 """`gnn-numba train`: train a model, score it beside a baseline, and save it."""
 
 import re
+import warnings
 from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import replace
@@ -18,7 +19,7 @@ from gnn_numba.engine.parameters import open_device
 from gnn_numba.model import accountant_for
 from gnn_numba.parallel.communicator import ONE_PROCESS, Communicator
 from gnn_numba.parallel.fitting import fit as fit_on_ranks
-from gnn_numba.training import fitting, model_file, recipes, tuning
+from gnn_numba.training import fitting, intervals, model_file, recipes, tuning
 from gnn_numba.training.arguments import Monitoring
 from gnn_numba.training.checkpoint import first_version_of
 from gnn_numba.training.evaluation import Experiment, Outcome
@@ -43,6 +44,8 @@ def _check_flags(args: Namespace) -> None:
             raise InputError(f"--{name} must be {limit}; got {value}")
     if not args.tune and (args.trials or args.budget):
         raise InputError("--trials and --budget go with --tune")
+    if args.all_splits and (args.folds is not None or args.split_index is not None):
+        raise InputError("--all-splits runs each of the data's own splits, so --folds and --split-index do not apply")
     if args.resume and not args.out:
         raise InputError("--resume needs the --out of the run to go on from")
     if args.out and args.comm.rank == 0:
@@ -61,6 +64,7 @@ class _Training:
 
     def __init__(self, args: Namespace) -> None:
         self.args = args
+        self.unit = "splits" if args.all_splits else "folds"
         self.options = common.options_of(args)
         self.typed = common.typed_choices(args)
         _check_flags(args)
@@ -80,16 +84,34 @@ class _Training:
 
         splitter = Splitter(self.dataset, self.y, known, self.options.seed)
         self.folds = [] if args.folds is None else splitter.folds(args.folds)
+        """The splits over which the scores are means."""
+        if args.all_splits:
+            self.folds = self._splits_of_the_file(known)
         self.split = splitter.without_test(np.zeros_like(known)) if self.folds else splitter.single()
         """The split of the model to save. Where the folds give the test score, it needs no test part."""
         if args.tune and not all(split.validation.any() for split in (self.split, *self.folds)):
             raise InputError("--tune chooses on the validation part, and the data is too small to have one")
-        # A run that the first release began goes on under that release's rules.
-        self.first_release = args.resume and any(first_version_of(path) == 1 for path in self.checkpoints())
+        resumed = self.checkpoints() if args.resume else []
+        self.version = min(map(first_version_of, resumed), default=storage.FORMAT_VERSION)
+        """A run that an earlier release began goes on under that release's rules."""
         self.experiment = self.experiment_on(self.split)
 
+    def _splits_of_the_file(self, known: np.ndarray) -> list[Split]:
+        count = self.dataset.split_count
+        if count < 2:
+            raise InputError("--all-splits needs data with several splits, and this has none or one: use --folds K")
+        splits = []
+        for index in range(count):
+            with warnings.catch_warnings(action="ignore"):  # the first reading has given them
+                dataset = common.dataset_of(Namespace(**vars(self.args) | {"split_index": index}))
+            splits.append(Splitter(dataset, self.y, known, self.options.seed).single())
+            if not splits[-1].test.any():
+                raise InputError(f"split {index} has no test row with a target")
+        self.dataset.notes.append(f"split: each of the data's own {count} in turn")
+        return splits
+
     def experiment_on(self, split: Split) -> Experiment:
-        return Experiment(self.dataset, self.y, split, self.options, not self.first_release)
+        return Experiment(self.dataset, self.y, split, self.options, indicators=self.version > 1)
 
     def beside(self, suffix: str) -> Path:
         """The file MODEL.suffix, where --out is MODEL."""
@@ -118,12 +140,13 @@ class _Training:
         """Print the score of trial k, and how it differs from the `usual` choices."""
         changed = {name: value for name, value in trial.choices.items() if value != usual.get(name)}
         score = "failed" if trial.score is None else f"validation {measure} {shown(measure, trial.score)}"
-        line = f"trial {k + 1} of {trials}: {score} in {trial.seconds:.0f} s  {self._untyped_flags(changed)}"
+        kind = "short trial" if trial.is_short else "trial"
+        line = f"{kind} {k + 1} of {trials}: {score} in {trial.seconds:.0f} s  {self._untyped_flags(changed)}"
         note(self.args, line.rstrip())
 
     def _usual_choices(self, shape: recipes.Shape, announce: bool) -> recipes.Choices:
         """The typed flags, with the others set by the rule for data of this shape."""
-        if self.first_release:
+        if self.version == 1:
             return recipes.FIRST_RELEASE | self.typed
         choices = recipes.suited(shape, self.typed)
         if announce:
@@ -139,20 +162,26 @@ class _Training:
         progress_only = Monitoring(progress=None if args.comm.rank == 0 else False)
         fit = partial(fit_on_ranks, comm) if comm.size > 1 else fitting.fit
 
-        def run_trial(trial: int | None, choices: recipes.Choices) -> Outcome:
-            checkpoint = self._checkpoint(fold, trial)
-            monitoring = replace(progress_only, checkpoint=checkpoint, resume=args.resume, accountant=self.accountant)
+        def run(choices: recipes.Choices, checkpoint: Path | None) -> Outcome:
+            resume = args.resume and checkpoint is not None
+            monitoring = replace(progress_only, checkpoint=checkpoint, resume=resume, accountant=self.accountant)
             options, settings = recipes.applied(choices)
             return experiment.train(settings, monitoring, options=options, fit=fit)
 
-        choices = self._usual_choices(experiment.shape, announce=fold == 0)
+        def run_trial(trial: int | None, choices: recipes.Choices) -> Outcome:
+            return run(choices, None if trial is None else self._checkpoint(fold, trial))
+
+        shape = experiment.shape.as_in_second_release() if self.version == 2 else experiment.shape
+        choices = self._usual_choices(shape, announce=fold == 0)
         if args.tune:
-            candidates = recipes.candidates(experiment.shape, self.typed)[: args.trials]
+            candidates = recipes.candidates(shape, self.typed)[: args.trials]
             note_trial = partial(self._note_trial, choices, len(candidates))
             choices, outcome, trials = tuning.search(candidates, run_trial, args.budget, note_trial, comm)
-            outcome.scores["trials"] = [{"flags": as_flags(each.choices), "validation": each.score} for each in trials]
+            outcome.scores["trials"] = [
+                {"flags": as_flags(each.choices), "validation": each.score, "short": each.is_short} for each in trials
+            ]
         else:
-            outcome = run_trial(None, choices)
+            outcome = run(choices, self._checkpoint(fold, None))
         outcome.scores["flags"] = as_flags(choices)
         if experiment.split.test.any():
             options, settings = recipes.applied(choices)
@@ -173,7 +202,7 @@ def _scores_of_folds(training: _Training) -> list[dict[str, Any]]:
                 if k < count:
                     experiment = training.experiment_on(training.folds[k])
                     own_scores[k] = training.train(experiment, k + 1, ONE_PROCESS).scores
-            note(training.args, f"{min(first + comm.size, count)} of {count} folds done")
+            note(training.args, f"{min(first + comm.size, count)} of {count} {training.unit} done")
     scores = {}
     for scores_of_rank in comm.allgather(own_scores):
         scores.update(scores_of_rank)
@@ -194,12 +223,17 @@ def _pooled_confusion(folds: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _cross_validate(training: _Training) -> dict[str, Any]:
-    """The means of the folds' scores, the standard deviation of the first test score, and each fold's own scores."""
+    """The means of the folds' scores, the spread of the first test score and of its lead, and each fold's scores."""
     folds = _scores_of_folds(training)
     numbers = [{name: value for name, value in fold.items() if isinstance(value, float | None)} for fold in folds]
     scores = pd.DataFrame(numbers, dtype=float)
     test = next(name for name in scores.columns if name.startswith("test"))
-    return scores.mean().to_dict() | {f"{test}_sd": scores[test].std(), "folds": folds} | _pooled_confusion(folds)
+    spread = {
+        f"{test}_sd": scores[test].std(),
+        f"{test}_interval": list(intervals.of_mean(scores[test])),
+        "lead_interval": list(intervals.of_mean(scores[test] - scores[f"baseline_{test}"])),
+    }
+    return scores.mean().to_dict() | spread | {"folds": folds} | _pooled_confusion(folds)
 
 
 def _save(training: _Training, outcome: Outcome) -> None:
@@ -221,7 +255,7 @@ def _save(training: _Training, outcome: Outcome) -> None:
     note(args, f"saved {args.out}, and beside it .history.csv, .history.png and .split.csv")
 
 
-def _score_lines(result: dict[str, Any]) -> dict[str, str]:
+def _score_lines(result: dict[str, Any], unit: str) -> dict[str, str]:
     metric = "accuracy" if "test_accuracy" in result else "rmse"
 
     def score(name: str) -> str:
@@ -230,15 +264,21 @@ def _score_lines(result: dict[str, Any]) -> dict[str, str]:
     lines = {"train loss": f"{result['train_loss']:.6g}"}
     lines |= {f"{part} {metric}": score(f"{part}_{metric}") for part in ("train", "validation", "test")}
     if "folds" in result:
-        lines[f"test {metric}"] += f" ± {score(f'test_{metric}_sd')} over {len(result['folds'])} folds"
+        lines[f"test {metric}"] += f" ± {score(f'test_{metric}_sd')} over {len(result['folds'])} {unit}"
+    if interval := result.get(f"test_{metric}_interval"):
+        lines["  95% interval"] = " to ".join(shown(metric, end) for end in interval)
     lines["baseline (no arcs)"] = score(f"baseline_test_{metric}")
+    if interval := result.get("lead_interval"):
+        low, high = interval
+        remark = "" if low > 0 or high < 0 else ", which is no clear difference"
+        lines["  test − baseline"] = f"{shown(metric, low)} to {shown(metric, high)}{remark}"
     lines |= {f"{name} in all": f"{result[name]:.3g}" for name in ("flops", "bytes") if name in result}
     return lines
 
 
 def _summary(training: _Training, result: dict[str, Any]) -> str:
     """The scores as text. Accuracy says little about unbalanced classes, so those get more."""
-    lines = _score_lines(result)
+    lines = _score_lines(result, training.unit)
     on_classes = ""
     part = next((each for each in ("test", "validation") if f"{each}_recall" in result), None)
     if training.unbalanced and part:

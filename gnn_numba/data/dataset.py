@@ -117,9 +117,13 @@ class Dataset(Shown):
     target_columns: list[Column]
     _continuous: bool
 
+    split_count = 1
+    """Where the data has several splits, of which `split_index` chooses one, their number."""
+
     def __init__(self, raw: Raw, notes: Notes, hints: Hints) -> None:
         _check_structure(raw)
         self.notes = notes
+        self.split_count = raw.split_count
         self.node_ids = raw.node_ids
         self.graph_ids = raw.graph_ids
         self.graph_index = raw.graph_index

@@ -55,6 +55,7 @@ class Raw:
     targets: tuple[str, ...] = ("y",)  # the columns to predict, unless the user chooses others
     continuous: tuple[str, ...] = ()  # targets that the format defines as regression values
     arrays: bool = False  # x and y are PyTorch Geometric's names, and no coordinates
+    split_count: int = 1  # the splits of which `split_index` has chosen one
 
     def mirrored_rows(self) -> np.ndarray:
         """A mask of the arcs that the data declares a reverse for, without listing it."""

@@ -45,6 +45,7 @@ class Settings:
     validate_every: int = 1
     batch_size: int | None = None
     class_weight: ClassWeight = None
+    min_improvement: float = 0.0
 
     def __post_init__(self) -> None:
         clean = vars(self)  # the way to normalise the fields of a frozen dataclass
@@ -53,6 +54,11 @@ class Settings:
         clean["epochs"] = whole("epochs", self.epochs, 0)
         clean["validate_every"] = whole("validate_every", self.validate_every)
         clean["weight_decay"] = non_negative("weight_decay", self.weight_decay)
+        clean["min_improvement"] = non_negative("min_improvement", self.min_improvement)
+        if self.min_improvement >= 1:
+            raise InputError(
+                f"{option('min_improvement')} is a share of the loss, and must be below 1; got {self.min_improvement!r}"
+            )
         if self.learning_rate is not None:
             clean["learning_rate"] = non_negative("learning_rate", self.learning_rate)
         for name in ("patience", "batch_size"):
@@ -95,6 +101,8 @@ class Request(NamedTuple):
             raise InputError("resume=True needs checkpoint=, the file to go on from")
         if settings.patience is not None and data.validation is None and data.validation_data is None:
             raise InputError(f"{option('patience')} needs validation rows or validation_data to watch")
+        if settings.min_improvement and settings.patience is None:
+            raise InputError(f"{option('min_improvement')} needs {option('patience')}, the epochs that it may take")
         if settings.class_weight is not None and data.loss is not None:
             raise InputError(f"{option('class_weight')} applies to the built-in losses: weigh the rows in your own")
         if monitoring.callback is not None and not callable(monitoring.callback):

@@ -30,6 +30,7 @@ _ADDED_LATER = {
     # In version 3
     "backward": "implicit",
     "backward_steps": None,
+    "min_improvement": 0.0,
 }
 """The entries that describe a run and that earlier versions lacked, with the values that all their runs had."""
 

@@ -22,6 +22,7 @@ from gnn_numba.training.objectives import loss_of
 from gnn_numba.training.recipes import Shape
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.supervision import Supervision
+from gnn_numba.training.targets import Head
 
 _MARGIN = 1e6  # between a target's size and the ends of the precision's range, for the weights that it scales
 
@@ -50,6 +51,11 @@ class Outcome:
     model: Snapshot
     history: pd.DataFrame
     scores: Scores
+    validation_losses: np.ndarray
+    """For each validation row, what the search for settings lowers: its squared error, or 1 if its class is wrong.
+
+    Under class weights those are scaled so that each class counts alike.
+    """
 
 
 def options_for(dataset: Dataset, options: Options) -> Options:
@@ -120,8 +126,10 @@ class Experiment:
         """The sizes of the training data and the type of its targets, from which `recipes.py` chooses settings."""
         rows = int(self.split.train.sum())
         pieces = rows if self.per_graph else len(np.unique(self._piece[self.split.train]))
-        shape = Shape(self.graph.node_label_dim, rows, self.per_graph, self.y.dtype.kind != "f", pieces)
-        return with_hops(shape, self.graph, self._nodes_around(self.split.train))
+        nodes = self._nodes_around(self.split.train)
+        arcs = int(self.graph.in_degree[nodes].sum())
+        shape = Shape(self.graph.node_label_dim, rows, self.per_graph, self.y.dtype.kind != "f", pieces, arcs)
+        return with_hops(shape, self.graph, nodes)
 
     def _nodes_around(self, rows: np.ndarray) -> np.ndarray:
         """A mask of the nodes whose piece holds one of these rows."""
@@ -162,13 +170,25 @@ class Experiment:
             other_graph, other_y, rows = self._data_around(graph, self.split.validation)
             data = replace(data, validation=rows, validation_data=(other_graph, other_y))
         else:
-            settings = replace(settings, patience=None)
+            settings = replace(settings, patience=None, min_improvement=0.0)
 
         trained: list[Snapshot] = []
         new_model = Snapshot(options, encoding=replace(self.encoding, logged_targets=[]))
         history = fit(Request(new_model, data, settings, monitoring), trained.append)
         model = self._in_users_units(trained[-1])
-        return Outcome(model, history, self._score(model, graph))
+        head, outputs = prediction.outputs(model, graph)  # one cold start on the whole graph, exactly as in `predict`
+        losses = self._validation_losses(head, outputs, balanced=settings.class_weight is not None)
+        return Outcome(model, history, self._score(head, outputs), losses)
+
+    def _validation_losses(self, head: Head, outputs: np.ndarray, balanced: bool) -> np.ndarray:
+        rows = self.split.validation
+        if not rows.any():
+            return np.zeros(0)
+        losses = metrics.errors_of_rows(head, outputs[rows], self.y[rows]) ** 2
+        if not balanced:
+            return losses
+        _, classes, sizes = np.unique(self.y[rows], return_inverse=True, return_counts=True)
+        return losses * len(losses) / (len(sizes) * sizes[classes.ravel()])
 
     def _in_users_units(self, model: Snapshot) -> Snapshot:
         """The model with the targets' standardisation folded into its last layer, and with their logarithms noted."""
@@ -182,16 +202,18 @@ class Experiment:
         head = replace(model.head, logged=tuple(self.encoding.logged_targets))
         return replace(model, head=head, encoding=self.encoding)
 
-    def _score(self, model: Snapshot, graph: Graph) -> Scores:
-        """Score each part of the split from one cold start on the whole graph, exactly as `predict` runs."""
-        head, outputs = prediction.outputs(model, graph)
+    def _score(self, head: Head, outputs: np.ndarray) -> Scores:
+        """Score each part of the split. The test score has its 95% interval."""
         train = np.flatnonzero(self.split.train).astype(np.int32)
         y = np.ma.filled(self.y[train], np.nan) if np.ma.isMaskedArray(self.y) else self.y[train]
         scores: Scores = {"train_loss": loss_of(outputs, head.encode(Supervision(train, y), "float64"))}
         main = "rmse" if head.classes is None else "accuracy"
         for part, rows in vars(self.split).items():
-            found = metrics.scores(head, outputs[rows], self.y[rows]) if rows.any() else {main: None}
+            found: Scores = metrics.scores(head, outputs[rows], self.y[rows]) if rows.any() else {main: None}
             if part == "train":
                 found = {main: found[main]}
+            if part == "test" and rows.any():
+                errors = metrics.errors_of_rows(head, outputs[rows], self.y[rows])
+                found[f"{main}_interval"] = list(metrics.interval(head, errors))
             scores |= {f"{part}_{name}": value for name, value in found.items()}
         return scores

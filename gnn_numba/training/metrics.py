@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gnn_numba.training import intervals
 from gnn_numba.training.targets import Head
 
 Scores = dict[str, Any]
@@ -79,6 +80,22 @@ def _of_classes(head: Head, outputs: np.ndarray, y: np.ndarray) -> Scores:
         "classes": names,
         "confusion": confusion,
     }
+
+
+def errors_of_rows(head: Head, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """For each row, 1 if its class is wrong and 0 if not or, in a regression, the root mean square of its errors."""
+    predicted = head.decode(outputs)
+    if head.classes is not None:
+        return (predicted.ravel().astype(str) != np.asarray(y).ravel().astype(str)).astype(float)
+    y = np.ma.filled(y.astype(float), np.nan).reshape(len(y), -1)
+    return root_mean_square(predicted.reshape(y.shape) - y, 1)
+
+
+def interval(head: Head, errors: np.ndarray) -> intervals.Interval:
+    """The 95% interval of the accuracy or the RMSE, from `errors_of_rows`. It takes the rows as independent."""
+    if head.classes is None:
+        return intervals.of_root_mean_square(errors)
+    return intervals.of_share(1 - float(errors.mean()), len(errors))
 
 
 def scores(head: Head, outputs: np.ndarray, y: np.ndarray) -> Scores:

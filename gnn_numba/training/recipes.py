@@ -21,8 +21,11 @@ WIDE = 100
 """From this many node labels, a model can learn a few training nodes by heart."""
 MANY = 100
 """From this many graphs, `--tune` tries batches."""
-BATCHED = 500
+BATCHED = 2000
 """From this many graphs, batches are the default."""
+LARGE = 2**15
+"""From this many arcs, epochs are dear enough for training to stop once it gains little."""
+_ON_LARGE_DATA: Choices = {"patience": 200, "min_improvement": 0.01}
 DEEP = 16
 """From this many hops across a typical piece, `--tune` tries settings under which information travels far."""
 THIN = 3
@@ -44,10 +47,17 @@ class Shape:
     """Whether the targets are classes."""
     pieces: int = 1
     """The number of graphs, or of connected components, with a training row."""
+    arcs: int = 0
+    """The arcs in those."""
     hops: int = 0
     """About the longest shortest path in a typical one of those, if the graph is `THIN`. Otherwise 0."""
     most_hops: int = 0
     """The same in the longest of them."""
+    batched_from: int = BATCHED
+
+    def as_in_second_release(self) -> "Shape":
+        """The shape that gives the choices of release 0.2, under which a run that it began goes on."""
+        return replace(self, arcs=0, hops=0, most_hops=0, batched_from=500)
 
     @property
     def overfits(self) -> bool:
@@ -57,7 +67,12 @@ class Shape:
     @property
     def batched(self) -> bool:
         """Whether there are enough graphs for batches to be the default."""
-        return self.per_graph and self.rows >= BATCHED
+        return self.per_graph and self.rows >= self.batched_from
+
+    @property
+    def is_large(self) -> bool:
+        """Whether there are so many arcs that training stops sooner than usual."""
+        return self.arcs >= LARGE and not (self.overfits or self.batched)
 
     @property
     def is_deep(self) -> bool:
@@ -67,8 +82,11 @@ class Shape:
     def rule(self) -> str:
         """The reason for the default settings, in words."""
         facts = f"{self.labels:,} node label(s) and {self.rows:,} training {'graphs' if self.per_graph else 'nodes'}"
+        if self.is_large:
+            return f"{facts}: the usual model, stopped sooner as there are at least {LARGE:,} arcs"
         if self.per_graph:
-            return f"{facts}: {'in batches, from' if self.batched else 'the usual settings, below'} {BATCHED} graphs"
+            way = "in batches, from" if self.batched else "the usual settings, below"
+            return f"{facts}: {way} {self.batched_from:,} graphs"
         test = f"at least {WIDE} labels and under 2 training nodes for each"
         return f"{facts}: {'regularised, as it has' if self.overfits else 'the usual settings, as it lacks'} {test}"
 
@@ -112,7 +130,7 @@ def _other_shapes(shape: Shape) -> list[Choices]:
     narrow = {name: getattr(Options, name) for name in _WIDER} | {"learning_rate": 0.01}
     if shape.batched:
         return [narrow, decay, {"dropout": 0.1}, squared, mean, summed, {"penalty_weight": 0.01}]
-    short = {"epochs": 1000, "patience": 200}
+    short = {} if shape.is_large else {"epochs": 1000, "patience": 200}
     if shape.pieces >= MANY:
         return [_batches(shape), short | decay, squared, _batches(shape) | narrow, summed, short | mean]
     averaged = short | mean
@@ -150,6 +168,8 @@ def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
         choices.pop("aggregation", None)
     if given.get("optimizer") not in (None, "adam"):  # these are Adam's
         choices = {name: value for name, value in choices.items() if name in given or name not in _FOR_ADAM}
+    if "patience" in given and "min_improvement" not in given:
+        choices.pop("min_improvement", None)
     for schedule, fixed in (("streamed", "state_dim"), ("factored", "hidden")):
         if choices.get("schedule") == schedule and fixed not in given:
             choices.pop(fixed, None)
@@ -165,7 +185,7 @@ def suited(shape: Shape, given: Mapping[str, Any]) -> Choices:
         return _with_given(USUAL | _regularised(shape), given)
     if shape.batched:
         return _with_given(USUAL | _batches(shape), given)
-    return _with_given(USUAL, given)
+    return _with_given(USUAL | (_ON_LARGE_DATA if shape.is_large else {}), given)
 
 
 def _go_together(options: Options) -> bool:

@@ -156,7 +156,7 @@ class Trainer:
         totals = self.parameters.collect()
         if Status.NON_FINITE not in statuses:
             self._keep_if_best(totals.loss, statuses == {Status.CONVERGED} or self.options.tol == 0, number)
-        if self.settings.patience is not None and number - self.progress.best_epoch >= self.settings.patience:
+        if self._has_stalled(number):
             self.progress.stopped = True
         scores = {"validation_loss": totals.loss}
         if self._score == "accuracy":
@@ -164,6 +164,19 @@ class Trainer:
         elif self._score == "rmse":
             scores["validation_rmse"] = math.sqrt(totals.score / loader.cells)
         return scores
+
+    def _has_stalled(self, number: int) -> bool:
+        """Whether the last `patience` epochs have lowered the best validation loss by too little, or not at all."""
+        patience, share = self.settings.patience, self.settings.min_improvement
+        if patience is None:
+            return False
+        if number - self.progress.best_epoch >= patience:
+            return True
+        if not share:
+            return False
+        earlier = (row.validation_loss for row in self.history[: max(number - patience, 0)])
+        best_then = min(filter(math.isfinite, earlier), default=math.inf)
+        return best_then - self.progress.best_score < share * abs(best_then) < math.inf
 
     def score_last_weights(self) -> None:
         """Let the weights after the last update compete for the best. They have no row in the history."""

@@ -64,8 +64,8 @@ def _edge_index(edges: Table, node_counts: np.ndarray, edge_counts: np.ndarray) 
     return (within_graph + np.repeat(first_nodes, edge_counts)).astype(np.int32)
 
 
-def _add_split(folder: Path, table: Table, given: Input) -> None:
-    """Add a column "split" to the table of the targets, from the folder split/NAME that the user chose, if any."""
+def _add_split(folder: Path, table: Table, given: Input) -> int:
+    """Add a column "split" to the targets' table from the chosen folder split/NAME. Returns the number of those."""
     splits = sorted(path for path in _files(folder / "split").values() if "train" in _files(path))
     index = given.hints.split_index or 0
     if index >= max(len(splits), 1):
@@ -73,7 +73,7 @@ def _add_split(folder: Path, table: Table, given: Input) -> None:
             f"{option('split_index')} is {index}, but {folder / 'split'} has {len(splits)} split(s), numbered from 0"
         )
     if not splits:
-        return
+        return 0
     parts = np.full(table.rows, "", object)
     for name, path in _files(splits[index]).items():
         if name in ("train", "valid", "test"):
@@ -82,6 +82,7 @@ def _add_split(folder: Path, table: Table, given: Input) -> None:
                 parts[indices(listed.columns[0], 0, table.rows - 1, "a row's number")] = name
     given.notes.append(f"the split is {splits[index].name!r}, of {len(splits)} ({option('split_index')} chooses)")
     table.columns.append(Column.of_values("split", parts, table.source))
+    return len(splits)
 
 
 def _holds_codes(table: Table, width: int) -> bool:
@@ -143,7 +144,8 @@ def _read(given: Input) -> Raw:
     else:
         taken = f"directed (or use {option('undirected', True)})"
     given.notes.append(f"{folder}: a raw folder of OGB. It does not record the direction; edges are taken as {taken}")
-    _add_split(folder.parent if folder.name == "raw" else folder, graphs if graphs.columns else nodes, given)
+    root = folder.parent if folder.name == "raw" else folder
+    raw.split_count = _add_split(root, graphs if graphs.columns else nodes, given)
     return raw
 
 

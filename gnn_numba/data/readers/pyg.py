@@ -135,6 +135,7 @@ def _add_split(items: list[SimpleNamespace], raw: Raw, index: int, notes: Notes)
         raise InputError(
             f"{option('split_index')} is {index}, but the data has {count if masks else 0} split(s), numbered from 0"
         )
+    raw.split_count = count
     if count > 1:
         notes.append(f"the masks hold {count} splits, and number {index} is used; {option('split_index')} chooses")
     if not masks:

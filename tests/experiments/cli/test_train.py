@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 
 import gnn_numba
 from gnn_numba import load, read
@@ -75,9 +76,8 @@ def test_indicators_are_not_standardised_in_training(tmp_path, cli):
 def test_the_flags_of_tune_repeat_its_choice_and_ignore_the_test_part(tmp_path, cli):
     tune = "--tune", "--trials", 3, "--epochs", 30
     found = result(cli, "train", SAMPLE, *tune, "--out", tmp_path / "a")
-    assert len(found["trials"]) == 3 and found["validation_accuracy"] == max(
-        each["validation"] for each in found["trials"]
-    )
+    chosen = [each for each in found["trials"] if each["flags"] == found["flags"]]
+    assert len(found["trials"]) == 3 and [each["validation"] for each in chosen] == [found["validation_accuracy"]]
     result(cli, "train", SAMPLE, *shlex.split(found["flags"]), "--out", tmp_path / "b")
     assert_same_weights(load(tmp_path / "a").get_weights(), load(tmp_path / "b").get_weights())
     assert not list(tmp_path.glob("*checkpoint"))
@@ -85,6 +85,29 @@ def test_the_flags_of_tune_repeat_its_choice_and_ignore_the_test_part(tmp_path, 
     f, split = np.linspace(-1, 1, 60), ["train", "val", "test"] * 20
     runs = [folder(tmp_path / str(sign), f=f, split=split, y=f * np.tile([1, 1, sign], 20)) for sign in (1, -1)]
     assert result(cli, "train", runs[0], *tune)["trials"] == result(cli, "train", runs[1], *tune)["trials"]
+
+
+def test_the_score_has_an_interval(cli):
+    found = result(cli, "train", SAMPLE, "--epochs", 5)
+    low, high = found["test_accuracy_interval"]
+    assert 0 <= low < found["test_accuracy"] <= high <= 1
+    assert f"{low:.1%} to {high:.1%}" in cli("train", SAMPLE, "--epochs", 5)[1]
+
+
+def test_all_splits_gives_the_mean_of_each_split_alone(tmp_path, cli):
+    rng, path = np.random.default_rng(0), tmp_path / "g.npz"
+    part = rng.integers(3, size=(60, 4))
+    masks = {f"{name}_mask": part == k for k, name in enumerate(("train", "val", "test"))}
+    np.savez(path, edge_index=rng.integers(60, size=(2, 90)), x=rng.normal(size=(60, 2)), y=np.arange(60) % 2, **masks)
+    alone = [result(cli, "train", path, "--epochs", 5, "--split-index", k)["test_accuracy"] for k in range(4)]
+    found = result(cli, "train", path, "--epochs", 5, "--all-splits")
+    assert [each["test_accuracy"] for each in found["folds"]] == alone
+    assert found["test_accuracy_interval"] == pytest.approx(scipy.stats.ttest_1samp(alone, 0).confidence_interval())
+    text = cli("train", path, "--epochs", 5, "--all-splits")[1]
+    assert "over 4 splits" in text and "no clear difference" in text  # the classes are noise
+    for words, message in (([path, "--folds", 2], "do not apply"), ([SAMPLE], "use --folds K")):
+        status, _, error = cli("train", *words, "--all-splits")
+        assert status == 2 and message in error
 
 
 @needs_data

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 
-from gnn_numba import GNN, ConvergenceError, ConvergenceWarning, Graph, Status
+from gnn_numba import GNN, ConvergenceError, ConvergenceWarning, Graph, InputError, Status
 from gnn_numba.training.history import EpochRecord
 from tests.support import VARIANTS, assert_close, assert_same_weights, awkward_graph
 
@@ -195,3 +195,19 @@ def test_parameters_of_a_loss_that_default_to_none_are_filled():
     GNN().fit(graph, y, train=[1, 4], loss=loss, epochs=1)
     GNN().fit(graph, train=[1, 4], loss=loss, epochs=1)
     assert seen == [(2, 2, None, [1.0, 4.0], [1, 4], graph), (2, 2, None, None, [1, 4], graph)]
+
+
+def test_training_stops_once_the_patience_brings_too_little(tmp_path):
+    graph = awkward_graph(60, 120)
+    run = {"graph": graph, "y": graph.node_labels[:, 0], "validation": range(20), "optimizer": "sgd", "patience": 10}
+    best = GNN().fit(**run, epochs=300)["validation_loss"].cummin()
+    expected = (best > 0.9 * best.shift(10)).idxmax() + 1
+    assert 11 < expected < len(best)
+    assert len(GNN().fit(**run, epochs=300, min_improvement=0.1)) == expected
+
+    run |= {"min_improvement": 0.1, "checkpoint": tmp_path / "checkpoint"}
+    GNN().fit(**run, epochs=expected - 3)
+    assert len(GNN().fit(**run, epochs=300, resume=True)) == expected
+    for changes, message in (({"patience": None}, "needs patience"), ({"min_improvement": 5}, "must be below 1")):
+        with pytest.raises(InputError, match=message):
+            GNN().fit(**run | changes)

@@ -1,0 +1,40 @@
+"""The settings that follow from the data."""
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from experiments import generators
+from gnn_numba import Graph
+from gnn_numba.training import distances, recipes
+from gnn_numba.training.recipes import Shape
+
+LARGE = Shape(labels=3, rows=800, per_graph=True, classes=True, pieces=800, arcs=recipes.LARGE)
+
+
+def test_training_on_large_data_stops_sooner_unless_the_user_gives_a_patience():
+    assert recipes.suited(LARGE, {})["min_improvement"] > 0
+    assert "min_improvement" not in recipes.suited(LARGE, {"patience": 500})
+    assert "min_improvement" not in recipes.suited(Shape(3, 800, True, True, 800, recipes.LARGE - 1), {})
+
+
+def test_a_run_of_release_0_2_keeps_its_settings():
+    then = {"epochs": 300, "patience": 60, "validate_every": 2, "weight_decay": 0.1, "optimizer": "adam"}
+    then |= {"learning_rate": 0.005, "batch_size": 66, "state_dim": 16, "hidden": (64,), "output_hidden": (32,)}
+    assert recipes.suited(LARGE.as_in_second_release(), {}) == then
+    assert "batch_size" not in recipes.suited(LARGE, {})
+
+
+@pytest.mark.parametrize(("length", "tried"), [(10, False), (200, True)])
+def test_long_chains_get_candidates_that_can_reach_their_ends(length, tried):
+    graph, _ = generators.chains(length, False)
+    shape = distances.with_hops(Shape(2, 20, False, True), graph, np.ones(graph.num_nodes, bool))
+    far = [each for each in recipes.candidates(shape, {}) if each.get("penalty_weight") == 0]
+    assert bool(far) == tried and all(each["max_iter"] > length for each in far)
+
+
+def test_the_hops_across_trees_are_their_diameters():
+    trees = [nx.random_labeled_tree(size, seed=size) for size in (1, 2, 9, 40)]
+    forest = nx.disjoint_union_all(trees)
+    hops = distances.hops_across(Graph(np.array(forest.edges).T, np.ones(len(forest))))
+    assert hops.tolist() == [nx.diameter(tree) for tree in trees for _ in tree]
