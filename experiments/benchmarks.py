@@ -1,4 +1,8 @@
-"""Accuracy, seconds and memory beside PyTorch Geometric's stock models, on the same splits. It needs `--data DIR`."""
+"""Accuracy, seconds and memory beside PyTorch Geometric's stock models, on the same splits. It needs `--data DIR`.
+
+Each data set gives ten accuracies, by which the libraries are compared in pairs: one for each of its own splits, or of
+ten folds where its one test part is small, or else for each tenth of that part.
+"""
 
 import functools
 import importlib.util
@@ -13,94 +17,141 @@ import numpy as np
 from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import read
-from gnn_numba.data.splits import Splitter
+from gnn_numba.data.splits import Split, Splitter
 from gnn_numba.options import Options
-from gnn_numba.training import recipes
+from gnn_numba.training import prediction, recipes, tuning
 from gnn_numba.training.arguments import Monitoring, Settings
-from gnn_numba.training.evaluation import Experiment
+from gnn_numba.training.evaluation import Experiment, Outcome
 
 from .runner import Run, Step, in_new_process, main, peak_resident_bytes
 
 TIMED = False  # its seconds are those of one thread, so two steps can run at once
-SETS = ("PROTEINS", "minesweeper", "cora", "texas")
+SETS = ("PROTEINS", "minesweeper", "cora", "texas-10", "cornell-10", "texas")
 TRIALS = 6
+PARTS = 10
+SMALL_TEST = 500
+"""A single test part with fewer rows is replaced by folds."""
+SEARCHED_ONCE = 10_000
+"""From this many nodes, settings are searched on the first split alone."""
 Choices = dict[str, Any]
 
 
-class _Library(NamedTuple):
-    """One library's models for one data set."""
+class Budget(NamedTuple):
+    """How much of the experiment is run."""
 
-    train: Callable[[Choices, int], tuple[float, float]]
-    """From choices and a seed to the validation and the test accuracy."""
+    splits: int
+    seeds: int  # where there is one split
+    trials: int
+    epochs: int | None
+
+
+class _Trained(NamedTuple):
+    """What one training gave."""
+
+    validation_accuracy: float
+    is_right: np.ndarray  # for each test row
+    seconds: float
+
+
+class _Library(NamedTuple):
+    """One library's models on one split."""
+
+    train: Callable[[int, int], _Trained]
+    """From a candidate's number and a seed."""
+    search: Callable[[], int]
+    """Chooses a candidate on the validation part."""
     candidates: list[Choices]
-    """What a search tries, in order."""
     stock_names: list[str]
     """The names of the first candidates, which are what a user gets without a search."""
 
 
-def _gnn_numba(path: Path, epochs: int | None) -> _Library:
+def splits_of(path: Path) -> list[Split]:
+    """The file's own splits, or folds if it has only one and that has few test rows."""
+    datasets = [read(path, split_index=k) for k in range(read(path).split_count)]
+    splitters = [Splitter(dataset, *dataset.targets(), seed=0) for dataset in datasets]
+    own = [splitter.single() for splitter in splitters]
+    return splitters[0].folds(PARTS) if len(own) == 1 and own[0].test.sum() < SMALL_TEST else own
+
+
+def _gnn_numba(path: Path, split: Split, budget: Budget) -> _Library:
     numba.set_num_threads(1)
     dataset = read(path)
-    y, known = dataset.targets()
-    experiment = Experiment(dataset, y, Splitter(dataset, y, known, 0).single(), Options())
+    experiment = Experiment(dataset, dataset.targets()[0], split, Options())
+    given = {"epochs": budget.epochs} if budget.epochs else {}
+    candidates = recipes.candidates(experiment.shape, given)[: budget.trials]
 
-    def train(choices: Choices, seed: int) -> tuple[float, float]:
-        choices = choices | {"seed": seed}
-        if epochs:
-            choices["epochs"] = epochs
+    def outcome_of(choices: Choices) -> Outcome:
         options, settings = recipes.applied(choices)
-        scores = experiment.train(settings, Monitoring(progress=False), options=options).scores
-        return scores["validation_accuracy"], scores["test_accuracy"]
+        return experiment.train(settings, Monitoring(progress=False), options=options)
 
-    candidates = recipes.candidates(experiment.shape, {})
+    def train(candidate: int, seed: int) -> _Trained:
+        start = time.process_time()
+        outcome = outcome_of(candidates[candidate] | {"seed": seed})
+        seconds = time.process_time() - start
+        head, outputs = prediction.outputs(outcome.model, experiment.graph)
+        is_right = head.decode(outputs[split.test]) == experiment.y[split.test]
+        return _Trained(outcome.scores["validation_accuracy"], is_right, seconds)
+
+    def search() -> int:
+        return candidates.index(tuning.search(candidates, lambda _, choices: outcome_of(choices))[0])
+
     stock_options, _ = recipes.applied(candidates[0])
     experiment.train(Settings(2, "adam"), Monitoring(progress=False), options=stock_options)  # loads the kernels
-    return _Library(train, candidates, ["gnn-numba"])
+    return _Library(functools.cache(train), search, candidates, ["gnn-numba"])
 
 
-def _pyg(path: Path, epochs: int | None) -> _Library:
+def _pyg(path: Path, split: Split, budget: Budget) -> _Library:
     from .peers import in_pyg
 
-    data = dict(np.load(path))
-
-    def train(choices: Choices, seed: int) -> tuple[float, float]:
-        return in_pyg.train(data, choices, seed, epochs or in_pyg.EPOCHS)
-
-    candidates = in_pyg.candidates(per_graph="batch" in data, wide=data["x"].shape[1] > 500)
-    return _Library(train, candidates, [each["model"] for each in candidates[:2]])
-
-
-def _measure(path: Path, library: str, seeds: int, trials: int, epochs: int | None) -> Rows:
-    """Each library searches once, with seed 0, and its choice then runs with every seed."""
-    warnings.simplefilter("ignore")
-    models = _gnn_numba(path, epochs) if library == "gnn-numba" else _pyg(path, epochs)
+    data = dict(np.load(path)) | {"train_mask": split.train, "val_mask": split.validation, "test_mask": split.test}
+    candidates = in_pyg.candidates(per_graph="batch" in data, wide=data["x"].shape[1] > 500)[: budget.trials]
 
     @functools.cache
-    def row_of(candidate: int, seed: int) -> dict[str, Any]:
+    def train(candidate: int, seed: int) -> _Trained:
         start = time.process_time()
-        validation, test = models.train(models.candidates[candidate], seed)
-        return {
-            "data": path.stem,
-            "library": library,
-            "seed": seed,
-            "choices": str(models.candidates[candidate]),
-            "validation_accuracy": 100 * validation,
-            "test_accuracy": 100 * test,
-            "seconds": time.process_time() - start,
-        }
+        validation, is_right = in_pyg.train(data, candidates[candidate], seed, budget.epochs or in_pyg.EPOCHS)
+        return _Trained(validation, is_right, time.process_time() - start)
 
+    def search() -> int:
+        return max(range(len(candidates)), key=lambda candidate: train(candidate, 0).validation_accuracy)
+
+    return _Library(train, search, candidates, [each["model"] for each in candidates[:2]])
+
+
+def _rows_of(models: _Library, candidate: int, split: int | None, seeds: int) -> Rows:
+    """A row for one of several splits or, if `split` is None, for each seed and each tenth of the test rows."""
     rows = []
-    for candidate, name in enumerate(models.stock_names):
-        for seed in range(seeds):
-            rows.append(row_of(candidate, seed) | {"model": name, "bytes": peak_resident_bytes()})
-    tried = range(min(trials, len(models.candidates)))
-    best = max(tried, key=lambda candidate: row_of(candidate, 0)["validation_accuracy"])
-    search = {
-        "model": f"{library}, tuned",
-        "trials": len(tried),
-        "search_seconds": sum(row_of(candidate, 0)["seconds"] for candidate in tried),
-    }
-    return rows + [row_of(best, seed) | search for seed in range(seeds)]
+    for seed in range(seeds if split is None else 1):
+        trained = models.train(candidate, seed)
+        run = {"seed": seed, "choices": str(models.candidates[candidate]), "seconds": trained.seconds}
+        run["validation_accuracy"] = 100 * trained.validation_accuracy
+        parts = {k: trained.is_right[k::PARTS] for k in range(PARTS)} if split is None else {split: trained.is_right}
+        rows += [run | {"part": k, "test_accuracy": 100 * is_right.mean()} for k, is_right in parts.items()]
+    return rows
+
+
+def _measure(path: Path, library: str, budget: Budget) -> Rows:
+    """The stock models on every split, and then the model that the library's search chooses."""
+    warnings.simplefilter("ignore")
+    splits = splits_of(path)
+    searches_once = read(path).structure.num_nodes >= SEARCHED_ONCE
+    rows: Rows = []
+    chosen = 0
+    for k, split in enumerate(splits[: budget.splits]):
+        models = (_gnn_numba if library == "gnn-numba" else _pyg)(path, split, budget)
+        number = k if len(splits) > 1 else None
+        for candidate, name in enumerate(models.stock_names):
+            found = _rows_of(models, candidate, number, budget.seeds)
+            memory = {"bytes": peak_resident_bytes()} if k == 0 else {}  # before any search has raised it
+            rows += [row | {"model": name} | memory for row in found]
+        tuned: Choices = {"model": f"{library}, tuned", "trials": len(models.candidates)}
+        if k == 0 or not searches_once:
+            done_already = sum(models.train(stock, 0).seconds for stock in range(2)) if library == "PyG" else 0.0
+            start = time.process_time()
+            chosen = models.search()
+            tuned["search_seconds"] = time.process_time() - start + done_already
+        rows += [row | tuned for row in _rows_of(models, chosen, number, budget.seeds)]
+    return [{"data": path.stem.removesuffix("-10"), "library": library} | row for row in rows]
 
 
 def measure(*args: object) -> Rows:
@@ -118,15 +169,13 @@ def files(data: Path | None) -> list[Path]:
     if data is None:
         return []
     paths = [data / f"{name}.npz" for name in SETS]
-    return [path for path in paths if path.exists()]
+    return [path for path in paths if path.exists() and not path.with_stem(f"{path.stem}-10").exists()]
 
 
 def steps(run: Run) -> list[Step]:
-    seeds = run.pick(1, 1, 5)
-    trials = run.pick(2, 2, TRIALS)
-    epochs = run.pick(5, None, None)
+    budget = run.pick(Budget(2, 1, 2, 5), Budget(2, 1, 2, None), Budget(PARTS, 3, TRIALS, None))
     libraries = ("PyG", "gnn-numba") if installed() else ()
-    return [Step(measure, (path, library, seeds, trials, epochs)) for path in files(run.data) for library in libraries]
+    return [Step(measure, (path, library, budget)) for path in files(run.data) for library in libraries]
 
 
 if __name__ == "__main__":

@@ -27,8 +27,8 @@ def candidates(per_graph: bool, wide: bool) -> list[dict[str, Any]]:
 
 def train(
     data: Mapping[str, np.ndarray], choices: Mapping[str, Any], seed: int, epochs: int = EPOCHS
-) -> tuple[float, float]:
-    """The validation and test accuracy of the epoch with the best validation accuracy."""
+) -> tuple[float, np.ndarray]:
+    """The best validation accuracy of any epoch, and whether each test row was right in that epoch."""
     torch.set_num_threads(1)
     torch.manual_seed(seed)
     x = torch.tensor(data["x"]).float()
@@ -45,7 +45,7 @@ def train(
         return net(x, arcs) if batch is None else nn.global_mean_pool(net(x, arcs), batch)
 
     best_validation = -1.0
-    its_test = 0.0
+    its_test = np.zeros(int(test.sum()))
     for epoch in range(1, epochs + 1):
         net.train()
         optimizer.zero_grad()
@@ -58,5 +58,5 @@ def train(
             accuracy = right[validation].mean().item()
             if accuracy > best_validation:
                 best_validation = accuracy
-                its_test = right[test].mean().item()
+                its_test = right[test].numpy()
     return best_validation, its_test

@@ -4,7 +4,8 @@ import pandas as pd
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 
-from .. import power_control, wireless
+from .. import benchmarks, power_control, wireless
+from .verdicts import mean_of
 
 _METHOD_STYLES = {
     "model": {"color": "#0072B2", "marker": "o"},
@@ -89,29 +90,43 @@ def add_wireless(page: Page, rows: pd.DataFrame) -> None:
         page.table("wireless", pd.DataFrame(table).replace("nan", "").reset_index())
 
 
-def _leads_over_pyg(rows: pd.DataFrame) -> pd.Series:
-    """For each data set, our test accuracy − PyG's. Each library's model is its best on the validation part."""
-    means = rows.groupby(["data", "library", "model"]).mean(numeric_only=True)
-    best = means.sort_values("validation_accuracy").groupby(["data", "library"])["test_accuracy"].last().unstack()
-    return best["gnn-numba"] - best["PyG"]
+def _leads(parts: pd.DataFrame) -> pd.DataFrame:
+    """Our lead on each data set, plain and tuned. PyG's plain model is its better one on the validation part."""
+    table = []
+    for data, models in parts.groupby("data", sort=False):
+        accuracy = models["test_accuracy"].droplevel("data").unstack("model")
+        validation = models["validation_accuracy"].groupby("model").mean()
+        stock = validation.drop(["gnn-numba", "gnn-numba, tuned", "PyG, tuned"]).idxmax()
+        for ours, theirs in (("gnn-numba", stock), ("gnn-numba, tuned", "PyG, tuned")):
+            lead = mean_of(accuracy[ours] - accuracy[theirs])
+            verdict = "we win" if lead.low > 0 else "we lose" if lead.high < 0 else "no clear difference"
+            table.append([data, ours, theirs, lead.text("+.1f"), verdict])
+    return pd.DataFrame(table, columns=["data", "ours", "against", "lead in points (95% interval)", "verdict"])
 
 
 def add_benchmarks(page: Page, rows: pd.DataFrame) -> None:
     """Add the section on public data sets, beside PyTorch Geometric."""
-    groups = rows.groupby(["data", "model"], sort=False)
-    means = groups.mean(numeric_only=True)
-    deviations = groups["test_accuracy"].std().fillna(0)
-    leads = "; ".join(f"{name} {lead:+.1f}" for name, lead in _leads_over_pyg(rows).items())
+    rows = rows if "part" in rows else rows.assign(part=0)  # release 0.2 had one split
+    parts = rows.groupby(["data", "model", "part"], sort=False).mean(numeric_only=True)
+    groups = parts.groupby(["data", "model"], sort=False)
+    means = groups.mean()
     page.add(
-        f"Test accuracy in percent, as mean ± standard deviation over {rows['seed'].nunique()} seed(s), on each data "
-        "set's one split. The plain rows are `gnn-numba train` and PyTorch Geometric's stock models, which run 200 "
-        f"epochs. A tuned row is the best on the validation part of {rows['trials'].max():.0f} settings, tried with "
-        "the first seed. Seconds are the CPU time of one training on one thread. Memory is the peak of the whole "
-        f"process, libraries included. Data: {csv_link('benchmarks')}.",
-        f"Our lead in points, between each library's row with the best validation accuracy: {leads}.",
+        "`gnn-numba train` beside PyTorch Geometric's stock models, which run 200 epochs, and `--tune` beside the best "
+        f"of {rows['trials'].max():.0f} settings of those on the validation part. A lead is the mean difference in "
+        f"test accuracy over {rows['part'].nunique()} paired parts, and counts only if its interval excludes zero. "
+        f"Data: {csv_link('benchmarks')}."
     )
+    page.table("benchmark-leads", _leads(parts))
+    page.add(
+        f"The parts are a data set's own splits, or folds where its one test part has under {benchmarks.SMALL_TEST} "
+        "rows, as that of PROTEINS has. Those share training rows, so their intervals are somewhat too narrow. "
+        f"Otherwise they are tenths of the test part, each as the mean of {rows['seed'].nunique()} seed(s). From "
+        f"{benchmarks.SEARCHED_ONCE:,} nodes, both libraries search only on the first split. Seconds are the CPU time "
+        "of one training on one thread. Memory is the peak of the whole process, libraries included."
+    )
+    errors = groups["test_accuracy"].sem().fillna(0)
     table = {
-        "accuracy": means["test_accuracy"].map("{:.1f}".format) + " ± " + deviations.map("{:.1f}".format),
+        "accuracy ± its standard error": means["test_accuracy"].map("{:.1f}".format) + errors.map(" ± {:.1f}".format),
         "seconds": means["seconds"].map("{:.1f}".format),
         "seconds of search": means["search_seconds"].map("{:.0f}".format),
         "MB": (means["bytes"] / 1e6).map("{:.0f}".format),
@@ -119,7 +134,7 @@ def add_benchmarks(page: Page, rows: pd.DataFrame) -> None:
     with page.folded("The figures of each model"):
         page.table("benchmarks", pd.DataFrame(table, means.index).replace("nan", "").reset_index())
     page.add(
-        "Cora is due to McCallum et al. (2000) and Sen et al. (2008), with the split of Yang et al. (2016); Texas to "
-        "CMU's WebKB and Pei et al. (2020); minesweeper to Platonov et al. (2023); and PROTEINS to Dobson and Doig "
-        "(2003) and Borgwardt et al. (2005)."
+        "Cora is due to McCallum et al. (2000) and Sen et al. (2008), with the split of Yang et al. (2016); Texas and "
+        "Cornell to CMU's WebKB and Pei et al. (2020); minesweeper to Platonov et al. (2023); and PROTEINS to Dobson "
+        "and Doig (2003) and Borgwardt et al. (2005)."
     )

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gnn_numba.training import intervals
+
 HOLDS = "holds"
 FAILS = "fails"
 INCONCLUSIVE = "inconclusive"
@@ -52,15 +54,13 @@ def exact(value: float) -> Measurement:
 
 def mean_of(samples: ArrayLike, least: float = -math.inf, most: float = math.inf) -> Measurement:
     """The mean of independent runs, with its 95% interval cut to the possible values, `least` to `most`."""
-    from scipy import stats
-
     values = np.asarray(samples, float)
     runs = len(values)
     mean = float(values.mean()) if runs else math.nan
     if runs < 2:
         return Measurement(mean, -math.inf, math.inf)
-    margin = float(stats.t.ppf(0.975, runs - 1) * values.std(ddof=1) / math.sqrt(runs))
-    return Measurement(mean, max(mean - margin, least), min(mean + margin, most))
+    low, high = intervals.of_mean(values)
+    return Measurement(mean, max(low, least), min(high, most))
 
 
 def ratio_of(samples: ArrayLike) -> Measurement:

@@ -1,0 +1,153 @@
+"""Epochs, the penalty and a first fit, beside those of an earlier release. Some need ../shared/data.
+
+    python -m tests.benchmarks.epochs [--against REF] [--turns N] [WORK ...]
+
+The two trees take turns, each in a new process. A ratio is the release's figure ÷ ours, as the median (range) of the
+turns. Epochs run on as many threads as NUMBA_NUM_THREADS gives.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+DATA = Path(__file__).parents[3] / "shared" / "data"
+SHAPES = {  # nodes, arcs, s, hi, the size of a label, epochs
+    "small": (3_000, 9_000, 5, 5, 2, 1000),
+    "large": (100_000, 800_000, 8, 16, 4, 8),
+    "wide": (20_000, 160_000, 32, 64, 16, 6),
+}
+STILL = {"optimizer": "sgd", "learning_rate": 0.0, "progress": False}
+
+# What follows runs in either tree, so it uses only what release 0.2 had.
+
+
+def random_task(nodes, arcs, labels):
+    import numpy as np
+
+    from gnn_numba import Graph
+
+    rng = np.random.default_rng(0)
+    graph = Graph(rng.integers(nodes, size=(2, arcs)), rng.normal(size=(nodes, labels)).astype(np.float32))
+    return graph, rng.normal(size=nodes)
+
+
+def public_task(name):
+    import numpy as np
+
+    from gnn_numba import Graph
+
+    arrays = dict(np.load(DATA / f"{name}.npz"))
+    graph = Graph(arrays["edge_index"], arrays["x"].astype(np.float32), graph_index=arrays.get("batch"))
+    return graph, arrays["y"], arrays["train_mask"]
+
+
+def fixed_epoch(name):
+    """Ten steps in each loop, at the initial weights."""
+    from gnn_numba import GNN
+
+    nodes, arcs, s, hi, labels, epochs = SHAPES[name]
+    model = GNN(state_dim=s, hidden=(hi,), output_hidden=(hi,), tol=0, max_iter=10)
+    return model.fit(*random_task(nodes, arcs, labels), epochs=epochs, **STILL)["seconds"][1:].median()
+
+
+def default_epoch():
+    """A default fit on 3,400 nodes in 188 molecules."""
+    from gnn_numba import GNN, read
+
+    dataset = read(DATA / "MUTAG")
+    history = GNN(readout="mean").fit(dataset.graph(), dataset.targets()[0], epochs=600, progress=False)
+    return history["seconds"][1:].mean()
+
+
+def batched_epoch():
+    """The options that release 0.2's `train` chose for PROTEINS."""
+    from gnn_numba import GNN
+
+    model = GNN(state_dim=16, hidden=(64,), output_hidden=(32,), readout="mean")
+    settings = {"optimizer": "adam", "learning_rate": 0.005, "batch_size": 55, "weight_decay": 0.1}
+    return model.fit(*public_task("PROTEINS"), epochs=30, progress=False, **settings)["seconds"][1:].mean()
+
+
+def penalty():
+    """The two instructions' seconds in some epochs that follow a training on minesweeper."""
+    from gnn_numba import GNN
+    from instrumentation import profile
+
+    model, task = GNN(), public_task("minesweeper")
+    model.fit(*task, epochs=200, weight_decay=0.1, progress=False)
+    seconds = profile(model, *task, epochs=20).groupby("instruction")["seconds"].sum()
+    return {name: seconds[name] for name in PENALTY} | {"seconds": seconds[list(PENALTY)].sum()}
+
+
+def first_fit():
+    """The whole job, from the import on. The caller has given it an empty cache."""
+    start = time.perf_counter()
+    from gnn_numba import GNN
+
+    graph, y = random_task(3_000, 9_000, 2)
+    model = GNN()
+    model.fit(graph, y > 0, epochs=20, progress=False)
+    model.predict(graph)
+    return time.perf_counter() - start
+
+
+PENALTY = ("column_norms", "penalty_gradient")
+WORK = {name: lambda name=name: fixed_epoch(name) for name in SHAPES} | {"first fit": first_fit}
+if DATA.is_dir():
+    WORK |= {"MUTAG": default_epoch, "batches": batched_epoch, "penalty": penalty}
+
+
+def measure(name):
+    """The figures of one piece of work, with the peak memory of this process or of any that it started."""
+    import resource
+
+    found = WORK[name]()
+    status = Path("/proc/self/status").read_text()
+    own_peak = int(status.partition("VmHWM:")[2].split()[0])
+    peak = max(own_peak, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+    return (found if isinstance(found, dict) else {"seconds": found}) | {"peak kB": peak}
+
+
+def in_tree(folder, name):
+    with tempfile.TemporaryDirectory() as empty:
+        cache = {"NUMBA_CACHE_DIR": empty} if name == "first fit" else {}
+        command = [sys.executable, "-P", __file__, "--measure", name]
+        return json.loads(subprocess.check_output(command, env=os.environ | cache | {"PYTHONPATH": str(folder)}))
+
+
+def compare(name, trees, turns):
+    if name != "first fit":
+        for tree in trees:  # fills the cache, as compiling would raise the peak memory
+            in_tree(tree, name)
+    pairs = [[in_tree(tree, name) for tree in trees] for _ in range(turns)]
+    for figure in pairs[0][0]:
+        ratios = [old[figure] / new[figure] for old, new in pairs]
+        then, now = (statistics.median(each[figure] for each in side) for side in zip(*pairs, strict=True))
+        spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        print(f"{name}, {figure}: {spread}, from {then:.4g} to {now:.4g}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("work", nargs="*", metavar="WORK", help=f"any of: {', '.join(WORK)}")
+    parser.add_argument("--against", default="740bcf7", metavar="REF")
+    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--measure", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.measure:
+        print(json.dumps(measure(args.measure)))
+        return
+    from tests.benchmarks.check import ROOT, exported
+
+    for name in args.work or WORK:
+        compare(name, (exported(args.against), ROOT), args.turns)
+
+
+if __name__ == "__main__":
+    main()
