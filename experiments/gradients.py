@@ -19,12 +19,13 @@ EXACT, TRUNCATED, UNROLLED, CUT_SHORT = "exact", "truncated", "unrolled", "impli
 
 def options_of(gradient: str, depth: int) -> Choices:
     """The options for one kind of gradient, with so many steps where it takes a number."""
-    return {
+    options: dict[str, Choices] = {
         EXACT: {},
         TRUNCATED: {"backward_steps": depth},
         UNROLLED: {"backward": "unrolled", "tol": 0.0, "max_iter": depth},
         CUT_SHORT: {"tol": 0.0, "max_iter": depth},
-    }[gradient]
+    }
+    return options[gradient]
 
 
 def _as_vector(model: GNN, graph: Graph, y: np.ndarray) -> np.ndarray:

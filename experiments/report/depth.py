@@ -74,7 +74,8 @@ def add_traces(page: Page, rows: pd.DataFrame) -> None:
     page.add(
         "A loop's error falls by about the same factor in each step, and a label's effect by about the same factor "
         "with each hop. Both are the rate of contraction: **the faster a model converges, the shorter its reach.** A "
-        "directed chain has no cycles, so there a loop can keep its error until it reaches the end, and is then exact."
+        "directed chain has no cycles, so there a loop can keep its error until it reaches the end, and is then exact. "
+        "Influence is a derivative, so it misses a label that saturated units pass on like a switch."
     )
     panels = {
         "forward": ("steps of FORWARD", "error of the states"),

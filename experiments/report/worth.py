@@ -1,6 +1,7 @@
 """The report's answer: what the fixed point scores for its flops, beside networks of a fixed depth."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import pandas as pd
 from gnn_numba.instrumentation.pages import style
@@ -11,9 +12,9 @@ from .. import tasks
 from ..worth import FIXED_POINT, PEERS, STOPPED, UNROLLED
 from .rules import listed
 
-TIE = 0.5
-"""A model is as good as the fixed point if its validation score is at most so many points lower."""
-_LOOKS = {
+TIE = 1.0
+"""Scores within so many points count as the same."""
+_LOOKS: dict[str, dict[str, Any]] = {
     FIXED_POINT: {"color": "#D55E00", "marker": "*", "markersize": 13, "linestyle": "", "zorder": 5},
     STOPPED: {"color": "#D55E00", "marker": ".", "linestyle": ":"},
     UNROLLED: {"color": "#0072B2", "marker": "o"},
@@ -21,7 +22,7 @@ _LOOKS = {
     "GraphSAGE": {"color": "#009E73", "marker": "^"},
     "MPNN": {"color": "black", "marker": "D", "markersize": 3.5},
 }
-_LABELS = {UNROLLED: "unrolled (few rounds, shared weights)", "MPNN": "message-passing network"}
+_LABELS = {UNROLLED: "unrolled (fixed rounds, shared weights)", "MPNN": "message-passing network"}
 _ROUNDS_ARE_CALLED = {FIXED_POINT: "round", STOPPED: "round", UNROLLED: "round"}
 
 
@@ -42,23 +43,24 @@ class Comparison(NamedTuple):
 
     task: str
     fixed_point: pd.Series
-    best: pd.Series
-    """The best network of a fixed depth."""
-    equal: pd.Series | None
-    """The cheapest one that is as good as the fixed point, if there is any."""
+    rival: pd.Series
+    """The cheapest network of a fixed depth that is as good as the fixed point or, if none is, the best."""
+    unrolled: pd.Series | None
+    """The cheapest unrolled model that is as good."""
     stopped: pd.Series | None
     """The fewest rounds after which the fixed point's own weights are as good."""
 
-    @property
-    def share(self) -> float:
-        """The flops of the `equal` network ÷ those of the fixed point."""
-        return float("inf") if self.equal is None else self.equal["flops"] / self.fixed_point["flops"]
+    def share(self, point: pd.Series) -> float:
+        """Another model's flops ÷ those of the fixed point."""
+        return point["flops"] / self.fixed_point["flops"]
 
     @property
     def verdict(self) -> str:
-        if self.equal is None:
-            return "wins on score"
-        return "wins on flops" if self.share > 1 else "loses"
+        """On the test scores of the fixed point and its rival, and between equal ones on their flops."""
+        lead = self.fixed_point["test_score"] - self.rival["test_score"]
+        if abs(lead) > TIE:
+            return "wins on score" if lead > 0 else "loses on score"
+        return "wins on flops" if self.share(self.rival) > 1 else "loses on flops"
 
 
 def _cheapest_as_good(points: pd.DataFrame, fixed_point: pd.Series) -> pd.Series | None:
@@ -67,18 +69,21 @@ def _cheapest_as_good(points: pd.DataFrame, fixed_point: pd.Series) -> pd.Series
 
 
 def comparisons(rows: pd.DataFrame) -> list[Comparison]:
-    """The comparison on each task. No test score plays a part in it."""
+    """The comparison on each task. No test score chooses a model. Without the peers, the rival is an unrolled one."""
     found = []
     for task, points in points_of(rows).groupby("task", sort=False):
-        fixed_point = points[points["family"] == FIXED_POINT].iloc[0]
-        rivals = points[points["family"].isin([UNROLLED, *PEERS])]
-        best = rivals.loc[rivals["validation_score"].idxmax()]
-        stopped = _cheapest_as_good(points[points["family"] == STOPPED], fixed_point)
-        found.append(Comparison(task, fixed_point, best, _cheapest_as_good(rivals, fixed_point), stopped))
+        families = points["family"]
+        fixed_point = points[families == FIXED_POINT].iloc[0]
+        rivals = points[families.isin(PEERS if families.isin(PEERS).any() else [UNROLLED])]
+        rival = _cheapest_as_good(rivals, fixed_point)
+        if rival is None:
+            rival = rivals.loc[rivals["validation_score"].idxmax()]
+        unrolled, stopped = (_cheapest_as_good(points[families == each], fixed_point) for each in (UNROLLED, STOPPED))
+        found.append(Comparison(task, fixed_point, rival, unrolled, stopped))
     return found
 
 
-def _span(values: list[float], spec: str) -> str:
+def _span(values: Sequence[float], spec: str) -> str:
     """The range of some values, as in "3 to 8"."""
     least, most = format(min(values), spec), format(max(values), spec)
     return least if least == most else f"{least} to {most}"
@@ -89,14 +94,39 @@ def _depth_text(point: pd.Series) -> str:
     return f"{point['depth']:.0f} {unit}{'' if round(point['depth']) == 1 else 's'}"
 
 
-def _win_text(won: Comparison) -> str:
-    task = won.task
-    if task == "chains":
-        task += f", where the answer lies up to {tasks.CHAIN_LENGTH - 1} hops away,"
-    score = won.fixed_point["test_score"]
-    if won.equal is None:
-        return f"On {task} it scores {score:.1f}%, and the best network of a fixed depth {won.best['test_score']:.1f}%."
-    return f"On {task} it scores {score:.1f}%, and a fixed depth needs {won.share:.1f} times its flops to match that."
+def _rival_text(each: Comparison) -> str:
+    """One task's two scores, and the fixed point's flops beside its rival's."""
+    share = 1 / each.share(each.rival)
+    cost = f"{share:.1f} times" if share > 1 else f"{share:.0%} of"
+    scores = f"{each.fixed_point['test_score']:.1f}% against {each.rival['test_score']:.1f}%"
+    return f"{each.task} ({scores}, for {cost} the flops)"
+
+
+def _worth_text(won: list[Comparison], rivals: str) -> str:
+    """Where the fixed point wins. The chains are the one task that is built to need many hops."""
+    if not won:
+        return f"**When it is worth it.** It beats {rivals} on none of these tasks."
+    first, *others = sorted(won, key=lambda each: each.rival["test_score"] - each.fixed_point["test_score"])
+    if first.task != "chains":
+        return f"**When it is worth it.** It beats {rivals} on {listed([_rival_text(each) for each in won])}."
+    also = f" It also wins on {listed([_rival_text(each) for each in others])}." if others else ""
+    return (
+        f"**When it is worth it.** Above all when information must travel far: it beats {rivals} on "
+        f"{tasks.CHAIN_LENGTH}-node {_rival_text(first)}.{also}"
+    )
+
+
+def _early_stop_text(found: list[Comparison]) -> list[str]:
+    """What stopping before convergence saves, where that is a tenth of the flops or more."""
+    stops = [(each.stopped["depth"], each.share(each.stopped)) for each in found if each.stopped is not None]
+    stops = [(depth, 100 * share) for depth, share in stops if share <= 0.9]
+    if not stops:
+        return []
+    depths, shares = zip(*stops, strict=True)
+    return [
+        f"**It need not converge to predict.** On {len(stops)} of the {len(found)} tasks, its own weights score the "
+        f"same after {_span(depths, '.0f')} rounds, for {_span(shares, '.0f')}% of the flops."
+    ]
 
 
 def answers(rows: pd.DataFrame) -> list[str]:
@@ -104,25 +134,21 @@ def answers(rows: pd.DataFrame) -> list[str]:
     found = comparisons(rows)
     rounds = _span([each.fixed_point["depth"] for each in found], ".0f")
     flops = _span([each.fixed_point["flops"] / 1000 for each in found], ".0f")
-    texts = [
+    rivals = "networks of a fixed depth" if rows["family"].isin(PEERS).any() else "a fixed number of rounds"
+    won = [each for each in found if each.verdict.startswith("wins")]
+    lost = [_rival_text(each) for each in found if each.verdict.startswith("loses")]
+    return [
         f"**What it costs.** A prediction takes {rounds} rounds on the tasks below, or {flops} thousand floating-point "
-        "operations (flops) a node. A round is linear in the edges, and more rounds take no more memory to train."
+        "operations (flops) a node. A round is linear in the edges, and more rounds take no more memory to train.",
+        _worth_text(won, rivals),
+        *([f"**When it is not.** It loses on {listed(lost)}."] if lost else []),
+        *_early_stop_text(found),
     ]
-    won = [each for each in found if each.verdict != "loses"]
-    lost = [each for each in found if each.verdict == "loses"]
-    texts.append(f"**Where it is worth it.** {' '.join(map(_win_text, won)) or 'On none of these tasks.'}")
-    if lost:
-        depths = _span([each.equal["depth"] for each in lost if each.equal is not None], ".0f")
-        shares = _span([100 * each.share for each in lost], ".0f")
-        texts.append(
-            f"**Where it loses.** On {listed([each.task for each in lost])}, a network of a fixed depth ({depths} "
-            f"layers) does as well for {shares}% of the flops."
-        )
-    return texts
 
 
 def _draw_task(ax: Axes, points: pd.DataFrame) -> None:
     for family, line in points.groupby("family", sort=False):
+        line = line.sort_values("flops")
         ax.plot(line["flops"], line["test_score"], label=_LABELS.get(family, family), **_LOOKS[family])
     ax.margins(0.08)
     style.logarithmic(ax, "x")
@@ -159,9 +185,9 @@ def _table_of_verdicts(found: list[Comparison]) -> pd.DataFrame:
     for each in found:
         ours = each.fixed_point
         own_text = f"{_depth_text(ours)}: {_score_text(ours)} for {ours['flops']:,.0f} flops a node"
-        others = [_point_text(point, ours) for point in (each.equal, each.best, each.stopped)]
+        others = [_point_text(point, ours) for point in (each.rival, each.unrolled, each.stopped)]
         table.append([each.task, each.verdict, own_text, *others])
-    columns = ["the cheapest fixed depth that is as good", "the best fixed depth", "its own weights, stopped early"]
+    columns = ["its rival", "trained unrolled, and as good", "its own weights stopped early, and as good"]
     return pd.DataFrame(table, columns=["task", "the fixed point", "its test score", *columns])
 
 
@@ -208,9 +234,10 @@ def add_section(page: Page, rows: pd.DataFrame) -> None:
             "network need `--full` and the peers extra, and Cora and minesweeper need `--data DIR`."
         )
     page.add(
-        f"A network is as good as the fixed point if its validation score is at most {TIE} points lower. The fixed "
-        "point **loses** where such a network is cheaper. Each entry gives the test score in percent, and the flops of "
-        f"a prediction as a share of the fixed point's. Data: {csv_link('worth')}."
+        f"A model is as good as the fixed point if its validation score is at most {TIE:g} point lower. The fixed "
+        "point's **rival** is the cheapest network of a fixed depth that is as good or, if none is, the best. The "
+        f"higher test score wins, or within {TIE:g} point the fewer flops. Each entry gives the test score in percent, "
+        f"and the flops of a prediction as a share of the fixed point's. Data: {csv_link('worth')}."
     )
     page.table("worth", _table_of_verdicts(comparisons(rows)))
     _add_method(page, rows)

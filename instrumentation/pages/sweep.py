@@ -164,8 +164,8 @@ def _draw_scores(ax: Axes, scores: pd.DataFrame, variables: list[str], part: str
     front = scores[scores["pareto"]].sort_values("inference_flops")
     others = scores[~scores["pareto"]]
     ax.plot(others["inference_flops"], others[column], "o", color=style.GREY, fillstyle="none", label="other points")
-    look = {"color": style.colour("transition"), "marker": "o", "label": "the front, chosen on the validation part"}
-    ax.step(front["inference_flops"], front[column], where="post", **look)
+    label = "the front, chosen on the validation part"
+    ax.step(front["inference_flops"], front[column], "o-", where="post", color=style.colour("transition"), label=label)
     named = scores if len(scores) <= _MOST_NAMED else front
     for values, flops, score in zip(
         named[variables].to_numpy(object), named["inference_flops"], named[column], strict=True
