@@ -87,7 +87,7 @@ print(reference.outputs(reference.load({str(folder / "values.gnn")!r}), **numpy.
 
 
 def test_what_it_cannot_run_is_refused():
-    folder = ROOT / "tests" / "fixtures" / "release-0.2"
+    folder = ROOT / "tests" / "fixtures" / "release-0.3"
     with pytest.raises(ValueError, match="checkpoint"):
         reference.load(folder / "signs.checkpoint")
     positional = reference.load(folder / "signs.gnn")

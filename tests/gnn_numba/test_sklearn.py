@@ -40,6 +40,16 @@ def test_estimators_in_a_search():
         model.fit(graphs, y[1:])
 
 
+@pytest.mark.parametrize("options", [{"backward": "unrolled", "tol": 0, "max_iter": 2}, {"backward_steps": 1}], ids=str)
+def test_estimators_take_the_other_gradients(options):
+    require_extra("sklearn", "sklearn")
+    from gnn_numba.sklearn import GNNClassifier
+
+    estimator = GNNClassifier(epochs=40, **options).fit(*molecules())
+    assert estimator.score(*molecules()) > 0.9
+    assert set(estimator.history_["itb"]) == {options.get("backward_steps", 2)}
+
+
 def test_estimators_take_graphs_in_any_form(tmp_path):
     require_extra("sklearn", "sklearn")
     from gnn_numba.sklearn import GNNClassifier

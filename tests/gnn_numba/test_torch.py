@@ -33,7 +33,13 @@ def tensors(torch, graph):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"kind": "linear", "readout": "mean"}, {"kind": "positional", "max_neighbours": 6}]
+    "options",
+    [
+        {},
+        {"kind": "linear", "readout": "mean"},
+        {"kind": "positional", "max_neighbours": 6},
+        {"backward": "unrolled", "tol": 0, "max_iter": 2},
+    ],
 )
 def test_gradcheck(torch, options):
     x, arcs, attributes, batch = tensors(torch, awkward_graph(6, 9, 2, 1, graphs=2))
