@@ -91,7 +91,7 @@ def test_the_score_has_an_interval(cli):
     found = result(cli, "train", SAMPLE, "--epochs", 5)
     low, high = found["test_accuracy_interval"]
     assert 0 <= low < found["test_accuracy"] <= high <= 1
-    assert f"{low:.1%} to {high:.1%}" in cli("train", SAMPLE, "--epochs", 5)[1]
+    assert f"{low:.2%} to {high:.2%}" in cli("train", SAMPLE, "--epochs", 5)[1]
 
 
 def test_all_splits_gives_the_mean_of_each_split_alone(tmp_path, cli):
