@@ -26,6 +26,14 @@ BATCHED = 2000
 LARGE = 2**15
 """From this many arcs, epochs are dear enough for training to stop once it gains little."""
 _ON_LARGE_DATA: Choices = {"patience": 200, "min_improvement": 0.01}
+_ON_LARGE_GRAPH_SETS: Choices = {
+    "optimizer": "adam",
+    "learning_rate": 0.03,
+    "output_hidden": (32,),
+    "tol": 0.01,
+    "backward_steps": 3,
+}
+"""For classes of graphs. With few targets for so many nodes, Rprop stalls, and a rough gradient is as good."""
 DEEP = 16
 """From this many hops across a typical piece, `--tune` tries settings under which information travels far."""
 THIN = 3
@@ -83,7 +91,8 @@ class Shape:
         """The reason for the default settings, in words."""
         facts = f"{self.labels:,} node label(s) and {self.rows:,} training {'graphs' if self.per_graph else 'nodes'}"
         if self.is_large:
-            return f"{facts}: the usual model, stopped sooner as there are at least {LARGE:,} arcs"
+            way = "Adam on a short BACKWARD" if self.per_graph and self.classes else "the usual model"
+            return f"{facts}: {way}, stopped sooner as there are at least {LARGE:,} arcs"
         if self.per_graph:
             way = "in batches, from" if self.batched else "the usual settings, below"
             return f"{facts}: {way} {self.batched_from:,} graphs"
@@ -168,6 +177,8 @@ def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
         choices.pop("aggregation", None)
     if given.get("optimizer") not in (None, "adam"):  # these are Adam's
         choices = {name: value for name, value in choices.items() if name in given or name not in _FOR_ADAM}
+    if "backward" in given and "backward_steps" not in given:
+        choices.pop("backward_steps", None)
     if "patience" in given and "min_improvement" not in given:
         choices.pop("min_improvement", None)
     for schedule, fixed in (("streamed", "state_dim"), ("factored", "hidden")):
@@ -185,6 +196,8 @@ def suited(shape: Shape, given: Mapping[str, Any]) -> Choices:
         return _with_given(USUAL | _regularised(shape), given)
     if shape.batched:
         return _with_given(USUAL | _batches(shape), given)
+    if shape.is_large and shape.per_graph and shape.classes:
+        return _with_given(USUAL | _ON_LARGE_DATA | _ON_LARGE_GRAPH_SETS, given)
     return _with_given(USUAL | (_ON_LARGE_DATA if shape.is_large else {}), given)
 
 

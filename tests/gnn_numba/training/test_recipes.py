@@ -18,6 +18,12 @@ def test_training_on_large_data_stops_sooner_unless_the_user_gives_a_patience():
     assert "min_improvement" not in recipes.suited(Shape(3, 800, True, True, 800, recipes.LARGE - 1), {})
 
 
+def test_the_short_backward_of_a_large_set_of_graphs_gives_way_to_the_users_gradient():
+    assert recipes.applied(recipes.suited(LARGE, {}))[0].backward_steps == 3
+    assert recipes.applied(recipes.suited(LARGE, {"backward": "implicit"}))[0].backward_steps is None
+    assert recipes.applied(recipes.suited(LARGE, {"backward": "unrolled"}))[0].is_unrolled
+
+
 def test_a_run_of_release_0_2_keeps_its_settings():
     then = {"epochs": 300, "patience": 60, "validate_every": 2, "weight_decay": 0.1, "optimizer": "adam"}
     then |= {"learning_rate": 0.005, "batch_size": 66, "state_dim": 16, "hidden": (64,), "output_hidden": (32,)}
