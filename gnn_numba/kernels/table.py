@@ -7,7 +7,7 @@ A is stored by tiles, as (tiles, s², arcs in a tile); row i s + j of a tile hol
 those tiles have one arc each.
 """
 
-from gnn_numba.kernels.blocks import at, gather, get, lanes, load_rows, put, store_rows, strided, tiled, view
+from gnn_numba.kernels.blocks import at, divide, gather, get, lanes, load_rows, put, store_rows, strided, tiled, view
 from gnn_numba.kernels.inputs import arc_label_inputs, average, label_inputs, scale_of, slot_column, transition_inputs
 from gnn_numba.kernels.jit import inline, routine
 from gnn_numba.kernels.layout import Arcs, Array, Block, Net, Tile
@@ -38,7 +38,8 @@ from gnn_numba.kernels.panels import (
 @inline
 def _blocks(A: Array, arc: int) -> Block:
     """The entries of A from this arc to the end of its tile."""
-    return at(view(A), arc // A.shape[2] * A.shape[1], arc % A.shape[2])
+    tile, place = divide(arc, A.shape[2])
+    return at(view(A), tile * A.shape[1], place)
 
 
 @inline

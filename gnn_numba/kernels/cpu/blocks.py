@@ -34,6 +34,23 @@ def lanes(tile: Tile) -> range:
 
 
 @inline
+def together(count: int) -> range:
+    """This thread's share of `count` items that the tile's threads work on together: on the CPU, all of them."""
+    return range(count)
+
+
+@inline
+def barrier() -> None:
+    """Wait for the tile's other threads. The CPU has none."""
+
+
+@inline
+def divide(k: int, n: int) -> tuple[int, int]:
+    """The quotient and the remainder of two numbers below 2³¹ that are not negative."""
+    return k // n, k % n
+
+
+@inline
 def _in_whole_vectors(size: int, block: Block) -> int:
     """How many of `size` rows fill whole vectors. The others are the scalar remainder."""
     return size - size % lane_count(LINE, block)

@@ -5,7 +5,6 @@ A connected component is awake as long as some node in it still moves, and a ste
 Rows are padded with zeros to whole vectors.
 """
 
-import math
 from typing import NamedTuple
 
 from numba import prange
@@ -29,10 +28,8 @@ from gnn_numba.kernels.cpu.simd import (
 from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.jit import inline, launcher, named, routine
 from gnn_numba.kernels.layout import Array, Block, Kernel, Lanes, Tile, Work
+from gnn_numba.kernels.stopping import FLOOR, GAIN, SIZE, may_be_last
 
-GAIN, FLOOR, SIZE, RUNAWAY, TINY, ROUNDING = range(6)
-"""The entries of a loop's `limits`, which `Stopping.limits` describes."""
-_SLACK = 1.001  # for the rounding of the limits
 _WORK_OF_A_LANE = 4  # for each node and arc of a step, in the units of `threads.least_work`
 
 
@@ -216,17 +213,6 @@ def log_peaks(record: LoopRecord, row: int) -> None:
         store(view(record.log), row, which, peak)
 
 
-@routine
-def _may_end(change: float, size: float, pending: float, limits: Array) -> bool:
-    """Whether the loop should return, so that `Stopping` can decide.
-
-    This is true after every step that `Stopping` would accept as the last, and after few others.
-    """
-    gain = limits[GAIN]
-    small = change < limits[TINY] or gain * change <= _SLACK * size
-    return small and pending <= _SLACK * gain * limits[ROUNDING] * size
-
-
 def looped(step: Kernel) -> Kernel:
     """Make the compiled loop of a `@tiled` kernel `step(tile, adjacency, model, update, record, this_step)`.
 
@@ -255,7 +241,6 @@ def looped(step: Kernel) -> Kernel:
         gain = limits[GAIN]
         floor = limits[FLOOR]
         size = limits[SIZE]
-        runaway = limits[RUNAWAY]
         for taken in range(most_steps):
             now = Step(old, new, table, spare, first + taken, gain, floor, min(floor, size))
             frame = pack((plan, work, (adjacency, model, update, record, now)))
@@ -274,10 +259,7 @@ def looped(step: Kernel) -> Kernel:
             change = record.log[taken, 0]
             size = record.log[taken, 1]
             table, spare = spare, table
-            diverged = not (change <= runaway and math.isfinite(size))
-            if taken + 1 == most_steps or diverged:
-                return taken + 1
-            if gain and _may_end(change, size, record.log[taken, 2], limits):
+            if taken + 1 == most_steps or may_be_last(change, size, record.log[taken, 2], limits):
                 return taken + 1
         return 0
 

@@ -30,13 +30,15 @@ def _tile(work: Work, chunk: int, start: int, size: int, indices: Block) -> Tile
     return Tile(chunk, start, size, view(work.weights), gradient, totals, scratch, rows // PANELS, indices)
 
 
-def tiled(panels: int) -> Callable[[Function], Kernel]:
+def tiled(panels: int, by_entry: bool = False) -> Callable[[Function], Kernel]:
     """Make a kernel of a function `body(tile, *args)` that uses `panels` panels.
+
+    A kernel that works `by_entry` shares most of its work `together`, and a GPU gives its tiles more threads than rows.
 
     `kernel(kept, plan, work, *args)` stores that call in the array `kept`, for `launches.run_kept` to share among the
     threads. If `kept` is empty, it runs on the calling thread. Chunk c covers the rows plan[c] .. plan[c + 1] - 1.
 
-    The kernel has three attributes: its `body`, the number of `panels`, and the routine `chunk(number, frame)`, by
+    The kernel keeps `panels` and `by_entry` as attributes, beside its `body` and the routine `chunk(number, frame)`, by
     which compiled code can run one chunk. That frame is `pack((plan, work, args))`.
     """
 
@@ -66,6 +68,7 @@ def tiled(panels: int) -> Callable[[Function], Kernel]:
         compiled.body = body
         compiled.chunk = run_chunk
         compiled.panels = panels
+        compiled.by_entry = by_entry
         compiled.__doc__ = function.__doc__
         return compiled
 

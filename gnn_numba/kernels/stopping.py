@@ -1,0 +1,67 @@
+"""The part of a loop's stopping test that runs beside its steps. `engine/stopping.py` has the last word."""
+
+import math
+from typing import NamedTuple
+
+from gnn_numba.kernels.blocks import barrier, get, lanes, like, put, tiled, together, view
+from gnn_numba.kernels.jit import inline, routine
+from gnn_numba.kernels.layout import Array, Tile
+from gnn_numba.kernels.panels import panel
+
+GAIN, FLOOR, SIZE, RUNAWAY, TINY, ROUNDING = range(6)
+"""The entries of a loop's `limits`, which `Stopping.limits` describes."""
+_SLACK = 1.001  # for the rounding of the limits
+
+
+class Gauge(NamedTuple):
+    """Where a step on the GPU leaves the three figures of its `Residual`, and the two limits that those depend on."""
+
+    peaks: Array  # a row for each chunk
+    gain: float
+    floor: float
+
+
+@routine
+def may_be_last(change: float, size: float, pending: float, limits: Array) -> bool:
+    """Whether a loop should pause after a step with this `Residual`, so that `Stopping` can decide.
+
+    This is true after every step that `Stopping` would accept as the last, and after few others.
+    """
+    if not (change <= limits[RUNAWAY] and math.isfinite(size)):
+        return True
+    gain = limits[GAIN]
+    if not gain:
+        return False
+    slack = like(gain, _SLACK)
+    small = change < limits[TINY] or gain * change <= slack * size
+    return small and pending <= slack * gain * limits[ROUNDING] * size
+
+
+@inline
+def larger(a: float, b: float) -> float:
+    """The larger of two numbers. NaN wins."""
+    return a if a > b or a != a else b
+
+
+@tiled(panels=1)
+def measure(tile: Tile, old: Array, new: Array, gauge: Gauge) -> None:
+    """Raise this chunk's peaks to the `Residual` of the step from `old` to `new`."""
+    figures = panel(tile, 0)
+    zero = like(gauge.gain, 0)
+    for r in lanes(tile):
+        n = tile.start + r
+        change = size = zero
+        for j in range(new.shape[1]):
+            change = larger(change, abs(get(view(new), n, j) - get(view(old), n, j)))
+            size = larger(size, abs(get(view(new), n, j)))
+        still_moves = gauge.gain * change > larger(gauge.floor, size)
+        put(figures, 0, r, change)
+        put(figures, 1, r, size)
+        put(figures, 2, r, gauge.gain * change if still_moves else zero)
+    barrier()
+    for which in together(3):
+        peak = get(view(gauge.peaks), tile.chunk, which)
+        for r in range(tile.size):
+            peak = larger(peak, get(figures, which, r))
+        put(view(gauge.peaks), tile.chunk, which, peak)
+    barrier()
