@@ -1,7 +1,8 @@
 """The fixed-point loop, and the two kinds of `Equation` that it can run.
 
 `Equation.iterate` is the one loop in Python. A `StepwiseEquation` launches each step's kernels from there. A
-`FusedEquation` hands several steps at a time to the one compiled loop, in `kernels/cpu/loops.py`.
+`FusedEquation` hands several steps at a time to the one compiled loop, in `kernels/cpu/loops.py`. The GPU's way to do
+that is in `queued.py`.
 """
 
 from abc import ABC, abstractmethod
@@ -130,7 +131,8 @@ class StepwiseEquation(Equation):
         self._step = step
         every = bound.device.zeros((0,), np.int32)
         by_node = bound.by_source if backward else bound.by_target
-        self._all_nodes = [Stage(every, every, bound.each_node, bound.each_arc, by_node, bound.nothing)]
+        each_arc = bound.device.plan(bound.job.arcs, 2 * bound.options.state_dim) if backward else bound.each_arc
+        self._all_nodes = [Stage(every, every, bound.each_node, each_arc, by_node, bound.nothing)]
         self._colours: list[Stage] = []
 
     def apply(self) -> None:
@@ -139,17 +141,17 @@ class StepwiseEquation(Equation):
 
     def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
         def take_step() -> list[Residual]:
-            if in_order:
-                self._step_in_place()
-            else:
-                self.apply()
-                self.advance()
+            self.take_step(in_order)
             return [self.residual(stopping, advanced=True)]
 
         self.iterate(take_step, stopping, until_stuck=in_order)
 
-    def _step_in_place(self) -> None:
-        """A Gauss-Seidel step, which leaves the old value in `spare`."""
+    def take_step(self, in_order: bool) -> None:
+        """value ← Φ(value), or a Gauss-Seidel step if `in_order`. The old value is left in `spare`."""
+        if not in_order:
+            self.apply()
+            self.advance()
+            return
         if not self._colours:
             self._colours = self._stage_of_each_colour()
         self.bound.device.copy(self.spare, self.value)

@@ -8,7 +8,6 @@ from gnn_numba.engine.architecture import Architecture, Weights
 from gnn_numba.engine.hooks import NO_REDUCTION, Reducer
 from gnn_numba.engine.instructions import Meter, instruction
 from gnn_numba.engine.protocols import Device
-from gnn_numba.kernels import update
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.cuda import open_cuda
 from gnn_numba.kernels.layout import LOSS, OFFENDERS, PENALTY, SCORE, TOTALS, Net
@@ -105,7 +104,7 @@ class Parameters:
     @instruction
     def collect(self) -> Totals:
         """Add up the chunks' gradients into `sums`, and start the next gradient from zero."""
-        self.device.run(update.collect, self._each_sum, self.work, self.work.partial, self.sums)
+        self.device.collect(self._each_sum, self.work, self.sums)
         sums = self.device.host(self.sums)
         sums[LOSS - TOTALS] += self._loss_on_host
         self._loss_on_host = 0.0

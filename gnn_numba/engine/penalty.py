@@ -1,5 +1,7 @@
 """The instructions of the contraction penalty p = Σ max(0, c_uj − μ)², where c_uj is the norm of a column of A."""
 
+from typing import SupportsInt
+
 import numpy as np
 
 from gnn_numba.engine.instructions import Meter, instruction
@@ -18,14 +20,18 @@ class Penalty:
         self._arc_list = bound.device.zeros((bound.job.arcs,), np.int32)
         self._mu = bound.real(bound.options.mu)
         self._slope = bound.real(2 * bound.options.penalty_weight)
-        self.offending_arcs = 0
-        """The number of arcs that leave an offending node, in the latest epoch. The closed forms need it."""
+        self._listed: SupportsInt = 0
         self.offending_nonzeros = 0
         """The set entries of the sparse labels at the ends of those arcs. It is counted only under a meter."""
 
     @property
     def meter(self) -> Meter | None:
         return self.bound.meter
+
+    @property
+    def offending_arcs(self) -> int:
+        """The number of arcs that leave an offending node, in the latest epoch. The closed forms need it."""
+        return int(self._listed)
 
     def norms_above(self, threshold: float) -> Array:
         """c_uj for each node u and column j. One that is at most `threshold` may be given as 0, as is a ghost's."""
@@ -49,11 +55,11 @@ class Penalty:
     def penalty_gradient(self) -> None:
         """β ∂p/∂w"""
         bound = self.bound
-        self.offending_arcs = bound.device.list_arcs(self.is_offending, bound.by_source.segments, self._arc_list)
+        self._listed = bound.device.list_arcs(self.is_offending, bound.by_source.segments, self._arc_list)
         if self.meter is not None and bound.job.nonzeros:
             self.offending_nonzeros = self._count_nonzeros()
-        if self.offending_arcs:
-            self.schedule.add_penalty_gradient(self._arc_list, self.offending_arcs, self._mu, self._slope)
+        if self._listed != 0:
+            self.schedule.add_penalty_gradient(self._arc_list, self._listed, self._mu, self._slope)
 
     def _count_nonzeros(self) -> int:
         g, arcs = self.bound.g, self._arc_list[: self.offending_arcs]

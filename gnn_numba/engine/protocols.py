@@ -5,7 +5,7 @@ and `training/own_loss.py`.
 """
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, SupportsInt
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -52,8 +52,8 @@ class Device(Protocol):
     def work_bytes(self, weights: int, panel_rows: int, rows: int, itemsize: int) -> int:
         """The memory that `work` would take."""
 
-    def plan(self, rows: int) -> Plan:
-        """Share out rows of equal cost among the device's threads."""
+    def plan(self, rows: SupportsInt, panel_rows: int = 0) -> Plan:
+        """Share out rows of equal cost among the device's threads. `panel_rows` says that lower panels will do."""
 
     def balanced_plan(self, indptr: np.ndarray, /) -> Plan:
         """Share out the segments of a CSR index by their numbers of members."""
@@ -64,14 +64,17 @@ class Device(Protocol):
     def segment_sum(self, plan: Plan, work: Work, segments: Segments, table: Array, start: Array, out: Array) -> None:
         """out[n] = scale[n] (start[n] + Σ table[members of n]). An empty `start` is zero."""
 
+    def collect(self, plan: Plan, work: Work, sums: Array) -> None:
+        """sums ← the sum of the chunks' gradients, in a fixed order. Those start again from 0."""
+
     def residual(self, plan: Plan, work: Work, old: Array, new: Array, gain: float, floor: float) -> Residual:
         """How far `new` is from `old`. `Stopping` describes the gain and the floor."""
 
     def extremes(self, values: Array) -> tuple[float, float]:
         """The size of the smallest row that is not zero (0 if all are), and that of the largest."""
 
-    def list_arcs(self, flags: Array, leaving: Segments, listed: Array) -> int:
-        """Fill `listed` with the arcs that leave flagged nodes, and return their number."""
+    def list_arcs(self, flags: Array, leaving: Segments, listed: Array) -> SupportsInt:
+        """Fill `listed` with the arcs that leave flagged nodes, and return their number. A GPU keeps it to itself."""
 
     def timed(self, call: Callable[[], object]) -> float:
         """The seconds that the kernels of a call take."""

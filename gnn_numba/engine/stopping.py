@@ -132,11 +132,13 @@ class Stopping:
 
     def steps_left(self, until_review: bool = False) -> int:
         """The steps up to the limit or, with `until_review`, until `stuck` can next be true."""
+        if self.ends_on_runaway and not self._steps:  # the first step sets the limit for the others
+            return 1
         left = self.max_iter - len(self._steps)
         return min(left, _REVIEW - len(self._steps) % _REVIEW) if until_review else left
 
     def limits(self) -> list[float]:
-        """What the compiled loop needs to take several steps, and to return after any that could be the last.
+        """What a device needs to take several steps, and to pause after any that could be the last.
 
         These are the gain, the floor, the size of the last iterate, a change above which the loop may have run away,
         a change below which it has settled in any case, and the relative size of rounding.

@@ -13,5 +13,6 @@ The modules at this level serve both backends. From an instruction of Table 5.2 
     blocks.py                                       `matmul` and the like, from `cpu/blocks.py` or `cuda/blocks.py`
 
 `layout.py` has the records that kernels receive, and `jit.py` the decorators that compile them. The default model
-takes a shorter way on the CPU: `factored.py` has its equations, and `cpu/__init__.py` a map of its code.
+takes a shorter way on the CPU: `factored.py` has its equations, and `cpu/__init__.py` a map of its code. The GPU's
+steps for it are in `arcwise.py`, over the sums of `segments.py`.
 """

@@ -8,7 +8,7 @@ The first layer splits by where its inputs live, and the last layer commutes wit
 
 So an arc costs hi, and the matrices are applied once a node. w_n is 1, or 1 / indegree(n) under mean aggregation.
 Both backends share the label terms and the weight gradients. The kernels that write a row for each arc are the
-GPU's; the CPU fuses those with their sums, in `cpu/factored.py` and `cpu/steps.py`.
+GPU's, as are the steps in `arcwise.py`. The CPU's are in `cpu/factored.py` and `cpu/steps.py`.
 """
 
 from gnn_numba.kernels.blocks import add_outer, add_sums, at, gather, load_rows, matmul, store_rows, tiled, view
@@ -168,21 +168,6 @@ def activations(tile: Tile, g: Arcs, P: Array, Q: Array, R: Array, T: Array) -> 
 
 
 @tiled(panels=2)
-def states(tile: Tile, g: Arcs, net: Net, degree: Array, sums: Array, x: Array) -> None:
-    """Compute each node's state x_n from the sum of T_a over the arcs into it."""
-    hidden = panel(tile, 0)
-    out = panel(tile, 1)
-    hi = sums.shape[1]
-    s = x.shape[1]
-    load_rows(tile, hidden, view(sums), hi)
-    scale_by(tile, out, as_row(degree, tile), bias(tile.weights, net, 2), s)
-    matmul(tile, out, matrix(tile.weights, net, 2), False, hidden, (s, hi), out, ADD)
-    if len(g.scale):
-        product(tile, out, out, as_row(g.scale, tile), s)
-    store_rows(tile, view(x), out, s)
-
-
-@tiled(panels=2)
 def arc_deltas(tile: Tile, g: Arcs, T: Array, V: Array, out: Array) -> None:
     """Compute the gradient at the first layer of each arc: (1 − T_a²) V_n."""
     delta = panel(tile, 0)
@@ -192,19 +177,6 @@ def arc_deltas(tile: Tile, g: Arcs, T: Array, V: Array, out: Array) -> None:
     load_rows(tile, hidden, view(T), hi)
     through_tanh(tile, delta, delta, hidden, hi)
     store_rows(tile, view(out), delta, hi)
-
-
-@tiled(panels=2)
-def adjoints(tile: Tile, net: Net, sums: Array, b: Array, z: Array) -> None:
-    """Compute each node's z_u from the sum of `arc_deltas` over the arcs that leave it."""
-    hidden = panel(tile, 0)
-    out = panel(tile, 1)
-    hi = sums.shape[1]
-    s = z.shape[1]
-    load_rows(tile, hidden, view(sums), hi)
-    load_rows(tile, out, view(b), s)
-    matmul(tile, out, matrix(tile.weights, net, 1), True, hidden, (s, hi), out, ADD)
-    store_rows(tile, view(z), out, s)
 
 
 @tiled(panels=4)

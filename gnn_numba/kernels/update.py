@@ -1,26 +1,13 @@
-"""MAIN: add up the chunks' gradients and move the weights. A tile is a run of weights here.
+"""MAIN: move the weights. A tile is a run of weights here.
 
 Weight decay λ adds λ w to the gradient.
 """
 
 import math
 
-from gnn_numba.kernels.blocks import at, get, lanes, like, put, tiled, view
+from gnn_numba.kernels.blocks import lanes, like, tiled
 from gnn_numba.kernels.jit import inline
 from gnn_numba.kernels.layout import Array, Tile
-
-
-@tiled(panels=0)
-def collect(tile: Tile, partial: Array, sums: Array) -> None:
-    """Set `sums` to the rows of `partial`, added in order, and clear those for the next epoch."""
-    out = at(view(sums), 0, tile.start)
-    rows = at(view(partial), 0, tile.start)
-    for r in lanes(tile):
-        put(out, 0, r, 0.0)
-    for chunk in range(len(partial)):
-        for r in lanes(tile):
-            put(out, 0, r, get(out, 0, r) + get(rows, chunk, r))
-            put(rows, chunk, r, 0.0)
 
 
 @tiled(panels=0)

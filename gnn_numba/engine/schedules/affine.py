@@ -5,7 +5,8 @@ from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.kinds import NONLINEAR, mean_fan_out
 from gnn_numba.engine.label_gradient import LabelGradient
-from gnn_numba.engine.loops import Equation, Stage, StepwiseEquation
+from gnn_numba.engine.loops import Equation, Stage
+from gnn_numba.engine.queued import stepwise
 from gnn_numba.engine.schedules.base import Schedule
 from gnn_numba.engine.schedules.factored import deltas_by_ends
 from gnn_numba.engine.solvers import goes_by_colour
@@ -83,7 +84,7 @@ class AffineSchedule(Schedule):
             bound.add_up(bound.by_target, own.R, own.C, own.C)
 
     def equation(self, backward: bool) -> Equation:
-        return StepwiseEquation(self.bound, backward, self.adjoint if backward else self.transition)
+        return stepwise(self.bound, backward, self.adjoint if backward else self.transition)
 
     @instruction
     def transition(self, x: Array, x_next: Array, stages: list[Stage]) -> None:

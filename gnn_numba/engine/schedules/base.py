@@ -1,7 +1,7 @@
 """What every schedule has."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, SupportsInt
 
 from gnn_numba.engine.buffers import Allocate, BoundGraph, DeltaRows
 from gnn_numba.engine.instructions import Meter
@@ -89,7 +89,7 @@ class Schedule(ABC):
     def measure_norms(self, threshold: float) -> None:
         """Put c_uj in the buffer `norms`. Those that are at most `threshold` may be given as 0."""
 
-    def add_penalty_gradient(self, listed: Array, count: int, mu: float, slope: float) -> None:
+    def add_penalty_gradient(self, listed: Array, count: SupportsInt, mu: float, slope: float) -> None:
         """Add β ∂p/∂w over the first `count` of the listed arcs, by default as Table 5.2 has it. `slope` is 2β."""
         bound, buffers = self.bound, self.bound.buffers
         inputs = bound.g, self.net, buffers.x.value, buffers.norms, listed

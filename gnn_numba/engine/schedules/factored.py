@@ -13,7 +13,7 @@ The transition kernel is `factored_step` in `kernels/cpu/steps.py`, and `kernels
 """
 
 import math
-from typing import cast
+from typing import SupportsInt, cast
 
 from gnn_numba.engine.buffers import Allocate, BoundGraph, DeltaRows
 from gnn_numba.engine.fused_step import FusedStep, adjacency_indices
@@ -193,8 +193,8 @@ class FactoredSchedule(Schedule):
     def measure_norms(self, threshold: float) -> None:
         self._penalty.measure_norms(self._outgoing_with_scales, threshold)
 
-    def add_penalty_gradient(self, listed: Array, count: int, mu: float, slope: float) -> None:
-        self._penalty.add_gradient(self._incoming, listed, count, mu, slope)
+    def add_penalty_gradient(self, listed: Array, count: SupportsInt, mu: float, slope: float) -> None:
+        self._penalty.add_gradient(self._incoming, listed, int(count), mu, slope)
 
     @instruction
     def transition_weight_gradient(self) -> None:

@@ -6,8 +6,9 @@ from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job, padded
 from gnn_numba.engine.kinds import LINEAR
 from gnn_numba.engine.label_gradient import LabelGradient
-from gnn_numba.engine.loops import Equation, FusedEquation, Stage, StepwiseEquation
+from gnn_numba.engine.loops import Equation, FusedEquation, Stage
 from gnn_numba.engine.ordering import AdjacencyOf
+from gnn_numba.engine.queued import stepwise
 from gnn_numba.engine.schedules.base import Schedule, WorkDone
 from gnn_numba.engine.schedules.stored_jacobian import StoredJacobian, measure_block_norms
 from gnn_numba.engine.solvers import goes_by_colour
@@ -75,7 +76,7 @@ class LinearSchedule(Schedule):
         _build(self.bound, self.own.A, self.own.rho)
 
     def equation(self, backward: bool) -> Equation:
-        return StepwiseEquation(self.bound, backward, self.adjoint if backward else self.transition)
+        return stepwise(self.bound, backward, self.adjoint if backward else self.transition)
 
     @instruction
     def transition(self, x: Array, x_next: Array, stages: list[Stage]) -> None:

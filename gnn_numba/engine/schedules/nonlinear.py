@@ -5,7 +5,8 @@ from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.kinds import NONLINEAR
 from gnn_numba.engine.label_gradient import LabelGradient
-from gnn_numba.engine.loops import Equation, Stage, StepwiseEquation
+from gnn_numba.engine.loops import Equation, Stage
+from gnn_numba.engine.queued import stepwise
 from gnn_numba.engine.schedules.base import Schedule
 from gnn_numba.engine.schedules.stored_jacobian import StoredJacobian, measure_block_norms
 from gnn_numba.kernels import table
@@ -30,7 +31,7 @@ class NonlinearSchedule(Schedule):
         self.own = self.allocate(bound.job, bound.device.tile, bound.zeros)
 
     def equation(self, backward: bool) -> Equation:
-        return StepwiseEquation(self.bound, backward, self.adjoint if backward else self.transition)
+        return stepwise(self.bound, backward, self.adjoint if backward else self.transition)
 
     @instruction
     def transition(self, x: Array, x_next: Array, stages: list[Stage]) -> None:

@@ -8,7 +8,7 @@ from gnn_numba.engine.instructions import Meter, instruction
 from gnn_numba.engine.loops import Equation
 from gnn_numba.engine.solvers import Solver
 from gnn_numba.engine.stopping import Stopping
-from gnn_numba.kernels import mixing, update
+from gnn_numba.kernels import mixing
 from gnn_numba.kernels.layout import TOTALS, Residual
 
 DEPTH = 5
@@ -97,7 +97,7 @@ class Anderson(Solver):
         """Note the step in a slot. Returns each slot's product with that one, and its product with the residual."""
         device, equation = self.device, self.equation
         device.run(mixing.remember, self._each_entry, self._work, equation.value, equation.spare, self._history, slot)
-        device.run(update.collect, device.plan(len(self._sums)), self._work, self._work.partial, self._sums)
+        device.collect(device.plan(len(self._sums)), self._work, self._sums)
         sums = equation.bound.parameters.reducer.sum(device.host(self._sums))
         return sums[: 2 * DEPTH].reshape(DEPTH, 2).T
 

@@ -5,6 +5,9 @@ start-up, and `patches.py` leaves out each one that does not fit the installed N
 
     support.py      the newest tested version, and the checks by which a patch knows that it fits
     linking.py      compiles each routine once, instead of again in every caller
-    cache.py        a disk cache that holds those routines, and survives races and damage
-    gpu_cache.py   a disk cache for the GPU's kernels
+    cache_files.py  lets a disk cache survive races and damage
+    cache.py        the CPU's disk cache, which holds those routines
+    gpu_cache.py    the GPU's
+
+`gpu_launch.py` launches CUDA kernels at little cost. It is no patch: the cuda extra allows one minor version only.
 """

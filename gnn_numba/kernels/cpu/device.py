@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import SupportsInt
 
 import numba
 import numpy as np
@@ -103,8 +104,9 @@ class CpuDevice:
         scratch = numba.config.NUMBA_NUM_THREADS * PANELS * panel_rows * _STRIDE * itemsize
         return partial + scratch
 
-    def plan(self, rows: int) -> Plan:
+    def plan(self, rows: SupportsInt, panel_rows: int = 0) -> Plan:
         """Cut the rows into even chunks of whole tiles."""
+        rows = int(rows)
         chunks = self.chunks(rows)
         first_tiles = np.arange(chunks + 1) * _tiles(rows) // max(chunks, 1)
         return Chunks(np.minimum(first_tiles * TILE, rows))
@@ -127,6 +129,10 @@ class CpuDevice:
     def segment_sum(self, plan: Plan, work: Work, segments: Segments, table: Array, start: Array, out: Array) -> None:
         """Set out[n] to scale[n] (start[n] + the sum of segment n's rows of `table`)."""
         self.run(reductions.segment_sum, plan, work, segments, table, start, out)
+
+    def collect(self, plan: Plan, work: Work, sums: Array) -> None:
+        """Set `sums` to the sum of the chunks' gradients, and clear those."""
+        self.run(reductions.collect, plan, work, work.partial, sums)
 
     def residual(self, plan: Plan, work: Work, old: Array, new: Array, gain: float, floor: float) -> Residual:
         """Measure the step from `old` to `new`. `Residual` says how `gain` and `floor` enter."""

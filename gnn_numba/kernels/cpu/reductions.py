@@ -2,7 +2,7 @@
 
 import math
 
-from gnn_numba.kernels.cpu.memory import at, get, prefetch, view
+from gnn_numba.kernels.cpu.memory import at, get, prefetch, put, view
 from gnn_numba.kernels.cpu.simd import (
     FOUR,
     HALF,
@@ -59,6 +59,19 @@ def segment_sum(tile: Tile, segments: Segments, table: Array, start: Array, out:
             _sum_lanes(FOUR, operands, n, wide)
         for j in range(grouped, width):
             _sum_lanes(ONE, operands, n, j)
+
+
+@tiled(panels=0)
+def collect(tile: Tile, partial: Array, sums: Array) -> None:
+    """Set `sums` to the rows of `partial`, added in order, and clear those for the next epoch."""
+    out = at(view(sums), 0, tile.start)
+    rows = at(view(partial), 0, tile.start)
+    for r in range(tile.size):
+        put(out, 0, r, 0.0)
+    for chunk in range(len(partial)):
+        for r in range(tile.size):
+            put(out, 0, r, get(out, 0, r) + get(rows, chunk, r))
+            put(rows, chunk, r, 0.0)
 
 
 @inline

@@ -18,13 +18,15 @@ CHOICE = "GNN_NUMBA_GPU"
 _PLACE_ON_HOST = ("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "MV2_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID")
 
 
-def chosen_gpu(count: int) -> int | None:
-    """Which of `count` GPUs to use: the user's choice, else this MPI rank's turn on its host, else None."""
+def chosen_gpu(count: int, selected: int | None = None) -> int | None:
+    """Which of `count` GPUs to use: the user's choice, else the caller's, else this MPI rank's turn, else None."""
     choice = os.environ.get(CHOICE)
     if choice is not None:
         if not (choice.isdecimal() and int(choice) < count):
             raise BackendError(f"--gpu or {CHOICE} asks for GPU {choice}, but this process sees {count}, from 0")
         return int(choice)
+    if selected is not None:
+        return selected
     for name in _PLACE_ON_HOST:
         place = os.environ.get(name, "")
         if place.isdecimal():
@@ -52,14 +54,6 @@ def open_cuda(dtype: str) -> "CudaDevice":
         raise BackendError(
             f"{option('backend', 'cuda')} cannot run: {reason}. Check nvidia-smi, or use {option('backend', 'cpu')}"
         )
-    number = chosen_gpu(len(cuda.gpus))
-    if number is not None:
-        try:
-            cuda.select_device(number)
-        except RuntimeError as error:
-            raise BackendError(
-                f"GPU {number} cannot be used, as this process has started on another: {error}"
-            ) from None
     from gnn_numba.kernels.cuda.device import CudaDevice
 
     return CudaDevice(dtype)

@@ -8,18 +8,23 @@ reaches `cuda` through live in this file.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import config, cuda
 
 from gnn_numba.kernels.cuda.cache import cached
 from gnn_numba.kernels.jit import Function
-from gnn_numba.kernels.layout import ADD, BIAS, INDEX_ROWS, TOTALS, Array, Block, Kernel, Lanes, Tile, Work
+from gnn_numba.kernels.layout import ADD, BIAS, INDEX_ROWS, PANELS, TOTALS, Array, Block, Kernel, Lanes, Tile, Work
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
 THREADS = 8 if SIMULATED else 64  # a simulated thread is a Python thread
+"""The rows of a tile, and the threads of most blocks."""
+TEAM = 2 * THREADS if SIMULATED else 4 * THREADS
+"""The threads of a block that works by entry, or that reduces."""
 STRIDE = THREADS + 1  # odd, so that reading down a panel's column hits every bank of shared memory
 INDICES = INDEX_ROWS * THREADS
+_TEAMS_AT_ONCE = 5  # on a multiprocessor, to which the compiler holds their registers
 _INDEX = np.dtype(np.int32)
 
 
@@ -93,6 +98,25 @@ def lanes(tile: Tile) -> range:
     return range(cuda.threadIdx.x + 0, min(cuda.threadIdx.x + 1, tile.size))
 
 
+@device
+def together(count: int) -> range:
+    """This thread's share of `count` items that the block works on together."""
+    return range(cuda.threadIdx.x, np.int32(count), cuda.blockDim.x)
+
+
+@device
+def barrier() -> None:
+    """Wait for the block's other threads, and see what they have written."""
+    cuda.syncthreads()
+
+
+@device
+def divide(k: int, n: int) -> tuple[int, int]:
+    """The quotient and the remainder, in 32 bits. A division in 64 bits would be a subroutine."""
+    quotient = np.int64(np.uint32(k) // np.uint32(n))
+    return quotient, k - quotient * n
+
+
 def elementwise(rule: Kernel) -> Kernel:
     """Make `apply(tile, out, a, b, features)`, which sets out = rule(out, a, b) in so many rows of the panels."""
 
@@ -149,18 +173,12 @@ def matmul(
 
 
 @device
-def _shared_out(count: int) -> range:
-    """This thread's share of `count` items that the block works on together."""
-    return range(cuda.threadIdx.x + 0, count, THREADS)
-
-
-@device
 def add_outer(tile: Tile, sums: Block, a: Block, b: Block, shape: tuple[int, int]) -> None:
     """sums[i, j] += Σ_r a[i, r] b[j, r]. Each entry has one thread, which sums in order: no atomics."""
     height, width = shape
     cuda.syncthreads()
-    for k in _shared_out(height * width):
-        i, j = k // width, k % width
+    for k in together(height * width):
+        i, j = divide(k, width)
         c = get(a, i, 0) * get(b, j, 0)
         for r in range(1, tile.size):
             c += get(a, i, r) * get(b, j, r)
@@ -172,7 +190,7 @@ def add_outer(tile: Tile, sums: Block, a: Block, b: Block, shape: tuple[int, int
 def add_sums(tile: Tile, sums: Block, a: Block, height: int) -> None:
     """sums[i, 0] += Σ_r a[i, r]. Each entry has one thread."""
     cuda.syncthreads()
-    for i in _shared_out(height):
+    for i in together(height):
         c = get(a, i, 0)
         for r in range(1, tile.size):
             c += get(a, i, r)
@@ -184,7 +202,7 @@ def add_sums(tile: Tile, sums: Block, a: Block, height: int) -> None:
 def add_to_columns(tile: Tile, sums: Block, columns: Block, a: Block, height: int) -> None:
     """sums[i, columns[r]] += a[i, r]. Each row i has one thread."""
     cuda.syncthreads()
-    for i in _shared_out(height):
+    for i in together(height):
         for r in range(tile.size):
             put(sums, i, get(columns, 0, r), get(sums, i, get(columns, 0, r)) + get(a, i, r))
     cuda.syncthreads()
@@ -203,8 +221,9 @@ def gather(tile: Tile, out: Block, table: Block, width: int, rows: Block) -> Non
 def load_rows(tile: Tile, out: Block, table: Block, width: int) -> None:
     """Copy the tile's rows of a table into a panel. The threads read them together, as one contiguous run."""
     cuda.syncthreads()
-    for k in _shared_out(tile.size * width):
-        put(out, k % width, k // width, get(table, tile.start + k // width, k % width))
+    for k in together(tile.size * width):
+        r, j = divide(k, width)
+        put(out, j, r, get(table, tile.start + r, j))
     cuda.syncthreads()
 
 
@@ -212,35 +231,61 @@ def load_rows(tile: Tile, out: Block, table: Block, width: int) -> None:
 def store_rows(tile: Tile, table: Block, a: Block, width: int) -> None:
     """Copy a panel into the tile's rows of a table. The threads write them together, as one contiguous run."""
     cuda.syncthreads()
-    for k in _shared_out(tile.size * width):
-        put(table, tile.start + k // width, k % width, get(a, k % width, k // width))
+    for k in together(tile.size * width):
+        r, j = divide(k, width)
+        put(table, tile.start + r, j, get(a, j, r))
     cuda.syncthreads()
 
 
-def tiled(body: Kernel) -> Kernel:
+class InShared(NamedTuple):
+    """What a kernel keeps in shared memory. It is compiled for that, so that its loads need not find it out."""
+
+    panels: bool
+    weights: bool
+
+
+class Gate(NamedTuple):
+    """Lets the GPU skip the rest of a queue of steps. A kernel does nothing if `halted[0]` is its queue's number."""
+
+    halted: Array
+    queue: int
+
+
+def tiled(body: Kernel, in_shared: InShared, by_entry: bool) -> Kernel:
     """The `@cuda.jit` kernel that runs `body(tile, *args)` over all tiles.
 
-    Shared memory holds the indices, `shared_weights` weights, then the panels if `shared_panels`. What does
-    not fit there stays in global memory. All of it is dynamic: the simulator allocates static shared arrays
-    without a lock, so that a thread can end up with a copy of its own.
-    """
+    There are `most_rows` rows, unless the GPU has `counted` them.
 
-    def run(rows: int, work: Work, shared_weights: int, shared_panels: bool, panel_rows: int, args: tuple) -> None:
+    Shared memory holds the indices, and then any weights and panels. All of it is dynamic: the simulator allocates
+    static shared arrays without a lock, so that a thread can end up with a copy of its own.
+    """
+    shares_panels, shares_weights = in_shared
+
+    def run(gate: Gate, most_rows: int, counted: Array, work: Work, panel_rows: int, args: tuple) -> None:
+        if gate.halted[0] == gate.queue:
+            return
+        rows = counted[0] if len(counted) else most_rows
         shared = cuda.shared.array(0, work.weights.dtype)
-        indices = cuda.shared.array(0, _INDEX)
-        for k in _shared_out(shared_weights):
-            shared[INDICES + k] = work.weights[k]
-        cuda.syncthreads()
+        indices = strided(view(cuda.shared.array(0, _INDEX)), THREADS)
         chunk = cuda.blockIdx.x + 0
-        weights = at(view(shared if shared_weights else work.weights), 0, INDICES if shared_weights else 0)
-        offset = INDICES + shared_weights if shared_panels else chunk * (len(work.scratch) // len(work.partial))
-        scratch = strided(at(view(shared if shared_panels else work.scratch), 0, offset), STRIDE)
+        weights = view(work.weights)
+        scratch = at(view(work.scratch), 0, chunk * PANELS * panel_rows * STRIDE)
+        if shares_weights:
+            for k in together(len(work.weights)):
+                shared[INDICES + k] = work.weights[k]
+            cuda.syncthreads()
+            weights = at(view(shared), 0, INDICES)
+        if shares_panels:
+            scratch = at(view(shared), 0, INDICES + len(work.weights) if shares_weights else INDICES)
         gradient = at(view(work.partial), chunk, 0)
         totals = at(gradient, 0, work.partial.shape[1] - TOTALS)
-        for start in range(chunk * THREADS, rows, cuda.gridDim.x * THREADS):
+        for number in range(cuda.blockIdx.x, np.int32((rows + THREADS - 1) // THREADS), cuda.gridDim.x):
+            start = number * THREADS
             size = min(THREADS, rows - start)
-            rows_of_indices = strided(view(indices), THREADS)
-            body(Tile(chunk, start, size, weights, gradient, totals, scratch, panel_rows, rows_of_indices), *args)
+            tile = Tile(chunk, start, size, weights, gradient, totals, strided(scratch, STRIDE), panel_rows, indices)
+            body(tile, *args)
 
-    run.__name__ = run.__qualname__ = f"{body.__name__}_kernel"
-    return cached(cuda.jit(run))
+    run.__name__ = body.__name__
+    run.__qualname__ = f"{body.__name__}_kernel_{shares_panels:d}{shares_weights:d}"
+    bounds = {"launch_bounds": (TEAM, _TEAMS_AT_ONCE)} if by_entry and not SIMULATED else {}
+    return cached(cuda.jit(run, **bounds))

@@ -1,47 +1,68 @@
 """Memory and kernel launches on the GPU: a `Device` of `engine/protocols.py`."""
 
 import math
-import sys
-import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
-from typing import NamedTuple
+from typing import NamedTuple, SupportsInt
 
 import numpy as np
 from numba import cuda
 from numpy.typing import DTypeLike
 
 from gnn_numba.errors import MemoryLimitError
-from gnn_numba.kernels import jit
-from gnn_numba.kernels._numba.support import announce_compilation
+from gnn_numba.kernels import segments as sums
+from gnn_numba.kernels import stopping
 from gnn_numba.kernels.cuda import reductions
-from gnn_numba.kernels.cuda.blocks import INDICES, SIMULATED, STRIDE, THREADS
+from gnn_numba.kernels.cuda.blocks import INDICES, SIMULATED, STRIDE, TEAM, THREADS, Gate, InShared
+from gnn_numba.kernels.cuda.context import Gpu
 from gnn_numba.kernels.cuda.instructions import twin
 from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Kernel, Residual, Segments, Work
+from gnn_numba.kernels.stopping import Gauge
 from gnn_numba.spelling import option
 
-MAX_BLOCKS = 3 if SIMULATED else 1024  # the same on every GPU, and so is the order of the sums
+MAX_BLOCKS = 3 if SIMULATED else 16 * 132
+"""Sixteen for each multiprocessor of an H100. It is the same on every GPU, and so is the order of the sums."""
 SHARED_BYTES = 45 * 1024  # every GPU gives a block 48 KiB; the rest holds the indices
 _WORK_BYTES = 2**29  # very wide networks get fewer blocks rather than more memory than this
 
 
-class SegmentPlan(NamedTuple):
-    """How a segment sum is shared out: `hubs` lists the segments that get a whole thread block each."""
+class Counted(NamedTuple):
+    """A number of rows that the GPU has counted. The host waits for it only if it needs an `int`."""
 
-    hubs: Array
+    device: "CudaDevice"
+    cell: Array
+    at_most: int
+
+    def __int__(self) -> int:
+        return int(self.device.host(self.cell)[0])
+
+
+class Grid(NamedTuple):
+    """The GPU's `Plan`."""
+
+    rows: int
+    panel_rows: int = 0
+    """The height of the kernels' panels, if that is below the usual. More of them then fit in shared memory."""
+    counted: Array = None
+    """If `rows` is only a bound, the cell that holds their number."""
+
+
+class SegmentPlan(NamedTuple):
+    """The `Plan` of a segment sum."""
+
+    listed_runs: Array
+    last_run: int
+    runs: dict[int, sums.Runs]
+    """With room for their sums, by the width of the table."""
 
 
 def description() -> str:
     """What runs the kernels, for reports."""
-    if SIMULATED:
-        return "CUDA simulator"
-    name = cuda.get_current_device().name
-    return f"CUDA, {name.decode() if isinstance(name, bytes) else name}"
+    return Gpu().name
 
 
-def _blocks(items: int) -> int:
-    """The thread blocks to launch for so many items."""
-    return min(MAX_BLOCKS, (items + THREADS - 1) // THREADS)
+def _blocks(items: int, each: int = THREADS) -> int:
+    """The thread blocks to launch for so many items, if a block takes `each` at a time."""
+    return min(MAX_BLOCKS, (items + each - 1) // each)
 
 
 class CudaDevice:
@@ -53,32 +74,22 @@ class CudaDevice:
 
     def __init__(self, dtype: str) -> None:
         self.dtype = np.dtype(dtype)
+        self._gpu = Gpu()
+        self._largest = float(np.finfo(dtype).max)
+        self._gate = Gate(self.zeros((1,), np.int64), queue=1)
         self._peaks = self.zeros((MAX_BLOCKS, 3))
-        self._peak = self.zeros((1, 3))
+        self._log = self.zeros((1, 4))
         self._counts = self.zeros((MAX_BLOCKS,), np.int64)
         self._total = self.zeros((1,), np.int64)
+        self._no_cell = self.zeros((0,), np.int64)
 
-    def launch(self, kernel: Kernel, blocks: int, shared: int, *args: object) -> None:
-        """Launch a `@cuda.jit` kernel on so many thread blocks, each with `shared` bytes of shared memory."""
-        if not blocks:
-            return
-        interval = sys.getswitchinterval()
-        try:
-            if SIMULATED:  # it polls its barriers, and would hold the interpreter for 5 ms at each
-                sys.setswitchinterval(1e-5)
-            compiling = not SIMULATED and not kernel.signatures
-            if compiling:
-                announce_compilation()
-            with warnings.catch_warnings(), jit.clock_stopped() if compiling else nullcontext():
-                warnings.filterwarnings("ignore", "(?s).*Grid size")  # a small graph cannot fill the GPU
-                kernel[blocks, THREADS, 0, shared](*args)
-        finally:
-            sys.setswitchinterval(interval)
+    # Memory
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         """A new array that is not filled. Raises MemoryLimitError if the GPU has no room."""
         try:
-            return cuda.device_array(shape, dtype)
+            with self._gpu.current:
+                return cuda.device_array(shape, dtype)
         except Exception as error:
             if "OUT_OF_MEMORY" not in str(error):
                 raise
@@ -100,27 +111,31 @@ class CudaDevice:
         return array
 
     def host(self, array: Array) -> np.ndarray:
-        """A copy of an array on the host."""
-        return array.copy_to_host()
+        """A copy of an array on the host. It waits for all that has been launched."""
+        with self._gpu.current:
+            return array.copy_to_host()
 
     release = host
 
     def upload(self, array: Array, values: np.ndarray) -> None:
         """Overwrite `array` with `values` from the host."""
         if values.size:
-            array.copy_to_device(np.array(values, array.dtype, order="C"))
+            with self._gpu.current:
+                array.copy_to_device(np.array(values, array.dtype, order="C"))
 
     def copy(self, array: Array, other: Array) -> None:
         """Overwrite `array` with `other`, within the GPU."""
-        array.copy_to_device(other)
+        with self._gpu.current:
+            array.copy_to_device(other)
 
     def clear(self, array: Array) -> None:
         """Fill an array with zeros."""
-        self.launch(reductions.clear, _blocks(array.size), 0, array)
+        self.launch(reductions.clear, _blocks(array.size, TEAM), TEAM, 0, array)
 
     def free_bytes(self) -> float:
         """How much of the GPU's memory is free."""
-        return cuda.current_context().get_memory_info().free
+        with self._gpu.current:
+            return cuda.current_context().get_memory_info().free
 
     @staticmethod
     def _work_shape(weights: int, panel_rows: int, rows: int, itemsize: int) -> tuple[int, int]:
@@ -138,69 +153,125 @@ class CudaDevice:
         partial = self.zeros((blocks, len(weights) + TOTALS), np.float64)
         return Work(weights, partial, self.zeros((blocks * PANELS * panel_rows * STRIDE,)))
 
-    def plan(self, rows: int) -> int:
-        """The number of rows, which is all that a grid-stride loop needs."""
-        return rows
+    # Launches
+
+    def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *args: object) -> None:
+        """Launch a `@cuda.jit` kernel on so many thread blocks, each with `shared` bytes of shared memory."""
+        if blocks:
+            with self._gpu.current:
+                self._gpu.launch(kernel, blocks, threads, shared, args)
+
+    def _reduce(self, kernel: Kernel, blocks: int, *args: object) -> None:
+        self.launch(kernel, blocks, TEAM, reductions.CELL_BYTES, *args)
+
+    def plan(self, rows: SupportsInt, panel_rows: int = 0) -> Grid:
+        """Plan a grid-stride loop over the rows."""
+        return Grid(rows.at_most, panel_rows, rows.cell) if isinstance(rows, Counted) else Grid(int(rows), panel_rows)
 
     def balanced_plan(self, first: np.ndarray) -> SegmentPlan:
         """Plan a sum over the segments whose `indptr` is `first`."""
-        return SegmentPlan(self.array(np.flatnonzero(np.diff(first) > reductions.HUB)))
+        listed = sums.list_runs(first)
+        return SegmentPlan(self.array(listed), int(listed[:, 0].max(initial=-1)), {})
 
-    def run(self, kernel: Kernel, rows: int, work: Work, *args: object) -> None:
-        """Launch the twin of a `@tiled` kernel. Its weights, and then its panels, go to shared memory if they fit."""
+    def run(self, kernel: Kernel, plan: Grid, work: Work, *args: object) -> None:
+        """Launch the twin of a `@tiled` kernel.
+
+        Its panels go to shared memory if they fit. So do the weights, unless they would take more of it than those.
+        """
+        if not plan.rows:
+            return
         room = self.shared_bytes // self.dtype.itemsize
-        chunks = len(work.partial)
-        panel_rows = len(work.scratch) // (chunks * PANELS * STRIDE)
-        weights = len(work.weights) if kernel.panels and len(work.weights) <= room else 0
-        panels = kernel.panels * panel_rows * STRIDE
-        panels_fit = weights + panels <= room
-        shared = INDICES + weights + (panels if panels_fit else 0)
-        blocks = min(_blocks(rows), chunks) if kernel.panels else _blocks(rows)
-        shared_bytes = shared * self.dtype.itemsize
-        self.launch(twin(kernel), blocks, shared_bytes, rows, work, weights, panels_fit, panel_rows, args)
+        chunks = work.partial.shape[0]
+        panel_rows = plan.panel_rows or work.scratch.size // (chunks * PANELS * STRIDE)
+        panels, weights = kernel.panels * panel_rows * STRIDE, work.weights.size
+        in_shared = InShared(panels=0 < panels <= room, weights=weights <= panels <= room - weights)
+        shared = (INDICES + in_shared.panels * panels + in_shared.weights * weights) * self.dtype.itemsize
+        blocks = min(_blocks(plan.rows), chunks) if panels else _blocks(plan.rows)
+        threads = TEAM if kernel.by_entry else THREADS
+        rows = plan.rows, self._no_cell if plan.counted is None else plan.counted
+        self.launch(twin(kernel, in_shared), blocks, threads, shared, self._gate, *rows, work, panel_rows, args)
 
     def segment_sum(
         self, plan: SegmentPlan, work: Work, segments: Segments, table: Array, start: Array, out: Array
     ) -> None:
         """Set out[n] to scale[n] (start[n] + the sum of segment n's rows of `table`)."""
-        self.launch(reductions.segment_sum, _blocks(out.size), 0, segments, table, start, out)
-        hub_blocks = min(MAX_BLOCKS, len(plan.hubs) * out.shape[1])
-        self.launch(reductions.hub_sum, hub_blocks, reductions.CELL_BYTES, plan.hubs, segments, table, start, out)
+        rows, width = out.shape
+        if width not in plan.runs:
+            plan.runs[width] = sums.Runs(plan.listed_runs, self.zeros((plan.last_run + 1, width), np.float64))
+        runs = plan.runs[width]
+        self.run(sums.runs_of_rows, Grid(len(runs.listed)), work, (segments.indices, table), runs)
+        self.run(sums.segment_sum, Grid(rows), work, segments, runs, table, start, out)
 
-    def _peaks_of(self, kernel: Kernel, rows: int, *args: object) -> list[float]:
-        """Launch a kernel that leaves three maxima for each thread block, and return the three overall."""
-        self.launch(kernel, _blocks(rows), reductions.CELL_BYTES, *args, self._peaks)
-        self.launch(reductions.take_peaks, 1, reductions.CELL_BYTES, self._peaks, _blocks(rows), self._peak)
-        return self.host(self._peak)[0].tolist()
+    def collect(self, plan: Grid, work: Work, totals: Array) -> None:
+        """Set `totals` to the sum of the thread blocks' gradients, and clear those."""
+        self._reduce(reductions.collect, _blocks(plan.rows, reductions.COLUMNS), work.partial, totals)
 
-    def residual(self, plan: int, work: Work, old: Array, new: Array, gain: float, floor: float) -> Residual:
-        """Measure the step from `old` to `new`. `Residual` says how `gain` and `floor` enter."""
-        real = self.dtype.type
-        return Residual(*self._peaks_of(reductions.residual, len(new), old, new, real(gain), real(floor)))
-
-    def extremes(self, values: Array) -> tuple[float, float]:
-        """The size of the smallest row that is not zero (0 if all are), and that of the largest."""
-        most, inverse, _ = self._peaks_of(reductions.extremes, len(values), values)
-        least = 1 / inverse if inverse else 0.0
-        return least, most
-
-    def list_arcs(self, flags: Array, leaving: Segments, listed: Array) -> int:
+    def list_arcs(self, flags: Array, leaving: Segments, listed: Array) -> Counted:
         """Fill `listed` with the arcs that leave the flagged nodes, and return their number."""
         blocks = max(1, _blocks(len(flags)))
-        self.launch(reductions.count_arcs, blocks, reductions.CELL_BYTES, flags, leaving, self._counts)
-        self.launch(
-            reductions.list_arcs, blocks, reductions.CELL_BYTES, flags, leaving, self._counts, listed, self._total
-        )
-        return int(self.host(self._total)[0])
+        share = -(-len(flags) // blocks)
+        self._reduce(reductions.count_arcs, blocks, flags, share, leaving, self._counts)
+        self._reduce(reductions.list_arcs, blocks, flags, share, leaving, self._counts, listed, self._total)
+        return Counted(self, self._total, len(listed))
 
     def timed(self, call: Callable[[], object]) -> float:
         """The seconds that a call takes, by CUDA events. NaN on the simulator, whose time says nothing about a GPU."""
         if SIMULATED:
             call()
             return math.nan
-        start, end = cuda.event(), cuda.event()
-        start.record()
-        call()
-        end.record()
-        end.synchronize()
-        return start.elapsed_time(end) / 1000
+        with self._gpu.current:
+            start, end = cuda.event(), cuda.event()
+            start.record()
+            call()
+            end.record()
+            end.synchronize()
+            return start.elapsed_time(end) / 1000
+
+    # The stopping test
+
+    def gauge(self, gain: float, floor: float) -> Gauge:
+        """What measures the steps of `take_steps`. `Residual` says how `gain` and `floor` enter."""
+        return Gauge(self._peaks, self.dtype.type(gain), self.dtype.type(min(floor, self._largest)))
+
+    def measure(self, plan: Grid, work: Work, old: Array, new: Array, gauge: Gauge) -> None:
+        """Leave the step from `old` to `new` in the gauge."""
+        self.run(stopping.measure, Grid(plan.rows, panel_rows=3), work, old, new, gauge)
+
+    def take_steps(self, launch_step: Callable[[int], None], count: int, limits: list[float]) -> list[Residual]:
+        """Queue the steps 0 .. count - 1, each of which measures itself, and wait for their residuals.
+
+        The GPU skips all that follow a step which, by the `limits` of `Stopping`, may be the last.
+        """
+        if len(self._log) < count:
+            self._log = self.zeros((2 * count, 4))
+        on_device = tuple(map(self.dtype.type, limits))
+        try:
+            for number in range(count):
+                launch_step(number)
+                self._reduce(reductions.judge, 1, self._gate, self._peaks, on_device, self._log, number)
+        except BaseException:  # such as Ctrl-C between a step and its test
+            self.clear(self._peaks)
+            raise
+        finally:
+            self._gate = self._gate._replace(queue=self._gate.queue + 1)
+        residuals = []
+        for change, size, pending, halts in self.host(self._log)[:count].tolist():
+            residuals.append(Residual(change, size, pending))
+            if halts:
+                break
+        return residuals
+
+    def _peaks_after(self, launch: Callable[[], None]) -> Residual:
+        """The three maxima that a launch leaves in the peaks."""
+        return self.take_steps(lambda _: launch(), 1, [0.0] * 6)[0]
+
+    def residual(self, plan: Grid, work: Work, old: Array, new: Array, gain: float, floor: float) -> Residual:
+        """Measure the step from `old` to `new`. `Residual` says how `gain` and `floor` enter."""
+        return self._peaks_after(lambda: self.measure(plan, work, old, new, self.gauge(gain, floor)))
+
+    def extremes(self, values: Array) -> tuple[float, float]:
+        """The size of the smallest row that is not zero (0 if all are), and that of the largest."""
+        blocks = _blocks(len(values), TEAM)
+        most, inverse, _ = self._peaks_after(lambda: self._reduce(reductions.extremes, blocks, values, self._peaks))
+        least = 1 / inverse if inverse else 0.0
+        return least, most

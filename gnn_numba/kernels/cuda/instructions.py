@@ -14,18 +14,18 @@ def _translate(value: object) -> object:
     """What a name in a shared kernel stands for on the GPU."""
     if id(value) in _TWINS:
         return _TWINS[id(value)]
-    return _device_function(value) if jit.is_compiled(value) else value
+    return device_function(value) if jit.is_compiled(value) else value
 
 
 @functools.cache
-def _device_function(routine: Kernel) -> Kernel:
+def device_function(routine: Kernel) -> Kernel:
     """A routine, rebuilt from its source as a device function."""
     if hasattr(routine, "rule"):
-        return blocks.elementwise(_device_function(routine.rule))
+        return blocks.elementwise(device_function(routine.rule))
     return blocks.device(jit.rebuild(routine, _translate))
 
 
 @functools.cache
-def twin(kernel: Kernel) -> Kernel:
+def twin(kernel: Kernel, in_shared: blocks.InShared) -> Kernel:
     """The CUDA kernel that does the work of a shared `@tiled` kernel."""
-    return blocks.tiled(_device_function(kernel.body))
+    return blocks.tiled(device_function(kernel.body), in_shared, kernel.by_entry)

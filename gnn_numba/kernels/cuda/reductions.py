@@ -3,16 +3,20 @@
 import numpy as np
 from numba import cuda
 
-from gnn_numba.kernels.cuda.blocks import THREADS, device, like
+from gnn_numba.kernels import stopping
+from gnn_numba.kernels.cuda.blocks import TEAM, Gate, device, like
 from gnn_numba.kernels.cuda.cache import cached
+from gnn_numba.kernels.cuda.instructions import device_function
 from gnn_numba.kernels.layout import Array, Kernel, Segments
 
-HUB = THREADS
-"""A segment with more members than this is summed by a whole block."""
-CELL_BYTES = 8 * THREADS
+CELL_BYTES = 8 * TEAM
 """The dynamic shared memory of a block reduction."""
+COLUMNS = 8
+"""The sums that a block of `collect` works on at a time. A row of them fills two sectors of memory."""
 _SUM = np.dtype(np.float64)
 _COUNT = np.dtype(np.int64)
+_larger = device_function(stopping.larger)
+_may_be_last = device_function(stopping.may_be_last)
 
 
 @device
@@ -21,8 +25,9 @@ def _plus(a: float, b: float) -> float:
 
 
 @device
-def _larger(a: float, b: float) -> float:
-    return a if a > b or a != a else b  # NaN wins
+def _own_groups(items: int, size: int) -> range:
+    """This thread block's share of the groups of `size` items."""
+    return range(cuda.blockIdx.x, np.int32((items + size - 1) // size), cuda.gridDim.x)
 
 
 def _tree(combine: Kernel) -> Kernel:
@@ -32,7 +37,7 @@ def _tree(combine: Kernel) -> Kernel:
     def reduce(cells: Array, value: float) -> float:
         """Combine the values of all threads of the block, and give each the result."""
         thread = cuda.threadIdx.x
-        half = THREADS // 2
+        half = TEAM // 2
         cells[thread] = value
         cuda.syncthreads()
         while half > 0:
@@ -51,94 +56,59 @@ _block_sum = _tree(_plus)
 _block_max = _tree(_larger)
 
 
-@device
-def _sum_members(segments: Segments, table: Array, n: int, j: int, skip: int, step: int) -> float:
-    """The sum of column j over every `step`-th member of segment n, after the first `skip`."""
-    acc = 0.0  # a float64 accumulator
-    for k in range(segments.indptr[n] + skip, segments.indptr[n + 1], step):
-        acc += table[segments.indices[k] if len(segments.indices) else k, j]
-    return acc
-
-
-@device
-def _store_sum(segments: Segments, start: Array, out: Array, n: int, j: int, acc: float) -> None:
-    """Set out[n, j] to scale[n] (start[n, j] + acc)."""
-    value = like(out[n, j], acc + start[n, j] if len(start) else acc)
-    out[n, j] = value * segments.scale[n] if len(segments.scale) else value
-
-
 @cached
 @cuda.jit
-def segment_sum(segments: Segments, table: Array, start: Array, out: Array) -> None:
-    """Sum the segments that are not hubs. Each entry of the result has a thread, so neighbours read a row together."""
-    width = out.shape[1]
-    for entry in range(cuda.grid(1), out.size, cuda.gridsize(1)):
-        n, j = entry // width, entry % width
-        if segments.indptr[n + 1] - segments.indptr[n] <= HUB:
-            _store_sum(segments, start, out, n, j, _sum_members(segments, table, n, j, 0, 1))
-
-
-@cached
-@cuda.jit
-def hub_sum(hubs: Array, segments: Segments, table: Array, start: Array, out: Array) -> None:
-    """Sum the segments that are hubs. Each entry of the result has a thread block."""
+def collect(partial: Array, sums: Array) -> None:
+    """Set `sums` to the sum of the rows of `partial`, and clear those. A column's threads take the rows in turn."""
     cells = cuda.shared.array(0, _SUM)
-    width = out.shape[1]
-    for entry in range(cuda.blockIdx.x, len(hubs) * width, cuda.gridDim.x):
-        n, j = hubs[entry // width], entry % width
-        acc = _block_sum(cells, _sum_members(segments, table, n, j, cuda.threadIdx.x, THREADS))
-        if cuda.threadIdx.x == 0:
-            _store_sum(segments, start, out, n, j, acc)
+    thread = cuda.threadIdx.x
+    for group in _own_groups(len(sums), COLUMNS):
+        column = group * COLUMNS + thread % COLUMNS
+        total = np.float64(0)
+        if column < len(sums):
+            for row in range(thread // COLUMNS, len(partial), TEAM // COLUMNS):
+                total += partial[row, column]
+                partial[row, column] = 0
+        cells[thread] = total
+        cuda.syncthreads()
+        if thread < COLUMNS and column < len(sums):
+            for other in range(thread + COLUMNS, TEAM, COLUMNS):
+                total += cells[other]
+            sums[column] = total
+        cuda.syncthreads()
 
 
 @device
-def _publish(cells: Array, change: float, size: float, pending: float, peaks: Array) -> None:
-    """Store the thread block's maxima of three figures in its row of `peaks`."""
-    change = _block_max(cells, change)
-    size = _block_max(cells, size)
-    pending = _block_max(cells, pending)
+def _take_peak(cells: Array, peaks: Array, which: int) -> float:
+    """The largest entry in a column of `peaks`, which is cleared."""
+    peak = like(peaks[0, which], 0)
+    for chunk in range(cuda.threadIdx.x, len(peaks), TEAM):
+        peak = _larger(peak, peaks[chunk, which])
+        peaks[chunk, which] = 0
+    return _block_max(cells, peak)
+
+
+@cached
+@cuda.jit
+def judge(gate: Gate, peaks: Array, limits: tuple, log: Array, number: int) -> None:
+    """Move a step's `Residual` from `peaks` to its row of the log. One thread block does it.
+
+    If that step may be the last, a 1 ends the row, and the rest of the queue is skipped.
+    """
+    if gate.halted[0] == gate.queue:
+        return
+    cells = cuda.shared.array(0, peaks.dtype)
+    change = _take_peak(cells, peaks, 0)
+    size = _take_peak(cells, peaks, 1)
+    pending = _take_peak(cells, peaks, 2)
     if cuda.threadIdx.x == 0:
-        block = cuda.blockIdx.x
-        peaks[block, 0] = change
-        peaks[block, 1] = size
-        peaks[block, 2] = pending
-
-
-@cached
-@cuda.jit
-def residual(old: Array, new: Array, gain: float, floor: float, peaks: Array) -> None:
-    """Leave each thread block's three figures of a `Residual` in its row of `peaks`."""
-    cells = cuda.shared.array(0, peaks.dtype)
-    zero = like(gain, 0)
-    change = zero
-    size = zero
-    pending = zero
-    for n in range(cuda.grid(1), len(new), cuda.gridsize(1)):
-        own_change = own_size = zero
-        for j in range(new.shape[1]):
-            own_change = _larger(own_change, abs(new[n, j] - old[n, j]))
-            own_size = _larger(own_size, abs(new[n, j]))
-        change = _larger(change, own_change)
-        size = _larger(size, own_size)
-        if gain * own_change > _larger(floor, own_size):
-            pending = _larger(pending, gain * own_change)
-    _publish(cells, change, size, pending, peaks)
-
-
-@cached
-@cuda.jit
-def take_peaks(peaks: Array, blocks: int, result: Array) -> None:
-    """Set `result` to the maxima of the first `blocks` rows of `peaks`. One thread block does it."""
-    cells = cuda.shared.array(0, peaks.dtype)
-    zero = like(peaks[0, 0], 0)
-    change = zero
-    size = zero
-    pending = zero
-    for k in range(cuda.threadIdx.x, blocks, THREADS):
-        change = _larger(change, peaks[k, 0])
-        size = _larger(size, peaks[k, 1])
-        pending = _larger(pending, peaks[k, 2])
-    _publish(cells, change, size, pending, result)
+        halts = _may_be_last(change, size, pending, limits)
+        log[number, 0] = change
+        log[number, 1] = size
+        log[number, 2] = pending
+        log[number, 3] = like(change, halts)
+        if halts:
+            gate.halted[0] = gate.queue
 
 
 @cached
@@ -149,30 +119,35 @@ def extremes(values: Array, peaks: Array) -> None:
     zero = like(values[0, 0], 0)
     most = zero
     inverse = zero
-    for n in range(cuda.grid(1), len(values), cuda.gridsize(1)):
+    for n in range(np.int32(cuda.grid(1)), np.int32(len(values)), np.int32(cuda.gridsize(1))):
         size = zero
         for j in range(values.shape[1]):
             size = _larger(size, abs(values[n, j]))
         most = _larger(most, size)
         if size > zero:
             inverse = _larger(inverse, like(zero, 1) / size)
-    _publish(cells, most, inverse, zero, peaks)
+    most = _block_max(cells, most)
+    inverse = _block_max(cells, inverse)
+    if cuda.threadIdx.x == 0:
+        peaks[cuda.blockIdx.x, 0] = most
+        peaks[cuda.blockIdx.x, 1] = inverse
 
 
 @device
-def _own_nodes(nodes: int) -> tuple[int, int]:
+def _own_nodes(nodes: int, share: int) -> tuple[int, int]:
     """The first node of this thread block's share, and the end of that share."""
-    return nodes * cuda.blockIdx.x // cuda.gridDim.x, nodes * (cuda.blockIdx.x + 1) // cuda.gridDim.x
+    first = share * cuda.blockIdx.x
+    return first, min(first + share, nodes)
 
 
 @cached
 @cuda.jit
-def count_arcs(flags: Array, leaving: Segments, counts: Array) -> None:
+def count_arcs(flags: Array, share: int, leaving: Segments, counts: Array) -> None:
     """Set `counts` to the number of arcs that leave the flagged nodes of each thread block."""
     cells = cuda.shared.array(0, _COUNT)
-    first, last = _own_nodes(len(flags))
+    first, last = _own_nodes(len(flags), share)
     count = 0
-    for u in range(first + cuda.threadIdx.x, last, THREADS):
+    for u in range(first + cuda.threadIdx.x, last, TEAM):
         if flags[u]:
             count += leaving.indptr[u + 1] - leaving.indptr[u]
     count = _block_sum(cells, count)
@@ -182,19 +157,19 @@ def count_arcs(flags: Array, leaving: Segments, counts: Array) -> None:
 
 @cached
 @cuda.jit
-def list_arcs(flags: Array, leaving: Segments, counts: Array, listed: Array, total: Array) -> None:
+def list_arcs(flags: Array, share: int, leaving: Segments, counts: Array, listed: Array, total: Array) -> None:
     """List the arcs that `count_arcs` counted, in order. All threads of a block copy each node's arcs together."""
     cells = cuda.shared.array(0, _COUNT)
-    first, last = _own_nodes(len(flags))
+    first, last = _own_nodes(len(flags), share)
     filled = 0
-    for block in range(cuda.threadIdx.x, cuda.blockIdx.x, THREADS):
+    for block in range(cuda.threadIdx.x, cuda.blockIdx.x, TEAM):
         filled += counts[block]
     filled = _block_sum(cells, filled)
     end = last if counts[cuda.blockIdx.x] else first  # most blocks have no flagged node
     for u in range(first, end):
         if flags[u]:
             degree = leaving.indptr[u + 1] - leaving.indptr[u]
-            for k in range(cuda.threadIdx.x, degree, THREADS):
+            for k in range(cuda.threadIdx.x, degree, TEAM):
                 listed[filled + k] = leaving.indices[leaving.indptr[u] + k]
             filled += degree
     if cuda.threadIdx.x == 0 and cuda.blockIdx.x == cuda.gridDim.x - 1:
@@ -205,5 +180,7 @@ def list_arcs(flags: Array, leaving: Segments, counts: Array, listed: Array, tot
 @cuda.jit
 def clear(array: Array) -> None:
     """Fill an array with zeros."""
-    for k in range(cuda.grid(1), array.size, cuda.gridsize(1)):
-        array.flat[k] = 0
+    for group in _own_groups(array.size, TEAM):
+        k = group * TEAM + cuda.threadIdx.x
+        if k < array.size:
+            array.flat[k] = 0
