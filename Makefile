@@ -33,8 +33,6 @@ $(VENV)/.all: $(VENV)/.test
 	$(INSTALL) $(TORCH) -e '.[lint,sklearn,test-libraries]' torch-geometric
 ifeq ($(shell uname -s),Linux)
 	$(INSTALL) $(TORCH) -e ".[$$($(BIN)/python tests/cuda/toolkit.py),mpi,metis]" mpich
-	# The tests run ptxas, which numba-cuda brings only under CUDA 12.
-	$(INSTALL) "$$($(BIN)/python -m pip freeze | sed -n 's/^cuda-toolkit==/cuda-toolkit[nvcc]==/p')"
 endif
 	touch $@
 

@@ -97,10 +97,20 @@ def first_fit():
     return time.perf_counter() - start
 
 
+def gpu_host():
+    """An epoch on the stand-in driver, whose kernels do nothing: 20,000 nodes, 100,000 arcs, ten steps in each loop."""
+    from gnn_numba import GNN
+
+    model = GNN(backend="cuda", tol=0, max_iter=10)
+    return model.fit(*random_task(20_000, 100_000, 3), epochs=100, progress=False)["seconds"][1:].median()
+
+
 PENALTY = ("column_norms", "penalty_gradient")
 WORK = {name: lambda name=name: fixed_epoch(name) for name in SHAPES} | {"first fit": first_fit}
 if DATA.is_dir():
     WORK |= {"MUTAG": default_epoch, "batches": batched_epoch, "penalty": penalty}
+if "NUMBA_CUDA_DRIVER" in os.environ:  # under tests.cuda.stand_in
+    WORK = {"gpu host": gpu_host}
 
 
 def measure(name):

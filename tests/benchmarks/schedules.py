@@ -1,19 +1,15 @@
 """Time each faster schedule beside its table schedule: `python -m tests.benchmarks.schedules`.
 
 A figure is the table's processor time for an epoch ÷ the faster one's, on one thread, as the median (range) of turns.
-The GPU's factored schedule is made to run on the CPU, which shows its arithmetic and its traffic, and not a GPU's time.
 """
 
 import time
 import warnings
-from unittest import mock
 
 import numba
 import numpy as np
 
 from gnn_numba import GNN, Graph
-from gnn_numba.engine import schedules
-from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
 
 SHAPES = {  # nodes, arcs, s, hi, label size, epochs
     "small": (3_000, 9_000, 5, 5, 2, 20),
@@ -30,14 +26,6 @@ def seconds(graph, epochs, **options):
     return np.diff(ends).min()
 
 
-def seconds_of_arcwise(graph, epochs, **options):
-    with (
-        mock.patch.object(schedules, "SCHEDULES", (ArcwiseSchedule,)),
-        mock.patch.object(ArcwiseSchedule, "backends", ("cpu",)),
-    ):
-        return seconds(graph, epochs, **options)
-
-
 def main():
     warnings.simplefilter("ignore")
     numba.set_num_threads(1)
@@ -45,12 +33,12 @@ def main():
         rng = np.random.default_rng(0)
         graph = Graph(rng.integers(nodes, size=(2, arcs)), rng.normal(size=(nodes, labels)))
         sizes = {"state_dim": s, "hidden": (hi,), "output_hidden": (hi,)}
-        cases = {"affine": (seconds, sizes | {"hidden": ()}), "arcwise": (seconds_of_arcwise, sizes)}
+        cases = {"affine": sizes | {"hidden": ()}}
         if s <= 8:
-            cases["streamed"] = seconds, sizes | {"kind": "linear"}
-        for name, (faster, options) in cases.items():
+            cases["streamed"] = sizes | {"kind": "linear"}
+        for name, options in cases.items():
             ratios = [
-                seconds(graph, epochs, schedule="table", **options) / faster(graph, epochs, **options)
+                seconds(graph, epochs, schedule="table", **options) / seconds(graph, epochs, **options)
                 for _ in range(TURNS)
             ]
             print(f"{shape} {name}: {np.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})", flush=True)

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from gnn_numba.instrumentation.profiling import problem_of
 
-from gnn_numba import GNN, MemoryLimitError
-from gnn_numba.engine import schedules
+from gnn_numba import GNN, Graph, MemoryLimitError
+from gnn_numba.engine import epoch, schedules
 from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
 from gnn_numba.instrumentation import profile
 from gnn_numba.kernels.cuda import blocks
 from gnn_numba.kernels.cuda.blocks import SIMULATED, THREADS
 from gnn_numba.kernels.cuda.device import CudaDevice
+from gnn_numba.kernels.segments import RUN
 from gnn_numba.training.optimizers import OPTIMIZERS, Optimizer
 from tests.support import REFERENCE, assert_close, assert_same_weights, awkward_graph, check_reference, instruction_of
 
@@ -64,7 +65,7 @@ def trace(model, graph, y):
 @pytest.mark.parametrize(("dtype", "shared"), [("float32", True), ("float64", False)])
 @pytest.mark.parametrize("kind", CASES)
 def test_each_kernel_matches_its_cpu_twin(kind, dtype, shared, monkeypatch):
-    """Several blocks, a ragged last one, and a hub; in shared memory and in global memory."""
+    """Several blocks and a ragged last one, in shared memory and in global memory."""
     monkeypatch.setattr(CudaDevice, "shared_bytes", CudaDevice.shared_bytes * shared)
     graph = awkward_graph(3 * THREADS + 5, 4 * THREADS + 3, 2, 1, graphs=3, hub=THREADS + 1)
     y = np.arange(3.0) if kind == "linear" else np.arange(graph.num_nodes) % 3
@@ -90,6 +91,71 @@ def test_each_factored_kernel_matches_its_cpu_twin(monkeypatch):
     ):
         for key, array in expected.items():
             assert_close(found[key], array, 2e-4, f"{key} after {name}")
+
+
+def converging(graph, **options):
+    """A bound model on the GPU whose loops take a few steps, its loss, and the same on the CPU."""
+    sizes = {"state_dim": 2, "hidden": (2,), "output_hidden": (), "dtype": "float64", "solver": "plain", "tol": 0.01}
+    model, y = GNN(**sizes | options), np.linspace(-1, 1, graph.num_nodes)
+    model.gradient(graph, y)
+    return [problem_of(each, graph, y).bind_supervised() for each in (model.with_options(backend="cuda"), model)]
+
+
+def loops_of(model, loss):
+    model.restart()
+    results = epoch.forward(model), epoch.backward(model, loss, penalty=False)
+    return results, model.device.host(model.x.value), model.device.host(model.z.value)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"schedule": "factored"}, {"schedule": "factored", "tol": 1e-4}, {"kind": "linear", "schedule": "table"}],
+    ids=str,
+)
+def test_queued_steps_end_on_the_step_that_converged(options):
+    on_gpu, on_cpu = converging(awkward_graph(THREADS + 2, 20), **options)
+    loops, x, z = loops_of(*on_gpu)
+    assert all(each.status == "converged" for each in loops)
+    model, loss = on_gpu
+    with model.x.watched_by(lambda: None), model.z.watched_by(lambda: None):  # so the host looks at every step
+        one_by_one = loops_of(model, loss)
+    assert one_by_one[0] == loops and (one_by_one[1] == x).all() and (one_by_one[2] == z).all()
+    expected_loops, expected_x, expected_z = loops_of(*on_cpu)
+    assert [each.steps for each in loops] == [each.steps for each in expected_loops]
+    assert_close(x, expected_x, 1e-11)
+    assert_close(z, expected_z, 1e-11)
+
+
+def test_a_queue_ends_on_a_value_that_is_not_finite_and_after_ctrl_c(monkeypatch):
+    (model, _), _ = converging(awkward_graph(5, 12), schedule="factored", tol=0, max_iter=3)
+    expected = epoch.forward(model)
+    queue_step = model.x.queue_step
+
+    def interrupted(number, *args):
+        queue_step(number, *args)
+        raise KeyboardInterrupt
+
+    model.device.upload(model.x.value, np.full((5, 2), 1e9))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(model.x, "queue_step", interrupted)
+        epoch.forward(model)
+    model.restart()
+    assert epoch.forward(model) == expected
+    model.device.upload(model.x.value, np.full((5, 2), np.nan))
+    assert epoch.forward(model).status == "non-finite"
+    model.restart()
+    assert epoch.forward(model) == expected
+
+
+def test_hubs_are_summed_in_runs():
+    others = np.arange(2 * RUN + 9) % 4 + 1
+    edge_index = np.hstack([[[1, 0], [0, 2]], [others, np.full_like(others, 3)], [np.full_like(others, 2), others]])
+    graph = Graph(edge_index, np.arange(5.0), np.sin(np.arange(edge_index.shape[1])))
+    on_gpu, on_cpu = converging(graph, schedule="factored", tol=0, max_iter=2)
+    assert len(on_gpu[0].bound.by_source.plan.listed_runs) and len(on_gpu[0].bound.by_target.plan.listed_runs)
+    for found, expected in zip(loops_of(*on_gpu)[1:], loops_of(*on_cpu)[1:], strict=True):
+        assert_close(found, expected, 1e-11)
+    assert_close(on_gpu[0].parameters.collect().gradient, on_cpu[0].parameters.collect().gradient, 1e-11)
 
 
 def test_the_report_checks_and_claims_no_speed(tmp_path, cli, monkeypatch):
