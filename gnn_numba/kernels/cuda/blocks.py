@@ -8,7 +8,7 @@ reaches `cuda` through live in this file.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import config, cuda
@@ -113,7 +113,7 @@ def barrier() -> None:
 @device
 def divide(k: int, n: int) -> tuple[int, int]:
     """The quotient and the remainder, in 32 bits. A division in 64 bits would be a subroutine."""
-    quotient = np.int64(np.uint32(k) // np.uint32(n))
+    quotient: Any = np.int64(np.uint32(k) // np.uint32(n))
     return quotient, k - quotient * n
 
 
