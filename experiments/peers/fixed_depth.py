@@ -4,11 +4,13 @@ Each is a stack of layers with a ReLU after each, and a linear head. Every layer
 """
 
 import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch_geometric.nn import GCNConv, MessagePassing, SAGEConv
+from torch_geometric.utils import add_self_loops
 
 from gnn_numba import Graph
 
@@ -18,6 +20,8 @@ from . import counted
 EPOCHS = 1000
 PATIENCE = 100
 VALIDATE_EVERY = 5
+# Their self-loops and means come with the arcs, so that a graph's own loops and parallel arcs each count.
+_CONVOLUTIONS = {"GCN": partial(GCNConv, add_self_loops=False), "GraphSAGE": partial(SAGEConv, aggr="sum")}
 
 
 class MessageLayer(MessagePassing):
@@ -52,7 +56,7 @@ class Network(torch.nn.Module):
         if model == "MPNN":
             layers = [MessageLayer(size, width, graph.arc_label_dim, choices["aggregation"]) for size in sizes]
         else:
-            layers = [{"GCN": GCNConv, "GraphSAGE": SAGEConv}[model](size, width) for size in sizes]
+            layers = [_CONVOLUTIONS[model](size, width) for size in sizes]
         self.layers = torch.nn.ModuleList(layers)
         self.head = torch.nn.Linear(width, outputs)
 
@@ -73,9 +77,10 @@ class Network(torch.nn.Module):
         if self.model == "MPNN":
             return features, arcs, torch.tensor(graph.arc_labels).float()
         if self.model == "GCN":
-            return features, arcs
+            return features, add_self_loops(arcs, num_nodes=graph.num_nodes)[0]
         shape = graph.num_nodes, graph.num_nodes  # as a matrix, wide features need no copy for each arc
-        matrix = torch.sparse_coo_tensor(arcs.flip(0), torch.ones(graph.num_arcs), shape, check_invariants=True)
+        shares = torch.tensor(1 / graph.in_degree[graph.edge_index[1]]).float()
+        matrix = torch.sparse_coo_tensor(arcs.flip(0), shares, shape, check_invariants=True)
         return features, matrix.to_sparse_csr()
 
     def forward(self, graph: Graph) -> torch.Tensor:

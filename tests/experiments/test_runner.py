@@ -30,7 +30,8 @@ def test_every_experiment_runs_and_counts_repeat_exactly(tmp_path):
     assert first["flops"].equals(second["flops"]) and first["flops"].equals(first["predicted_flops"])
     assert analysis.exponents(first)["flops_exponent"].equals(analysis.exponents(second)["flops_exponent"])
     memory = pd.read_csv(tmp_path / "a" / "memory.csv")
-    assert (memory["predicted_bytes"] / memory["bytes"]).between(0.8, 1.2).all()
+    not_predicted = memory["bytes"] - memory["predicted_bytes"]  # Python's objects and the kept launches
+    assert not_predicted.between(0, 250_000).all()
     build(tmp_path / "b")
     assert "Mutagenesis data set, which is missing" in (tmp_path / "b" / "report.md").read_text()
 

@@ -33,6 +33,7 @@ def test_validation_costs_checkpoints_and_the_figure(tmp_path):
     resumed = GNN().fit(GRAPH, Y, epochs=6, checkpoint=tmp_path / "run", resume=True, **run)
     pd.testing.assert_frame_equal(resumed.drop(columns="seconds"), whole.drop(columns="seconds"))
     plot_history(whole, tmp_path / "history.svg")
-    assert all(text in (tmp_path / "history.svg").read_text() for text in ("loss for each row", "t_R", ">adjoint<"))
+    figure = (tmp_path / "history.svg").read_text(encoding="utf-8")
+    assert all(text in figure for text in ("loss for each row", "nodes above μ", ">adjoint<"))
     with pytest.raises(InputError, match="CPU only"):
         GNN(backend="cuda").fit(GRAPH, Y, costs=True)

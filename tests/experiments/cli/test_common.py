@@ -40,4 +40,5 @@ def test_users_text_stays_text(tmp_path, cli):
     }
     assert cli("profile", folder, "--out", tmp_path / "page")[0] == 0
     page = (tmp_path / "page" / "report.html").read_text()
-    assert "<td>&lt;b&gt;</td>" in page and f"<td>{ids[4]}</td>" in page and "<i>" not in page
+    assert "<td>&lt;b&gt;</td>" in page and f"<td>{ids[4]}</td>" in page and "&lt;i&gt;" in page
+    assert page.count("<i>") == page.count("</i>")  # only the symbols' own italics

@@ -48,7 +48,7 @@ def test_each_kind_in_each_schedule(kind, schedule):
     y = np.linspace(-1, 1, 150)
     model.fit(graph, y, epochs=0)
     sizes = assert_equal_to_counts(model.with_options(mu=0.01), graph, y)  # which these weights exceed
-    assert kind == "linear" or sizes["E_R"] > 0
+    assert kind == "linear" or sizes["E_D" if schedule == "factored" else "E_R"] > 0
 
 
 @pytest.mark.slow
