@@ -23,6 +23,12 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "MPNN": {"color": "black", "marker": "D", "markersize": 3.5},
 }
 _LABELS = {UNROLLED: "unrolled (fixed rounds, shared weights)", "MPNN": "message-passing network"}
+_IN_A_SENTENCE = {
+    UNROLLED: "the unrolled model",
+    "GCN": "a GCN",
+    "GraphSAGE": "GraphSAGE",
+    "MPNN": "a message-passing network",
+}
 _ROUNDS_ARE_CALLED = {FIXED_POINT: "round", STOPPED: "round", UNROLLED: "round"}
 
 
@@ -94,12 +100,20 @@ def _depth_text(point: pd.Series) -> str:
     return f"{point['depth']:.0f} {unit}{'' if round(point['depth']) == 1 else 's'}"
 
 
+def _percent(point: pd.Series) -> str:
+    """A test score, with its deviation over the seeds where that is more than a tie."""
+    deviation = f" ± {point['deviation']:.0f}" if point["deviation"] > TIE else ""
+    return f"{point['test_score']:.1f}%{deviation}"
+
+
 def _rival_text(each: Comparison) -> str:
-    """One task's two scores, and the fixed point's flops beside its rival's."""
+    """One task, with the fixed point's score and flops beside those of its rival."""
     share = 1 / each.share(each.rival)
     cost = f"{share:.1f} times" if share > 1 else f"{share:.0%} of"
-    scores = f"{each.fixed_point['test_score']:.1f}% against {each.rival['test_score']:.1f}%"
-    return f"{each.task} ({scores}, for {cost} the flops)"
+    rival = _IN_A_SENTENCE[each.rival["family"]]
+    if each.verdict.endswith("flops"):
+        return f"{each.task} (it ties with {rival}, for {cost} the flops)"
+    return f"{each.task} ({_percent(each.fixed_point)} to {rival}'s {_percent(each.rival)}, for {cost} the flops)"
 
 
 def _worth_text(won: list[Comparison], rivals: str) -> str:
@@ -116,17 +130,28 @@ def _worth_text(won: list[Comparison], rivals: str) -> str:
     )
 
 
-def _early_stop_text(found: list[Comparison]) -> list[str]:
-    """What stopping before convergence saves, where that is a tenth of the flops or more."""
-    stops = [(each.stopped["depth"], each.share(each.stopped)) for each in found if each.stopped is not None]
-    stops = [(depth, 100 * share) for depth, share in stops if share <= 0.9]
-    if not stops:
-        return []
-    depths, shares = zip(*stops, strict=True)
-    return [
-        f"**It need not converge to predict.** On {len(stops)} of the {len(found)} tasks, its own weights score the "
-        f"same after {_span(depths, '.0f')} rounds, for {_span(shares, '.0f')}% of the flops."
-    ]
+def _savings(found: list[Comparison], points: list[pd.Series | None]) -> dict[str, tuple[float, float]]:
+    """By task, a point's depth and its percentage of the fixed point's flops, where it saves a tenth or more."""
+    pairs = [(each, point) for each, point in zip(found, points, strict=True) if point is not None]
+    return {each.task: (point["depth"], 100 * each.share(point)) for each, point in pairs if each.share(point) <= 0.9}
+
+
+def _fewer_rounds_text(found: list[Comparison]) -> list[str]:
+    """What is saved by stopping before convergence, and by training for a fixed number of rounds."""
+    sentences = []
+    if stopped := _savings(found, [each.stopped for each in found]):
+        depths, shares = zip(*stopped.values(), strict=True)
+        sentences.append(
+            f"Stopped after {_span(depths, '.0f')} rounds, it scores the same on {len(stopped)} of the {len(found)} "
+            f"tasks, for {_span(shares, '.0f')}% of its own flops."
+        )
+    if unrolled := _savings(found, [each.unrolled for each in found]):
+        _, shares = zip(*unrolled.values(), strict=True)
+        sentences.append(
+            f"If you know the depth that you need, training for just so many rounds (*unrolled*) is as good on "
+            f"{listed(list(unrolled))}, for {_span(shares, '.0f')}% of the fixed point's flops."
+        )
+    return [" ".join(["**It need not converge.**", *sentences])] if sentences else []
 
 
 def answers(rows: pd.DataFrame) -> list[str]:
@@ -134,7 +159,7 @@ def answers(rows: pd.DataFrame) -> list[str]:
     found = comparisons(rows)
     rounds = _span([each.fixed_point["depth"] for each in found], ".0f")
     flops = _span([each.fixed_point["flops"] / 1000 for each in found], ".0f")
-    rivals = "networks of a fixed depth" if rows["family"].isin(PEERS).any() else "a fixed number of rounds"
+    rivals = "the usual stacks of layers" if rows["family"].isin(PEERS).any() else "a fixed number of rounds"
     won = [each for each in found if each.verdict.startswith("wins")]
     lost = [_rival_text(each) for each in found if each.verdict.startswith("loses")]
     return [
@@ -142,7 +167,7 @@ def answers(rows: pd.DataFrame) -> list[str]:
         "operations (flops) a node. A round is linear in the edges, and more rounds take no more memory to train.",
         _worth_text(won, rivals),
         *([f"**When it is not.** It loses on {listed(lost)}."] if lost else []),
-        *_early_stop_text(found),
+        *_fewer_rounds_text(found),
     ]
 
 
@@ -158,7 +183,9 @@ def add_figure(page: Page, rows: pd.DataFrame) -> None:
     """Add the figure of score against flops, with a panel for each task."""
     by_task = list(points_of(rows).groupby("task", sort=False))
     caption = (
-        "Test score against the cost of a prediction. Up and to the left is better. A line's points are its depths."
+        "Test score against the cost of a prediction. Up and to the left is better. A line's points are its depths. "
+        "Scores are accuracies on nodes, or in power control a share of the standard algorithm's data rate. In the "
+        f"chains, only the first node shows the class of all. Scores within {TIE:g} point count as a tie."
     )
     with style.panels(1, len(by_task), height=2.2) as (figure, axes):
         for ax, (task, points) in zip(axes, by_task, strict=True):
