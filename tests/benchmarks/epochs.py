@@ -79,9 +79,9 @@ def penalty():
     from gnn_numba import GNN
     from instrumentation import profile
 
-    model, task = GNN(), public_task("minesweeper")
-    model.fit(*task, epochs=200, weight_decay=0.1, progress=False)
-    seconds = profile(model, *task, epochs=20).groupby("instruction")["seconds"].sum()
+    model, (graph, y, train) = GNN(), public_task("minesweeper")
+    model.fit(graph, y, train, epochs=200, weight_decay=0.1, progress=False)
+    seconds = profile(model, graph, y, epochs=20, train=train).groupby("instruction")["seconds"].sum()
     return {name: seconds[name] for name in PENALTY} | {"seconds": seconds[list(PENALTY)].sum()}
 
 
