@@ -23,7 +23,7 @@ from gnn_numba.kernels.blocks import get, like, put
 from gnn_numba.kernels.objective import row_loss
 from gnn_numba.training.losses import Criterion
 from gnn_numba.training.objectives import Supervised
-from tests.support import assert_close, assert_same_weights, awkward_graph
+from tests.support import assert_close, assert_same_weights, awkward_graph, python
 
 GRAPH, Y = awkward_graph(50, 120), np.linspace(-1, 1, 50)
 
@@ -72,6 +72,12 @@ def test_a_new_loss(monkeypatch):
     assert first["validation_rmse"] == pytest.approx(np.sqrt((errors**2).mean()), rel=1e-5)
     with pytest.raises(gnn_numba.InputError, match="needs values"):
         GNN(loss="quartic").fit(GRAPH, Y > 0)
+
+
+@pytest.mark.slow
+def test_a_new_loss_is_counted_in_a_second_process(monkeypatch):
+    test_a_new_loss(monkeypatch)
+    assert "1 passed" in python("-m", "pytest", "-q", f"{__file__}::test_a_new_loss")
 
 
 def test_a_new_format(monkeypatch, tmp_path):

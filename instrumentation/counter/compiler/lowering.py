@@ -45,7 +45,7 @@ def check() -> None:
     require_attributes(pythonapi, "_boxers")
 
 
-def _is_library(file: str) -> bool:
+def is_library(file: str) -> bool:
     """Whether a source file is Numba's, NumPy's or this package's, whose work is charged to the line that calls it."""
     return Path(file).as_posix().startswith(_LIBRARIES)
 
@@ -74,9 +74,9 @@ class _Lower(Lower):
         is_stencil_loop = function.startswith("__numba_stencil") and place.filename == "<string>"
         if function.startswith("__numba_array_expr") or is_stencil_loop:
             return None
-        if not _is_library(place.filename):
+        if not is_library(place.filename):
             return Site(place.filename, place.line, operation)
-        is_inlined = not _is_library(self.func_ir.loc.filename)
+        is_inlined = not is_library(self.func_ir.loc.filename)
         return self.builder.origin.site if is_inlined else None
 
     def _operation(self, statement: object) -> str:

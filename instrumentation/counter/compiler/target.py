@@ -51,6 +51,17 @@ def _compiling() -> Iterator[None]:
         raise NoTwinError from error
 
 
+def _has_no_sites(kernel: Kernel) -> bool:
+    """Whether a kernel, and each that it closes over, is library code.
+
+    A user's lines, as in a loss, are counted at addresses that hold in this process alone.
+    """
+    function = kernel.py_func
+    inner = (cell.cell_contents for cell in function.__closure__ or ())
+    callees = filter(jit.is_compiled, inner)
+    return lowering.is_library(function.__code__.co_filename) and all(map(_has_no_sites, callees))
+
+
 class Twin(Dispatcher):
     """A jitted function on a counting target. Each target has a subclass."""
 
@@ -144,7 +155,7 @@ class Target:
         function.__qualname__ += f"_{self.tag}"
         if options.get("no_cpython_wrapper"):
             return jit.routine(function, **options)
-        cache = function.__module__.startswith("gnn_numba.") and not self._has_declarations
+        cache = _has_no_sites(kernel) and not self._has_declarations
         return jit.kernel(function, cache=cache, **options)
 
     def core_of(self, ufunc: DUFunc | GUFunc, signature: types.Type) -> compiler.CompileResult:
