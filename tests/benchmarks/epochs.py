@@ -7,8 +7,10 @@ turns. Epochs run on as many threads as NUMBA_NUM_THREADS gives.
 """
 
 import argparse
+import cProfile
 import json
 import os
+import pstats
 import statistics
 import subprocess
 import sys
@@ -75,14 +77,18 @@ def batched_epoch():
 
 
 def penalty():
-    """The two instructions' seconds in some epochs that follow a training on minesweeper."""
+    """The two instructions' seconds in a training of 400 epochs on minesweeper."""
     from gnn_numba import GNN
-    from instrumentation import profile
 
-    model, (graph, y, train) = GNN(), public_task("minesweeper")
-    model.fit(graph, y, train, epochs=200, weight_decay=0.1, progress=False)
-    seconds = profile(model, graph, y, epochs=20, train=train).groupby("instruction")["seconds"].sum()
-    return {name: seconds[name] for name in PENALTY} | {"seconds": seconds[list(PENALTY)].sum()}
+    task, settings = public_task("minesweeper"), {"weight_decay": 0.1, "progress": False}
+    GNN().fit(*task, epochs=50, **settings)  # loads the kernels
+    with cProfile.Profile() as profiler:
+        GNN().fit(*task, epochs=400, **settings)
+    seconds = dict.fromkeys(PENALTY, 0.0)
+    for (file, _, name), (_, _, _, with_callees, _) in pstats.Stats(profiler).stats.items():
+        if name in PENALTY and "engine" in Path(file).parts:
+            seconds[name] += with_callees
+    return seconds | {"seconds": sum(seconds.values())}
 
 
 def first_fit():
