@@ -26,14 +26,10 @@ BATCHED = 2000
 LARGE = 2**15
 """From this many arcs, epochs are dear enough for training to stop once it gains little."""
 _ON_LARGE_DATA: Choices = {"patience": 200, "min_improvement": 0.01}
-_ON_LARGE_GRAPH_SETS: Choices = {
-    "optimizer": "adam",
-    "learning_rate": 0.03,
-    "output_hidden": (32,),
-    "tol": 0.01,
-    "backward_steps": 3,
-}
-"""For classes of graphs. With few targets for so many nodes, Rprop stalls, and a rough gradient is as good."""
+_ROUGH: Choices = {"tol": 0.01, "backward_steps": 3}
+"""For classes on large data. It saves a third of the time, and costs about half a point of validation accuracy."""
+_ON_LARGE_GRAPH_SETS: Choices = {"optimizer": "adam", "learning_rate": 0.03, "output_hidden": (32,)}
+"""For classes of graphs. With few targets for so many nodes, Rprop stalls."""
 DEEP = 16
 """From this many hops across a typical piece, `--tune` tries settings under which information travels far."""
 THIN = 3
@@ -87,11 +83,16 @@ class Shape:
         """Whether a target could depend on labels that are too far away for the default settings."""
         return self.hops >= DEEP
 
+    @property
+    def is_rough(self) -> bool:
+        """Whether the default trades the precision of the two loops for time."""
+        return self.is_large and self.classes and not self.is_deep
+
     def rule(self) -> str:
         """The reason for the default settings, in words."""
         facts = f"{self.labels:,} node label(s) and {self.rows:,} training {'graphs' if self.per_graph else 'nodes'}"
         if self.is_large:
-            way = "Adam on a short BACKWARD" if self.per_graph and self.classes else "the usual model"
+            way = f"{'Adam' if self.per_graph else 'Rprop'} on a short BACKWARD" if self.is_rough else "the usual model"
             return f"{facts}: {way}, stopped sooner as there are at least {LARGE:,} arcs"
         if self.per_graph:
             way = "in batches, from" if self.batched else "the usual settings, below"
@@ -177,7 +178,7 @@ def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
         choices.pop("aggregation", None)
     if given.get("optimizer") not in (None, "adam"):  # these are Adam's
         choices = {name: value for name, value in choices.items() if name in given or name not in _FOR_ADAM}
-    if "backward" in given and "backward_steps" not in given:
+    if ("backward" in given or "tol" in given) and "backward_steps" not in given:
         choices.pop("backward_steps", None)
     if "patience" in given and "min_improvement" not in given:
         choices.pop("min_improvement", None)
@@ -196,8 +197,8 @@ def suited(shape: Shape, given: Mapping[str, Any]) -> Choices:
         return _with_given(USUAL | _regularised(shape), given)
     if shape.batched:
         return _with_given(USUAL | _batches(shape), given)
-    if shape.is_large and shape.per_graph and shape.classes:
-        return _with_given(USUAL | _ON_LARGE_DATA | _ON_LARGE_GRAPH_SETS, given)
+    if shape.is_rough:
+        return _with_given(USUAL | _ON_LARGE_DATA | _ROUGH | (_ON_LARGE_GRAPH_SETS if shape.per_graph else {}), given)
     return _with_given(USUAL | (_ON_LARGE_DATA if shape.is_large else {}), given)
 
 
@@ -217,6 +218,7 @@ def candidates(shape: Shape, given: Mapping[str, Any]) -> list[Choices]:
     for whole in [
         default,
         *(long_range(shape.most_hops) if shape.is_deep else ()),
+        *([suited(shape, {"tol": Options.tol})] if shape.is_rough else ()),
         *(default | each for each in changes),
     ]:
         choices = _with_given(whole, given)

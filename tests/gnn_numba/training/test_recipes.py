@@ -1,15 +1,19 @@
 """The settings that follow from the data."""
 
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
 
 from experiments import generators
 from gnn_numba import Graph
+from gnn_numba.options import Options
 from gnn_numba.training import distances, recipes
 from gnn_numba.training.recipes import Shape
 
 LARGE = Shape(labels=3, rows=800, per_graph=True, classes=True, pieces=800, arcs=recipes.LARGE)
+LARGE_GRAPH = Shape(labels=3, rows=800, per_graph=False, classes=True, arcs=recipes.LARGE)
 
 
 def test_training_on_large_data_stops_sooner_unless_the_user_gives_a_patience():
@@ -18,10 +22,26 @@ def test_training_on_large_data_stops_sooner_unless_the_user_gives_a_patience():
     assert "min_improvement" not in recipes.suited(Shape(3, 800, True, True, 800, recipes.LARGE - 1), {})
 
 
-def test_the_short_backward_of_a_large_set_of_graphs_gives_way_to_the_users_gradient():
-    assert recipes.applied(recipes.suited(LARGE, {}))[0].backward_steps == 3
-    assert recipes.applied(recipes.suited(LARGE, {"backward": "implicit"}))[0].backward_steps is None
-    assert recipes.applied(recipes.suited(LARGE, {"backward": "unrolled"}))[0].is_unrolled
+@pytest.mark.parametrize("shape", [LARGE, LARGE_GRAPH])
+def test_the_short_backward_on_large_data_gives_way_to_the_users_gradient_or_tolerance(shape):
+    assert recipes.applied(recipes.suited(shape, {}))[0].backward_steps == 3
+    assert recipes.applied(recipes.suited(shape, {"backward": "implicit"}))[0].solves_for_z
+    assert recipes.applied(recipes.suited(shape, {"tol": 1e-5}))[0].solves_for_z
+    assert recipes.applied(recipes.suited(shape, {"backward": "unrolled"}))[0].is_unrolled
+
+
+@pytest.mark.parametrize("change", [{"classes": False}, {"hops": recipes.DEEP}, {"arcs": recipes.LARGE - 1}])
+def test_regression_long_paths_and_small_data_get_the_papers_gradient(change):
+    options, _ = recipes.applied(recipes.suited(replace(LARGE_GRAPH, **change), {}))
+    assert options == Options()
+
+
+@pytest.mark.parametrize("shape", [LARGE, LARGE_GRAPH, replace(LARGE, hops=40, most_hops=40)])
+def test_a_search_on_large_data_tries_the_papers_gradient_and_each_choice_can_be_given_again(shape):
+    candidates = recipes.candidates(shape, {})
+    assert any(recipes.applied(each)[0].solves_for_z for each in candidates)
+    for each in candidates:
+        assert recipes.applied(recipes.suited(shape, each)) == recipes.applied(each)
 
 
 def test_a_run_of_release_0_2_keeps_its_settings():
