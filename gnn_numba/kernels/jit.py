@@ -3,6 +3,7 @@
     @kernel    Python calls it. It is kept in the disk cache.
     @launcher  A kernel that only hands work to routines, and is not worth optimising.
     @routine   Only compiled code calls it. It is compiled once, and its callers link to it.
+               `@cached_routine` also keeps it in the disk cache.
     @inline    A routine that is copied into each caller.
 
 No fast-math flag is set. Kernels vectorise and fuse explicitly, so NaN survives and a rebuilt
@@ -125,6 +126,14 @@ def _routine(function: Function, options: dict[str, Any]) -> Kernel:
 def routine(function: Function, **options: object) -> Kernel:
     """Compile a function that only compiled code calls. `options` go to `njit`."""
     return _routine(function, _options("routine", **options))
+
+
+def cached_routine(function: Function) -> Kernel:
+    """Compile a large routine of many kernels, and keep it on disk, so that no other process compiles it again."""
+    compiled = routine(function)
+    if is_compiled(compiled):
+        patches.attach_safe_cache(compiled)
+    return compiled
 
 
 def inline(function: Function) -> Kernel:

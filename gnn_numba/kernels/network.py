@@ -5,7 +5,7 @@ at every layer's pre-activations.
 """
 
 from gnn_numba.kernels.blocks import add_outer, add_sums, at, matmul, store_rows, strided, view
-from gnn_numba.kernels.jit import inline, routine
+from gnn_numba.kernels.jit import cached_routine, inline, routine
 from gnn_numba.kernels.layout import ADD, BIAS, LABELLED, ZERO, Arcs, Array, Block, Net, Tile
 from gnn_numba.kernels.panels import activate, through_tanh
 from gnn_numba.kernels.sparse import add_sparse_outer, add_sparse_product
@@ -60,7 +60,7 @@ def _shape(net: Net, k: int) -> tuple[int, int]:
     return units(net, k), units(net, k - 1) - (net.unread if k == 1 else 0)
 
 
-@routine
+@cached_routine
 def forward_pass(tile: Tile, g: Arcs, net: Net, act: Block, last: int) -> Block:
     """FP: fill the layers 1 .. last of `act` from layer 0, and return the last."""
     for k in range(1, last + 1):

@@ -192,7 +192,7 @@ PIPELINES = {
 
 
 def needed_by(library: JITCodeLibrary) -> Objects:
-    """The machine code of every routine that a kernel calls, callees first."""
+    """The machine code of every routine that a kernel or a routine's stub calls, callees first."""
     objects: Objects = {}
 
     def visit(symbols: list[str]) -> None:
@@ -201,7 +201,7 @@ def needed_by(library: JITCodeLibrary) -> Objects:
                 visit(_LOADED[symbol].callees)
                 objects[symbol] = _LOADED[symbol]
 
-    visit(_callees(library._final_module))
+    visit(_callees(library._shared_module if isinstance(library, _Routine) else library._final_module))
     return objects
 
 

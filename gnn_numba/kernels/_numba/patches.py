@@ -105,14 +105,20 @@ def pickle_by_name(routine: Kernel) -> None:
         routine.__reduce_ex__ = lambda protocol: (str, (routine.py_func.__qualname__,))
 
 
-def compile_with_cache(function: Callable, options: dict[str, Any]) -> Kernel:
-    """`njit` with a disk cache, where a folder is writable: the safe one if it fits, and else Numba's own."""
+def attach_safe_cache(compiled: Kernel) -> None:
+    """Keep a kernel or a routine on disk, if that patch fits and a folder is writable."""
     if SEPARATE_COMPILATION:
         from gnn_numba.kernels._numba.cache import SafeCache
 
-        kernel = numba.njit(**options)(function)
         with contextlib.suppress(RuntimeError):  # no folder is writable
-            kernel._cache = SafeCache(function)
+            compiled._cache = SafeCache(compiled.py_func)
+
+
+def compile_with_cache(function: Callable, options: dict[str, Any]) -> Kernel:
+    """`njit` with a disk cache, where a folder is writable: the safe one if it fits, and else Numba's own."""
+    if SEPARATE_COMPILATION:
+        kernel = numba.njit(**options)(function)
+        attach_safe_cache(kernel)
         return kernel
     try:
         return numba.njit(cache=True, **options)(function)

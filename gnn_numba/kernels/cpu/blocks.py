@@ -21,7 +21,7 @@ from gnn_numba.kernels.cpu.simd import (
     total,
     transpose,
 )
-from gnn_numba.kernels.jit import Function, inline, named, routine
+from gnn_numba.kernels.jit import Function, cached_routine, inline, named, routine
 from gnn_numba.kernels.layout import ADD, BIAS, Block, Kernel, Lanes, Tile
 
 _IN_CACHE = 32  # rows of a panel that are reused while they stay in the first-level cache
@@ -117,7 +117,7 @@ def _one_output(width: Width, operands: tuple, i: int, r: int) -> None:
     store(out, i, r, c)
 
 
-@routine
+@cached_routine
 def matmul(
     tile: Tile, out: Block, w: Block, flip: bool, x: Block, shape: tuple[int, int], start: Block, mode: int
 ) -> None:
@@ -150,7 +150,7 @@ def _add(sums: Block, i: int, j: int, value: float) -> None:
     put(sums, i, j, get(sums, i, j) + value)
 
 
-@routine
+@cached_routine
 def add_outer(tile: Tile, sums: Block, a: Block, b: Block, shape: tuple[int, int]) -> None:
     """sums[i, j] += Σ_r a[i, r] b[j, r]. The sums are float64."""
     for i in range(0, shape[0], _IN_CACHE):
@@ -252,7 +252,7 @@ def gather(tile: Tile, out: Block, table: Block, width: int, rows: Block) -> Non
     _transpose_in(tile, out, table, width, rows)
 
 
-@routine
+@cached_routine
 def load_rows(tile: Tile, out: Block, table: Block, width: int) -> None:
     """Copy the tile's rows of a table into a panel: out[j, r] = table[tile.start + r, j]."""
     _transpose_in(tile, out, at(table, tile.start, 0), width, None)

@@ -2,7 +2,7 @@
 
 from gnn_numba.kernels.cpu.memory import at, get, put, stride_of, strided, view
 from gnn_numba.kernels.cpu.simd import HALF, LINE, Width, fma, lane_count, like, load, store
-from gnn_numba.kernels.jit import inline, routine
+from gnn_numba.kernels.jit import cached_routine, inline, routine
 from gnn_numba.kernels.layout import Array, Block, Lanes, Tile
 
 
@@ -67,7 +67,7 @@ def _multiply_in_eights(operands: tuple, count: int, x_stride: int, padded: int)
             _store_four(out, rows, i + 4, wide, lower)
 
 
-@routine
+@cached_routine
 def multiply(out: Block, start: Block, rows: Block, x: Block, w: Array, count: int) -> None:
     """Set out[rows[i]] = start[rows[i]] + x[i] w for i < count.
 

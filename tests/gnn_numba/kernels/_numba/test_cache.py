@@ -51,3 +51,24 @@ def test_a_zeroed_sector_in_the_cache_is_compiled_again(tmp_path, monkeypatch):
     content[code : code + 512] = bytes(512)
     path.write_bytes(content)
     assert [python("-c", SMALL.format(["f"])) for _ in range(2)] == ["0\n", "1\n"]
+
+
+PRODUCT = """
+import numpy as np
+from gnn_numba.kernels.cpu.memory import view
+from gnn_numba.kernels.cpu.products import multiply
+from gnn_numba.kernels.jit import kernel
+
+def product(out, rows, x, w):
+    multiply(view(out), view(out), view(rows), view(x), w, len(x))
+
+out, x, w = np.zeros((9, 8)), np.arange(18.0).reshape(9, 2), np.arange(16.0).reshape(2, 8)
+kernel(product, cache=False)(out, np.arange(9, dtype=np.int32), x, w)
+assert (out == x @ w).all()
+print(sum(multiply.stats.cache_hits.values()))
+"""
+
+
+@pytest.mark.slow
+def test_a_new_kernel_finds_the_cached_routine_that_another_process_compiled(tmp_path):
+    assert [python("-c", PRODUCT, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["0\n", "1\n"]
