@@ -26,7 +26,7 @@ class Groups:
         """All items of these groups, in their original order."""
         sizes = self.sizes[groups]
         places = np.repeat(self._indptr[groups] - offsets(sizes)[:-1], sizes) + np.arange(sizes.sum())
-        return np.sort(self._order[places])
+        return np.sort(self._order[places], kind="stable")  # which is quick where they are in order already
 
 
 class Pieces:

@@ -113,7 +113,7 @@ def symbolic_sizes(model: Snapshot, schedule: type[Schedule], loss: str, optimiz
         backward_visits = _visits(known, "b", "BACKWARD", backward_visits)
 
     has_arc_labels = known.add("a", "1 if the arcs have labels, and 0 if not", Min(La, 1))
-    exponential_share, keeps_slopes = _factored_choices(known, options, N, E, padded_hi)
+    exponential_share, keeps_slopes = _factored_choices(known, options, N, E, La, padded_hi)
     return JobSizes(
         options=options,
         optimizer=optimizer,
@@ -218,7 +218,9 @@ def _offending_columns(known: Glossary) -> OffendingColumns:
     return OffendingColumns(arcs, of_arcs, of_tiles)
 
 
-def _factored_choices(known: Glossary, options: Options, N: Expr, E: Expr, padded_hi: Expr) -> tuple[Expr, Expr]:
+def _factored_choices(
+    known: Glossary, options: Options, N: Expr, E: Expr, La: Expr, padded_hi: Expr
+) -> tuple[Expr, Expr]:
     """Whether the factored schedule uses the exponential form of tanh, and whether it keeps tanh′."""
     large_job = Job(Architecture(options, 0, 0, 1, 0), nodes=1, arcs=factored_buffers.EXPONENTIALS_FROM, graphs=1)
     tol_allows_it = factored_buffers.may_use_exponentials(large_job)
@@ -231,7 +233,7 @@ def _factored_choices(known: Glossary, options: Options, N: Expr, E: Expr, padde
     exceed_memory = sympy.Gt(slopes, factored_buffers.KEPT_SLOPES // large_job.itemsize)
     exceed_caches = sympy.Gt(slopes, factored_buffers.CACHED_SLOPES // large_job.itemsize)
     meaning = "1 if the slopes of tanh are computed again for each use, and 0 if they are kept"
-    recomputed = known.add("r", meaning, _one_if(exceed_memory | (may_use & exceed_caches)))
+    recomputed = known.add("r", meaning, _one_if(exceed_memory | (may_use & sympy.Eq(La, 0) & exceed_caches)))
     return exponential, 1 - recomputed
 
 

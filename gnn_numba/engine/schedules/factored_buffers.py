@@ -8,8 +8,8 @@ from gnn_numba.engine.job import Job, lanes, padded
 
 KEPT_SLOPES = 2**28
 """Up to this many bytes, tanh′ is kept for each arc. Beyond, each step of BACKWARD computes it again."""
-CACHED_SLOPES = 2**24
-"""The same in the exponential form, in which tanh′ is quicker to compute than to fetch from beyond the caches."""
+CACHED_SLOPES = 2**20
+"""The same in the exponential form without arc labels. There it is quicker to compute than to fetch from beyond L2."""
 EXPONENTIALS_FROM = 2**12
 """The arcs that it takes for the exponential form to repay its launches. `predictor.py` takes only smaller graphs."""
 
@@ -26,7 +26,8 @@ def may_use_exponentials(job: Job) -> bool:
 def keeps_slopes(job: Job) -> bool:
     """Whether `jacobian` stores tanh′ for each arc."""
     size = job.arcs * padded(job.options.hidden[0], job.options) * job.itemsize
-    limit = min(KEPT_SLOPES, CACHED_SLOPES) if may_use_exponentials(job) else KEPT_SLOPES
+    is_quick_to_compute = may_use_exponentials(job) and not job.labelled_arcs
+    limit = min(KEPT_SLOPES, CACHED_SLOPES) if is_quick_to_compute else KEPT_SLOPES
     return job.training and size <= limit
 
 

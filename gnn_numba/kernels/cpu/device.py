@@ -82,7 +82,7 @@ class CpuDevice:
 
     def clear(self, array: Array) -> None:
         """Fill an array with zeros."""
-        array.fill(0)
+        array.view(np.uint8).fill(0)  # NumPy fills bytes several times as fast as floats
 
     def chunks(self, rows: int) -> int:
         """Into how many chunks so many rows are cut."""

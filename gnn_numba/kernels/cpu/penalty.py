@@ -12,7 +12,7 @@ The scratch holds padded rows, as in `rows.py`: one for each arc of the tile, or
 from typing import NamedTuple
 
 from gnn_numba.kernels.cpu.blocks import load_rows
-from gnn_numba.kernels.cpu.memory import at, get, put, strided, view
+from gnn_numba.kernels.cpu.memory import at, get, prefetch, put, strided, view
 from gnn_numba.kernels.cpu.products import count_up, multiply
 from gnn_numba.kernels.cpu.rows import Terms, activation_on_arc
 from gnn_numba.kernels.cpu.simd import HALF, fma, lane_count, like, load, sign, store
@@ -138,8 +138,13 @@ def gradient_by_columns(
     T = strided(panel(tile, 0), hidden_row)
     curvature = strided(panel(tile, 1), hidden_row)
     kappa = at(panel(tile, 0), tile.panel_rows - 1, 0)
-    for r in range(tile.size):
-        for k in range(0, hidden_row, lanes):
+    for r in range(tile.size):  # the listed arcs are scattered, so their rows would each wait for memory in turn
+        prefetch(view(incoming.own), g.target[get(arcs, 0, r)], 0)
+        prefetch(view(incoming.other), get(sources, 0, r), 0)
+        prefetch(view(norms), get(sources, 0, r), 0)
+        prefetch(view(x), get(sources, 0, r), 0)
+    for k in range(0, hidden_row, lanes):
+        for r in range(tile.size):
             t = activation_on_arc(g, incoming, get(arcs, 0, r), k)
             store(T, r, k, t)
             store(curvature, r, k, like(t, 0))

@@ -109,13 +109,18 @@ def _activation(width: Width, operands: _Operands, own: Lanes, a: int, c: int) -
 
 
 @inline
+def _slope(t: Lanes) -> Lanes:
+    """1 − t², rounded as `sum_squares` stores it, so that results do not depend on whether slopes are kept."""
+    return like(t, 1) - t * t
+
+
+@inline
 def slope_of(adjacency: Adjacency, terms: Terms, node: int, a: int, c: int) -> Lanes:
     """Half a line of 1 − T_a², from column c on, for the adjacency's arc a, which is one of that node's."""
     if len(terms.slopes):
         return load(HALF, view(terms.slopes), a, c)
     operands = _Operands(adjacency, terms, terms.own.shape[1], len(adjacency.arc) > 0, terms.exponential)
-    t = _activation(HALF, operands, load(HALF, view(terms.own), node, c), a, c)
-    return fma(-t, t, like(t, 1))
+    return _slope(_activation(HALF, operands, load(HALF, view(terms.own), node, c), a, c))
 
 
 def _over_arcs(pair: bool = False, times: bool = False, activates: bool = True) -> Function:
@@ -242,8 +247,7 @@ def _sum_fresh_deltas(
     width: Width, operands: _Operands, own: Lanes, a: int, c: int, first: Lanes, second: Lanes
 ) -> Sums:
     """Sum (1 − T_a²) extra[neighbour], and compute T_a for it."""
-    t = _activation(width, operands, own, a, c)
-    slope = fma(-t, t, like(t, 1))
+    slope = _slope(_activation(width, operands, own, a, c))
     return fma(slope, _of_neighbour(width, operands, operands.terms.extra, a, c), first), second
 
 

@@ -1,5 +1,7 @@
 """Each symbol's definition equals the size that `sizes_of` gives a job, also of sizes that no test could run."""
 
+import itertools
+
 import pytest
 
 from gnn_numba import GNN
@@ -12,7 +14,7 @@ from instrumentation.symbolic.symbols import Glossary, symbolic_sizes, values_of
 
 # On both sides of the limits for the exponential form, for the kept slopes, and for the chunks.
 NODES_AND_ARCS = [(3, 5), (129, 4095), (129, 4096), (3000, 5999), (3000, 6000)]
-NODES_AND_ARCS += [(nodes, 2**power + more) for nodes in (1000, 2**22) for power in (17, 18, 21, 22) for more in (0, 1)]
+NODES_AND_ARCS += [(nodes, 2**power + more) for nodes in (1000, 2**22) for power in (13, 14, 21, 22) for more in (0, 1)]
 
 
 @pytest.mark.parametrize(
@@ -36,8 +38,8 @@ def test_definitions_equal_the_sizes_of_a_job(options):
         definitions = {symbol: value for symbol, value in definitions.items() if symbol.name != "r"}  # which is unused
 
     slots = 3 if model.options.kind == "positional" else 0
-    for turn, (nodes, arcs) in enumerate(NODES_AND_ARCS):
-        architecture = Architecture(model.options, 2, turn % 3, 4, slots)
+    for (nodes, arcs), arc_labels in itertools.product(NODES_AND_ARCS, (0, 2)):
+        architecture = Architecture(model.options, 2, arc_labels, 4, slots)
         values = values_of(symbolic, sizes_of(Job(architecture, nodes, arcs, graphs=1), Facts(supervised=nodes)))
         for symbol, definition in definitions.items():
             assert definition.xreplace(values) == values[symbol], (symbol, nodes, arcs)

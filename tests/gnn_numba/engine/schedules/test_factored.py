@@ -46,6 +46,19 @@ def test_exponentials_match_the_reference_cases(path, monkeypatch):
     assert after_forward(model.with_options(readout=None), graph, 2).F.exponential
 
 
+def test_the_weights_do_not_depend_on_whether_slopes_are_kept(monkeypatch):
+    def trained():
+        model = GNN(mu=0.02)
+        assert model.fit(LARGE, Y, epochs=5)["t_r"].any()
+        return model.get_weights(), len(after_forward(model).F.own.slopes)
+
+    with_kept, rows = trained()
+    monkeypatch.setattr(factored_buffers, "CACHED_SLOPES", 0)
+    with_fresh, no_rows = trained()
+    assert (rows, no_rows) == (LARGE.num_arcs, 0)
+    assert_same_weights(with_fresh, with_kept, 0)
+
+
 @pytest.mark.parametrize("kept", [True, False])
 @pytest.mark.parametrize("tol", [0, 1e-14], ids=["exponentials", "tanh"])
 @pytest.mark.parametrize(
