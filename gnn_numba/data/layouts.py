@@ -14,6 +14,7 @@ from gnn_numba.data.hints import MATRIX_LAYOUTS, Hints
 from gnn_numba.data.ids import unified
 from gnn_numba.data.raw import Ends, Raw, join
 from gnn_numba.data.table import Table
+from gnn_numba.data.totals import without_totals
 from gnn_numba.errors import InputError
 from gnn_numba.spelling import option
 
@@ -92,6 +93,14 @@ def _ends_of_biadjacency(table: Table, cells: np.ndarray, ids: np.ndarray, title
     return ends._replace(both_ways=np.ones(len(rows), bool))
 
 
+def _note_missing_cells(columns: list[Column], notes: Notes) -> None:
+    """Say how many cells of a matrix have no number, and where the first one is."""
+    counts = [column.count_rows(np.isnan(column.numbers)) for column in columns]
+    if first := next((column for column, count in zip(columns, counts, strict=True) if count), None):
+        place = f"{first.source.where(first.first_row(np.isnan(first.numbers)))}, column {first.name!r}"
+        notes.append(f"{place}: a cell without a number gives no arc. The matrix has {sum(counts):,} such")
+
+
 def _ends_of_matrix(table: Table, reading: roles.Reading, notes: Notes) -> Ends:
     """The arcs of a table in one of the layouts of a matrix."""
     where = table.source.name
@@ -101,6 +110,7 @@ def _ends_of_matrix(table: Table, reading: roles.Reading, notes: Notes) -> Ends:
     notes.append(f"{where}: {_MEANINGS[reading.layout]} (the option {option('layout')} chooses another reading)")
     check_room(16 * table.rows * len(columns), f"the matrix in {where}")
     cells = cells_of(columns)
+    _note_missing_cells(columns, notes)
     ids = _ids_of_rows(table, reading.has_row_names)
     titles = np.array([column.name for column in columns], TEXT)
     if reading.layout == "incidence":
@@ -225,6 +235,10 @@ def _ends_of_rows(table: Table, reading: roles.Reading, hints: Hints, notes: Not
 
 def ends_of(table: Table, hints: Hints, notes: Notes, listed: Column | None = None) -> Ends:
     """The arcs of a table in any layout. `listed` are the ids of the table of nodes, if there is one."""
+    inner = without_totals(table)
+    if inner is not None and roles.is_matrix(inner, hints):
+        notes.append(f"{table.source.name}: the totals at the end of the matrix are left out")
+        table = inner
     reading = roles.decide(table, hints, notes, listed)
     if reading.layout in MATRIX_LAYOUTS:
         ends = _ends_of_matrix(table, reading, notes)

@@ -29,6 +29,8 @@ AMOUNT = ("weight", "weights", "score", "value", "count", "cost", "distance", "l
 """The names of a column that measures an arc."""
 KIND = ("kind", "type", "label", "relation", "interaction")
 """The names of a column that classifies an arc."""
+TOTAL = ("total", "totals", "grandtotal", "sum", "all")
+"""The names of a row or a column that adds up the others."""
 ONLY_OF_NODES = ("y", "split", "graph", "graphid")
 """The names of the columns that have a role in a table of nodes."""
 

@@ -63,6 +63,13 @@ def _as_matrix(table: Table) -> Reading | None:
     return Reading("matrix", has_row_names=extra_columns == 1) if is_matrix else None
 
 
+def is_matrix(table: Table, hints: Hints) -> bool:
+    """Whether the user says that the table is a matrix or, without a word on that, whether it looks like one."""
+    if hints.layout is None and hints.source_column is None and hints.target_column is None:
+        return _as_matrix(table) is not None
+    return hints.layout in MATRIX_LAYOUTS
+
+
 def _has_row_names(table: Table, layout: str) -> bool:
     """Whether the first column names the rows, in a table that the user says is a matrix of this layout."""
     if layout == "matrix":

@@ -75,6 +75,15 @@ def _fits_its_ending(file: Input, rows: list[list[str]]) -> bool:
     return True
 
 
+def _is_matrix_with_titles(rows: list[list[str]]) -> bool:
+    """Whether the first row is a word and then the names of the rows, which hold numbers. The last may be a total."""
+    if len(rows) < 3 or is_number(rows[0][0]):
+        return False
+    titles = set(rows[0][1:])
+    names_the_rows = all(row[0] in titles for row in rows[1:-1])
+    return names_the_rows and all(is_number(cell) for row in rows[1:] for cell in row[1:])
+
+
 def _lists_neighbours(file: Input, rows: list[list[str]], remarks: str) -> bool:
     """Whether the rows differ in length, each start with another node, and go on with nodes and not labels."""
     if rows and not rows[0][0].isdigit() and set(rows[0]).isdisjoint(cell for row in rows[1:] for cell in row):
@@ -116,7 +125,8 @@ def is_one(file: Input, content: list[Line], remarks: str) -> bool:
     rows = [_cells(line.text, separator) for line in content]
     if file.name.endswith(_ENDINGS):
         return _fits_its_ending(file, rows)
-    return _lists_neighbours(file, rows, remarks)
+    # The rows of a matrix also differ in length, where its empty cells are not counted.
+    return not _is_matrix_with_titles(rows) and _lists_neighbours(file, rows, remarks)
 
 
 def parse(file: Input, data: bytes) -> Ends:

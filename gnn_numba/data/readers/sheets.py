@@ -84,10 +84,12 @@ def _heads_a_matrix(path: Path, titles: list[str], rows: list[list[str]], header
         return False
     if not titles[0]:
         return True
-    if len(starts) < 3 or titles[1 : len(starts) + 1] != starts or len(rows[0]) != len(titles):
+    if len(starts) < 3 or titles[1 : len(starts) + 1] != starts or len(rows[0]) > len(titles):
         return False
     if header or not is_number(titles[0]):
         return True
+    if len(rows[0]) < len(titles):
+        return False
     # The first row of any symmetric matrix repeats its first column, too.
     if len(set(starts)) < len(starts) or not all(start.isdecimal() for start in starts):
         return False
