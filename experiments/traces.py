@@ -20,7 +20,8 @@ def measure(name: str, long_range: bool, graphs: int, epochs: int | None, data: 
     choices = recipes.long_range(task.shape.most_hops)[0] if long_range else recipes.suited(task.shape, {})
     model = task.fit(choices, 0, epochs)
     graph, rows, y = task.test
-    steps = trace(model.with_options(tol=1e-5, max_iter=500), graph, y, train=rows).table
+    to_the_end = model.with_options(tol=1e-5, max_iter=500, backward_steps=None)  # a recipe may cut BACKWARD short
+    steps = trace(to_the_end, graph, y, train=rows).table
     points = [*steps[["loop", "step", "error"]].itertuples(index=False)]
     points += [("influence", row.hops, row.influence) for row in influence(model, graph, samples=_SAMPLES).itertuples()]
     label = f"{name}, long-range settings" if long_range else name
