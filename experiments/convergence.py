@@ -1,11 +1,11 @@
 """it_f and it_b of trained models against the tolerance, μ and the graph's size, from cold and warm starts."""
 
 import numpy as np
+from gnn_numba.instrumentation.likely_steps import cold_loops
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import GNN
-from gnn_numba.engine import epoch
 
 from . import generators
 from .runner import Run, Step, main
@@ -22,7 +22,7 @@ def _straightness(changes: list[float]) -> float:
 
 
 def measure(kind: str, sweep: str, point: dict[str, float], seed: int, epochs: int) -> Rows:
-    """Train a model, and then run both of its loops from zero."""
+    """Train a model, and then run both of its loops from zero, under the paper's stopping rule."""
     task = generators.figure_5(int(point["graphs"]), seed)
     model = GNN(
         kind,
@@ -37,11 +37,9 @@ def measure(kind: str, sweep: str, point: dict[str, float], seed: int, epochs: i
         schedule="table",
     )
     history = model.fit(*task, epochs=epochs, progress=False)
-    cold = model.gradient(*task)
+    cold_forward, cold_backward = cold_loops(problem_of(model, *task))
     diagnosis = model.diagnose(task.graph)
-    bound_model, loss = problem_of(model.with_options(tol=1e-5), *task).bind_supervised()
-    forward = epoch.forward(bound_model)
-    backward = epoch.backward(bound_model, loss)
+    forward, backward = cold_loops(problem_of(model.with_options(tol=1e-5), *task))
     row = {
         "model": kind,
         "sweep": sweep,
@@ -49,8 +47,8 @@ def measure(kind: str, sweep: str, point: dict[str, float], seed: int, epochs: i
         "nodes": task.graph.num_nodes,
         "seed": seed,
         "epochs": epochs,
-        "itf_cold": cold.itf,
-        "itb": cold.itb,
+        "itf_cold": cold_forward.steps,
+        "itb": cold_backward.steps,
         "itf_warm": history["itf"][1:].mean(),
         "itb_training": history["itb"].mean(),
         "converged": history["converged"].mean(),

@@ -33,7 +33,7 @@ def measure(length: int, undirected: bool, seed: int, settings: tuple[int, ...],
 
     tried = []
     for k in settings:
-        tried.append(row_of(recipes.long_range(length - 1)[k]))
+        tried.append(row_of(recipes.long_range()[k]))
         if tried[-1]["validation_score"] == 100:
             break
     best = tried[int(np.nan_to_num([row["validation_score"] for row in tried]).argmax())]

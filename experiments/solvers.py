@@ -1,5 +1,7 @@
 """What each solver does to it_f, it_b and the flops, on the paper's subgraph task and on one connected graph."""
 
+from gnn_numba.instrumentation.likely_steps import cold_loops
+from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import GNN
@@ -22,15 +24,15 @@ def measure(data: str, size: int, seed: int, epochs: int) -> Rows:
         model = GNN(schedule="factored", solver=solver, seed=seed)
         history = model.fit(*task, epochs=epochs, costs=True, progress=False)
         cold = trained.with_options(solver=solver)
-        gradient = cold.gradient(*task)
+        forward, backward = cold_loops(problem_of(cold, *task))
         row = {
             "data": data,
             "solver": solver,
             "nodes": size,
             "seed": seed,
             "epochs": epochs,
-            "itf_cold": gradient.itf,
-            "itb_cold": gradient.itb,
+            "itf_cold": forward.steps,
+            "itb_cold": backward.steps,
             "flops_cold": profile(cold, *task, 1)["flops"].sum(),
             **history[["itf", "itb", "flops", "converged"]].mean(),
             "loss": history["loss"].min(),

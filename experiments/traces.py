@@ -17,10 +17,10 @@ _SAMPLES = 20
 def measure(name: str, long_range: bool, graphs: int, epochs: int | None, data: Path | None) -> Rows:
     """The points of three curves: "forward", "backward" and "influence"."""
     task = tasks.named(name, graphs, data)
-    choices = recipes.long_range(task.shape.most_hops)[0] if long_range else recipes.suited(task.shape, {})
+    choices = recipes.long_range()[0] if long_range else recipes.suited(task.shape, {})
     model = task.fit(choices, 0, epochs)
     graph, rows, y = task.test
-    to_the_end = model.with_options(tol=1e-5, max_iter=500, backward_steps=None)  # a recipe may cut BACKWARD short
+    to_the_end = model.with_options(tol=1e-5, max_iter=500)
     steps = trace(to_the_end, graph, y, train=rows).table
     points = [*steps[["loop", "step", "error"]].itertuples(index=False)]
     points += [("influence", row.hops, row.influence) for row in influence(model, graph, samples=_SAMPLES).itertuples()]

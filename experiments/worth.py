@@ -79,7 +79,7 @@ def _unrolled(task: Task, depth: int, budget: Budget) -> Rows:
     layers = {"backward": "unrolled", "tol": 0.0, "max_iter": depth, "penalty_weight": 0.0}
     default = recipes.suited(task.shape, task.options | layers)
     if task.shape.is_deep:
-        candidates = [recipes.long_range(task.shape.most_hops)[0] | layers, default]
+        candidates = [recipes.long_range()[0] | layers, default]
     else:
         candidates = [default, default | {"state_dim": 16, "hidden": (32,)}]
 

@@ -1,6 +1,7 @@
 """How much memory is free, and the refusal of an array that cannot fit."""
 
 import contextlib
+import functools
 from pathlib import Path
 
 import psutil
@@ -11,6 +12,7 @@ TRIVIAL = 2**24
 """An allocation of up to this many bytes is allowed without asking the system how much is free."""
 
 
+@functools.cache
 def _cgroup_limits() -> list[int]:
     """The memory limits of this process's Linux control groups and their ancestors, which a container sets."""
     names = ["/"]

@@ -4,7 +4,7 @@ import math
 import numbers
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from gnn_numba.spelling import option
@@ -68,24 +68,30 @@ class MemoryLimitError(GNNError, MemoryError):
 
 
 class ConvergenceError(GNNError, FloatingPointError):
-    """The states or outputs are not finite, so there is nothing to predict from.
+    """A loop reached no stable fixed point, so there is no result. It is also a `FloatingPointError`.
 
-    It is also a `FloatingPointError`.
+    Attributes:
+        nodes: the numbers of the nodes that had not settled, the one that moved most first.
 
     Examples:
-        >>> from gnn_numba import ConvergenceError
-        >>> def predict_if_stable(model, graph):
-        ...     try:
-        ...         return model.predict(graph)
-        ...     except ConvergenceError:
-        ...         return None
-        >>> issubclass(ConvergenceError, FloatingPointError)
-        True
+        On a node with an arc to itself, x = 1 − x goes from 0 to 1 and back for ever:
+
+        >>> from gnn_numba import GNN, ConvergenceError, Graph
+        >>> model = GNN(state_dim=1, hidden=(), output_hidden=())
+        >>> transition = {"transition.W0": [[-1, 0, 0]], "transition.b0": [1]}
+        >>> model.set_weights(transition | {"output.W0": [[1, 0]], "output.b0": [0]})
+        >>> try:
+        ...     model.predict(Graph([[1], [1]], [0.0, 0.0]))
+        ... except ConvergenceError as error:
+        ...     print(error.nodes, "oscillate" in str(error))
+        [1] True
     """
+
+    nodes: Sequence[int] = ()
 
 
 class ConvergenceWarning(RuntimeWarning):
-    """A loop reached its step limit, a value was not finite, or training diverged.
+    """A loop was cut short by `max_iter` or in an epoch of training, or training diverged.
 
     Examples:
         To stop at the first such warning, make it an error:

@@ -62,8 +62,10 @@ class GNN:
         penalty_weight: β, the weight of the penalty on columns of the Jacobian A = ∂F/∂x whose norm exceeds μ.
         max_neighbours: M, the slots of the positional model. By default, the largest in-degree.
         readout: "mean", "sum" or "first", for one output a graph. By default there is one a node.
-        tol: the relative change at which both loops stop. With 0 they take exactly `max_iter` steps.
-        max_iter: the step limit of both loops.
+        tol: how far a result may be from the fixed point, as a share of its size. In the epochs of `fit` it bounds
+            only the last step, as in the paper. With 0, both loops take exactly `max_iter` steps, or 50.
+        max_iter: cuts both loops short after so many steps, with a warning. By default they take the steps that they
+            need, up to 100,000, and raise `ConvergenceError` if they reach no stable fixed point.
         dtype: "float32" or "float64".
         schedule: "table" does the paper's arithmetic. "factored" and "affine" (nonlinear), "streamed" (linear) and
             "packed" (positional) reach the same result sooner. "auto" chooses.
@@ -108,7 +110,7 @@ class GNN:
         max_neighbours: int | None = Options.max_neighbours,
         readout: str | None = Options.readout,
         tol: float = Options.tol,
-        max_iter: int = Options.max_iter,
+        max_iter: int | None = Options.max_iter,
         dtype: str = Options.dtype,
         schedule: str = Options.schedule,
         backend: str = Options.backend,

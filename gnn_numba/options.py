@@ -53,7 +53,7 @@ class Options:
     max_neighbours: int | None = None
     readout: str | None = None
     tol: float = 1e-3
-    max_iter: int = 50
+    max_iter: int | None = None
     dtype: str = "float32"
     schedule: str = "auto"
     backend: str = "cpu"
@@ -74,13 +74,13 @@ class Options:
             clean["loss"] = self.loss.replace("-", "_")
         for name, valid in CHOICES.items():
             choice(name, clean[name], valid)
-        for name, least in (("state_dim", 1), ("max_iter", 1), ("seed", 0)):
+        for name, least in (("state_dim", 1), ("seed", 0)):
             clean[name] = whole(name, clean[name], least)
         for name in ("hidden", "output_hidden"):
             clean[name] = _sizes(name, clean[name])
         for name in ("penalty_weight", "tol", "dropout"):
             clean[name] = non_negative(name, clean[name])
-        for name in ("max_neighbours", "outputs", "backward_steps"):
+        for name in ("max_neighbours", "max_iter", "outputs", "backward_steps"):
             clean[name] = None if clean[name] is None else whole(name, clean[name])
         if not isinstance(self.mu, numbers.Real) or not 0 < float(self.mu) < 1:
             raise InputError(f"{option('mu')} must be a number between 0 and 1, both excluded; got {self.mu!r}")
@@ -89,6 +89,16 @@ class Options:
             raise InputError(
                 f"{option('dropout')} is the share of the labels to drop, and must be below 1; got {self.dropout!r}"
             )
+
+    @property
+    def fixed_steps(self) -> int:
+        """The steps of each loop under tol = 0."""
+        return self.max_iter or 50
+
+    @property
+    def seeks_fixed_point(self) -> bool:
+        """Whether the loops take the steps that they need. Otherwise the user has chosen where they stop."""
+        return self.max_iter is None and self.tol > 0
 
     @property
     def is_unrolled(self) -> bool:

@@ -248,17 +248,25 @@ class Output:
 
 
 def iterates(step: Callable[[Array], Array], start: Array, floor: float, options: dict[str, Any]) -> Iterator[Array]:
-    """Repeat a step until no node moves by more than `tol` of its own size. Smaller nodes count as of size `floor`."""
+    """Repeat a step until every node is within `tol` of its own size. Smaller nodes count as of size `floor`.
+
+    The paper stops at a change of `tol`. But a slow loop is then still many such steps from its fixed point, so here
+    `tol` is divided by a horizon: the steps so far, and at least 250.
+    """
     tol, value = options["tol"], start
-    for _ in range(options["max_iter"]):
+    most_steps = options["max_iter"] or (100_000 if tol > 0 else 50)
+    for steps in range(1, most_steps + 1):
         previous, value = value, step(value)
         yield value
         change = np.abs(value - previous).max(1)
         size = np.abs(value).max(1)
-        if tol > 0 and change.max() <= tol * size.max() and (change <= tol * np.maximum(size, floor)).all():
+        share = max(tol / max(steps, 250), 1e-15)  # float64 has no more digits
+        if tol > 0 and (change <= share * np.maximum(size, min(32 * floor, size.max()))).all():
             return
+    if tol > 0 and options["max_iter"] is None:
+        raise FloatingPointError(f"a loop reached no fixed point in {most_steps:,} steps")
     if tol > 0:
-        warnings.warn(f"a loop did not converge in max_iter={options['max_iter']} steps", RuntimeWarning, stacklevel=5)
+        warnings.warn(f"a loop did not converge in max_iter={most_steps} steps", RuntimeWarning, stacklevel=5)
 
 
 def last(values: Iterator[Array]) -> Array:
@@ -336,7 +344,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     """
     with np.load(path, allow_pickle=False) as file:
         header = json.loads(file["header"].tobytes())
-        if header["format"] != "gnn-numba model" or header["version"] > 3:
+        if header["format"] != "gnn-numba model" or header["version"] > 4:
             raise ValueError(f"{path} is a {header['format']} of version {header['version']}, which this cannot read")
         return Model(header["options"], {name: file[name].astype(float) for name in file.files if "." in name})
 

@@ -46,7 +46,7 @@ class _Estimator(BaseEstimator):
     max_neighbours: int | None = Options.max_neighbours
     readout: str = "mean"
     tol: float = Options.tol
-    max_iter: int = Options.max_iter
+    max_iter: int | None = Options.max_iter
     dtype: str = Options.dtype
     schedule: str = Options.schedule
     solver: str = Options.solver

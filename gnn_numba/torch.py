@@ -23,7 +23,7 @@ with missing_extra("gnn_numba.torch", "torch"):
 
 __all__ = ["FixedPointGNN"]
 _USUAL_DEGREES = Degrees(8, 8.0)
-_PRECISE = {"tol": 1e-12, "max_iter": 500}
+_PRECISE_TOL = 1e-12
 
 
 def _like(array: np.ndarray, tensor: torch.Tensor) -> torch.Tensor:
@@ -88,9 +88,9 @@ class FixedPointGNN(torch.nn.Module):
         in_channels: the size of a node's label.
         out_channels: the size of its output.
         edge_dim: the size of an arc's label.
-        **options: those of `GNN`. The precision follows the parameters, and in float64 `tol` and `max_iter` default
-            to 1e-12 and 500. Without a `seed`, PyTorch's generator gives the initial weights. The positional model
-            needs `max_neighbours`.
+        **options: those of `GNN`. The precision follows the parameters, and in float64 `tol` defaults to 1e-12.
+            Without a `seed`, PyTorch's generator gives the initial weights. The positional model needs
+            `max_neighbours`.
 
     Examples:
         >>> layer = FixedPointGNN(in_channels=2, out_channels=1, state_dim=4)
@@ -136,7 +136,7 @@ class FixedPointGNN(torch.nn.Module):
     def _options(self) -> Options:
         """The options in the precision that the parameters have now."""
         dtype = str(self.output_b0.dtype).removeprefix("torch.")
-        precise = {name: value for name, value in _PRECISE.items() if dtype == "float64" and name not in self._given}
+        precise = {"tol": _PRECISE_TOL} if dtype == "float64" and "tol" not in self._given else {}
         return self._sizes.options.changed({"dtype": dtype, **precise})
 
     def _snapshot(self) -> Snapshot:
@@ -206,4 +206,6 @@ class FixedPointGNN(torch.nn.Module):
         sizes = state["_sizes"]
         sizes = sizes if isinstance(sizes, dict) else asdict(sizes)  # release 0.2 pickled the object
         state["_sizes"] = Architecture(**sizes | {"options": Options(**sizes["options"])})
+        if state["_sizes"].options.max_iter and "max_iter" not in state["_given"]:  # up to 0.3, the default was a cut
+            state["_sizes"] = Architecture(**sizes | {"options": Options(**sizes["options"] | {"max_iter": None})})
         super().__setstate__(state)

@@ -9,7 +9,7 @@ import numpy as np
 from gnn_numba import ConvergenceError, Graph, MemoryLimitError
 from gnn_numba.engine import epoch
 from gnn_numba.engine.job import Job
-from gnn_numba.options import Options
+from gnn_numba.engine.stopping import EPOCH, HORIZON, RESULT, Aim, LoopResult
 from gnn_numba.training import prediction
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.snapshot import Snapshot
@@ -33,12 +33,19 @@ class Steps(NamedTuple):
     basis: str
 
 
-def at_the_typical_rate(options: Options) -> Steps:
-    """The steps that bring the error down to `tol`, and one more that confirms it."""
-    if not options.tol:
-        return Steps(options.max_iter, options.max_iter, "as tol is 0")
-    needed = 1 + math.ceil(math.log(min(options.tol, TYPICAL_RATE)) / math.log(TYPICAL_RATE))
-    steps = min(needed, options.max_iter)
+def _steps_to_shrink(job: Job, rate: float, more: int) -> int:
+    """The steps that shrink a change to where a loop of this job stops, and so many `more`, up to the limit."""
+    options = job.options
+    limit = options.max_iter or (EPOCH if job.training else RESULT).most_steps
+    share = min(options.tol if job.training else options.tol / HORIZON, rate)
+    return min(math.ceil(math.log(share) / math.log(rate)) + more, limit) if rate < 1 else limit
+
+
+def at_the_typical_rate(job: Job) -> Steps:
+    """The steps that `tol` needs, and one more that confirms it."""
+    if not job.options.tol:
+        return Steps(job.options.fixed_steps, job.options.fixed_steps, "as tol is 0")
+    steps = _steps_to_shrink(job, TYPICAL_RATE, more=1)
     return Steps(steps, steps, f"from tol, at a typical rate of {TYPICAL_RATE} a step")
 
 
@@ -48,11 +55,10 @@ def at_the_rate_of_its_training(model: Snapshot, job: Job) -> Steps | None:
     Beside the steps that shrink the error, FORWARD takes one that leaves zero and one that confirms. BACKWARD's floor
     is lower, which costs it about two more.
     """
-    options, known = model.options, model.contraction
+    known = model.contraction
     if known is None or not math.isclose(job.arcs / job.nodes, known.degree, rel_tol=SAME_DEGREE):
         return None
-    shrinking = math.ceil(math.log(min(options.tol, 1)) / math.log(known.rate)) if known.rate < 1 else options.max_iter
-    itf, itb = (min(shrinking + more, options.max_iter) for more in (2, 4))
+    itf, itb = (_steps_to_shrink(job, known.rate, more) for more in (2, 4))
     return Steps(itf, itb, f"from tol, at its rate of {known.rate:.2f} a step on its training data")
 
 
@@ -72,18 +78,21 @@ def small_graph(job: Job, family: str) -> Graph:
     return Graph(graph.edge_index[:, has_slot], graph.node_labels, graph.arc_labels[has_slot])
 
 
-def on_a_small_graph(model: Snapshot, graph: Graph, basis: str) -> Steps:
+def cold_loops(problem: Problem, aim: Aim = EPOCH) -> tuple[LoopResult, LoopResult]:
+    """FORWARD and BACKWARD from zero. By default they stop by the paper's rule, as in an epoch."""
+    model, loss = problem.bind_supervised()
+    model.aim_of_x = model.aim_of_z = aim
+    return epoch.forward(model), epoch.backward(model, loss)
+
+
+def on_a_small_graph(model: Snapshot, job: Job, graph: Graph, basis: str) -> Steps:
     """The steps of a trained model's loops on a small graph, from a cold start. They hardly grow with its size."""
-    if not model.options.tol:
-        return at_the_typical_rate(model.options)
     try:
         with warnings.catch_warnings(action="ignore"):
             problem = Problem.supervised(model, graph, likely_targets(model, graph))
-        bound_model, loss = problem.bind_supervised()
+        forward, backward = cold_loops(problem, EPOCH if job.training else RESULT)
     except (ConvergenceError, MemoryLimitError):
-        return at_the_typical_rate(model.options)
-    forward = epoch.forward(bound_model)
-    backward = epoch.backward(bound_model, loss)
+        return at_the_typical_rate(job)
     return Steps(forward.steps, backward.steps, basis)
 
 

@@ -203,7 +203,7 @@ def estimate(
     elif graph is None and not (itf and (itb or inference)):
         likely = _steps_without_a_trial(snapshot, job, family)
     else:
-        likely = at_the_typical_rate(model.options)
+        likely = at_the_typical_rate(job)
     basis = "" if itf and (itb or inference) else likely.basis
     forward_steps = itf or likely.itf
     backward_steps = forward_steps if model.options.is_unrolled else itb or model.options.backward_steps or likely.itb
@@ -355,14 +355,14 @@ def _steps_in(trial: list[EpochMeter]) -> Steps:
 
 def _steps_without_a_trial(model: Snapshot, job: Job, family: str | Graph | Dataset | None) -> Steps:
     if model.weights is None or not model.options.tol:
-        return at_the_typical_rate(model.options)
+        return at_the_typical_rate(job)
     if isinstance(family, Graph | Dataset):
-        return on_a_small_graph(model, graph_for(model, family), "as from a cold start on the family's graph")
+        return on_a_small_graph(model, job, graph_for(model, family), "as from a cold start on the family's graph")
     as_in_training = None if family else at_the_rate_of_its_training(model, job)
     if as_in_training is not None:
         return as_in_training
     family = family or "random"
-    return on_a_small_graph(model, small_graph(job, family), f"as from a cold start on a small {family} graph")
+    return on_a_small_graph(model, job, small_graph(job, family), f"as from a cold start on a small {family} graph")
 
 
 def _executions(job: Job, itf: float, itb: float) -> dict[str, float]:

@@ -13,7 +13,6 @@ from gnn_numba.training.gradients import Pullback
 from gnn_numba.training.problem import Problem
 
 _TIGHT = {"float32": 1e-6, "float64": 1e-12}
-_MOST_STEPS = 2000
 
 
 def _exact_derivative(options: Options) -> dict[str, object]:
@@ -22,7 +21,7 @@ def _exact_derivative(options: Options) -> dict[str, object]:
     if options.is_unrolled or not options.tol:
         return changes | {"backward": "unrolled"}
     tol = min(options.tol, _TIGHT[options.dtype])
-    return changes | {"tol": tol, "max_iter": max(options.max_iter, _MOST_STEPS)}
+    return changes | {"tol": tol, "max_iter": None}
 
 
 def _samples(component: np.ndarray, count: int) -> Iterator[np.ndarray]:

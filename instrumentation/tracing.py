@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from gnn_numba import GNN, Dataset, Graph, InputError
 from gnn_numba._display import Shown
+from gnn_numba._memory import check_room
 from gnn_numba.engine import epoch
 from gnn_numba.engine.limit import limit_of, relative_error
 from gnn_numba.engine.loops import Equation
@@ -86,6 +87,8 @@ class _Log:
         self.flops: list[int] = []
 
     def note_step(self) -> None:
+        if len(self.iterates).bit_count() == 1:
+            check_room(3 * len(self.iterates) * self._equation.value.nbytes, "the traced steps", " Set max_iter")
         self.iterates.append(self._equation.value.copy())
         self.flops.append(self._flops_so_far())
 
@@ -149,17 +152,17 @@ def trace(
     accountant = Accountant(options.dtype)
     flops_so_far = _FlopsSoFar(accountant)
     state_bytes = problem.parts[0].graph.num_nodes * options.state_dim * np.dtype(options.dtype).itemsize
-    most_steps = options.max_iter + (options.backward_steps or options.max_iter)
-    bound_model = problem.bind(accountant.device, more_bytes=2 * most_steps * state_bytes)
+    likely_steps = options.fixed_steps + (options.backward_steps or options.fixed_steps)
+    bound_model = problem.bind(accountant.device, more_bytes=2 * likely_steps * state_bytes)
     x, z = bound_model.x, bound_model.z
     forward, backward = _Log(x, flops_so_far), _Log(z, flops_so_far)
 
     bound_model.parameters.meter = accountant
     with x.watched_by(forward.note_step), z.watched_by(backward.note_step):
-        loops = {"FORWARD": epoch.forward(bound_model)}
+        loops = {x: epoch.forward(bound_model)}
         if has_backward:
             objective = training_loss(problem, bound_model.parameters, own_loss)
-            loops["BACKWARD"] = epoch.backward(bound_model, objective)
+            loops[z] = epoch.backward(bound_model, objective)
     bound_model.parameters.meter = None
     warn_unless_settled(bound_model, loops)
 

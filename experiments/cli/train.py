@@ -21,7 +21,7 @@ from gnn_numba.parallel.communicator import ONE_PROCESS, Communicator
 from gnn_numba.parallel.fitting import fit as fit_on_ranks
 from gnn_numba.training import fitting, intervals, model_file, recipes, tuning
 from gnn_numba.training.arguments import Monitoring
-from gnn_numba.training.checkpoint import first_version_of
+from gnn_numba.training.checkpoint import choices_of_old_run, first_version_of
 from gnn_numba.training.evaluation import Experiment, Outcome
 
 from . import common
@@ -171,16 +171,22 @@ class _Training:
         def run_trial(trial: int | None, choices: recipes.Choices) -> Outcome:
             return run(choices, None if trial is None else self._checkpoint(fold, trial))
 
+        def as_begun(choices: recipes.Choices, trial: int | None) -> recipes.Choices:
+            checkpoint = self._checkpoint(fold, trial) if args.resume else None
+            return choices if checkpoint is None else choices | choices_of_old_run(checkpoint) | self.typed
+
         shape = experiment.shape.as_in_second_release() if self.version == 2 else experiment.shape
         choices = self._usual_choices(shape, announce=fold == 0)
         if args.tune:
             candidates = recipes.candidates(shape, self.typed)[: args.trials]
+            candidates = [as_begun(each, trial) for trial, each in enumerate(candidates)]
             note_trial = partial(self._note_trial, choices, len(candidates))
             choices, outcome, trials = tuning.search(candidates, run_trial, args.budget, note_trial, comm)
             outcome.scores["trials"] = [
                 {"flags": as_flags(each.choices), "validation": each.score, "short": each.is_short} for each in trials
             ]
         else:
+            choices = as_begun(choices, None)
             outcome = run(choices, self._checkpoint(fold, None))
         outcome.scores["flags"] = as_flags(choices)
         if experiment.split.test.any():

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from gnn_numba.errors import InputError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 PathLike = str | os.PathLike[str]
 Json = dict[str, Any]
 

@@ -18,7 +18,7 @@ from gnn_numba.engine.protocols import Loss
 from gnn_numba.engine.schedules import Schedule, schedule_for
 from gnn_numba.engine.solvers import Solver
 from gnn_numba.engine.solvers.plain import Plain
-from gnn_numba.engine.stopping import FixedSteps, Stopping
+from gnn_numba.engine.stopping import RESULT, FixedSteps, Stopping
 from gnn_numba.engine.tape import Tape
 from gnn_numba.graph import Graph
 
@@ -38,6 +38,7 @@ class BoundModel:
         tape: the states of each step, which only an unrolled model keeps, and only in training.
         solver_type: the class of x's solver, and of z's unless that is truncated. `Schedule.solver_for` resolves
             "auto".
+        aim_of_x, aim_of_z: what each loop is run for, which decides when it stops. Training changes them.
     """
 
     def __init__(self, schedule: Schedule) -> None:
@@ -55,6 +56,7 @@ class BoundModel:
         self.tape = Tape(self.x)
         self.is_penalised = schedule.kind.penalised
         self.solver_type = schedule.solver_for(self.options)
+        self.aim_of_x = self.aim_of_z = RESULT
         self._solvers: dict[Equation, Solver] = {}
         self._at_labels: LabelGradient | None = None
 
@@ -86,7 +88,7 @@ class BoundModel:
     def stopping_for_x(self) -> Stopping:
         """A new stopping test for FORWARD. Its floor comes from the weights, so no part of the data can raise it."""
         floor = _FLOOR * self.parameters.state_unit() if self.options.tol else 0.0
-        return Stopping(self.options, floor, self.parameters.reducer)
+        return Stopping(self.options, floor, self.parameters.reducer, aim=self.aim_of_x)
 
     def stopping_for_z(self, loss: Loss) -> Stopping:
         """A new stopping test for BACKWARD, once b is known.
@@ -103,7 +105,7 @@ class BoundModel:
         minus_least = -least if least else -math.inf
         minus_least, most, of_smallest, largest = reducer.max(minus_least, most, *self._graph_sizes)
         floor = _FLOOR * most / (of_smallest * largest) if loss.bounded else min(-minus_least, most)
-        return Stopping(self.options, floor, reducer, b_size=most)
+        return Stopping(self.options, floor, reducer, b_size=most, aim=self.aim_of_z)
 
     @cached_property
     def _graph_sizes(self) -> tuple[float, float]:

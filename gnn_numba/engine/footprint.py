@@ -80,7 +80,7 @@ def _smaller_models(architecture: Architecture) -> dict[str, Architecture]:
         "hidden": tuple(max(1, size // 2) for size in options.hidden),
         "dtype": "float32",
         "backward": "implicit",
-        "max_iter": max(1, options.max_iter // 2),
+        "max_iter": max(1, options.fixed_steps // 2),
     }
     found = {
         option(name, value): replace(architecture, options=options.changed({name: value}))

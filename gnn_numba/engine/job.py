@@ -54,10 +54,10 @@ class Job:
 
     @property
     def kept_states(self) -> int:
-        """The most copies of the states that are kept for an unrolled BACKWARD: one for each step of FORWARD."""
+        """The copies of the states to make room for, for an unrolled BACKWARD: one for each step of FORWARD."""
         if not (self.training and self.options.is_unrolled):
             return 0
-        return self.forward_steps or self.options.max_iter
+        return self.forward_steps or self.options.fixed_steps
 
     @property
     def panel_rows(self) -> int:

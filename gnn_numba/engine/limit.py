@@ -9,7 +9,7 @@ from gnn_numba.engine.loops import Equation
 from gnn_numba.engine.stopping import Status, Stopping
 
 _ROUND = 32  # steps between looks at the progress
-_NEAR_ROUNDING = 1000  # units in the last place of the largest entry
+NEAR_ROUNDING = 1000  # units in the last place of the largest entry
 _BUDGET = 2**30  # nodes and arcs × steps
 _FEWEST_STEPS = 256
 _MOST_STEPS = 2**16
@@ -35,7 +35,7 @@ def limit_of(equation: Equation) -> np.ndarray | None:
         change = loop.changes[-1]
         steps_without_progress = 0 if change < least_change else steps_without_progress + _ROUND
         least_change = min(least_change, change)
-        is_rounding = steps_without_progress > 0 and change <= _NEAR_ROUNDING * eps * loop.size
+        is_rounding = steps_without_progress > 0 and change <= NEAR_ROUNDING * eps * loop.size
         if is_rounding or change <= eps * loop.size:
             return bound.device.host(equation.value)
         if steps_without_progress > patience:

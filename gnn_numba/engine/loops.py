@@ -30,6 +30,7 @@ class Equation(ABC):
     def __init__(self, bound: BoundGraph, backward: bool) -> None:
         self.bound = bound
         self.backward = backward
+        self.name = "BACKWARD" if backward else "FORWARD"
         self._iterate = bound.buffers.z if backward else bound.buffers.x
         self._watchers: list[Callable[[], None]] = []
 
@@ -41,6 +42,11 @@ class Equation(ABC):
     def value(self) -> Array:
         """The current iterate."""
         return self._iterate.value
+
+    @property
+    def rows(self) -> Array:
+        """The iterate as the steps have it while a loop runs."""
+        return self.value
 
     @property
     def spare(self) -> Array:
@@ -65,6 +71,9 @@ class Equation(ABC):
             for residual in take_steps():
                 stopping.observe(residual)
             self.tell_watchers()
+            if stopping.wants_review:
+                halo = self.bound.halo
+                stopping.review(self.bound.device.host(self.rows)[: halo.owned if halo else None])
 
     @contextmanager
     def watched_by(self, watcher: Callable[[], None]) -> Iterator[None]:
@@ -180,7 +189,7 @@ class FusedEquation(Equation):
 
     @property
     def rows(self) -> Array:
-        """The iterate as the steps have it: a copy with rows of whole vectors, unless its own rows are."""
+        """A copy with rows of whole vectors, unless the iterate's own rows are."""
         return self.step.padded if len(self.step.padded) else self.value
 
     def apply(self) -> None:
@@ -227,7 +236,7 @@ class FusedEquation(Equation):
         def take_steps() -> list[Residual]:
             nonlocal taken
             tables = (spare_table, table) if taken % 2 else (table, spare_table)
-            most_steps = min(at_once, stopping.steps_left(until_review=in_order))
+            most_steps = min(at_once, stopping.steps_left(until_stuck=in_order))
             count = self.launch(traversal, (self.rows, self.rows, *tables), taken, most_steps, stopping.limits())
             taken += count
             return self.fused_residual(traversal, count)

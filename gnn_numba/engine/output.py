@@ -1,5 +1,7 @@
 """The instructions of the output network G, which are the same for every kind of model and every schedule."""
 
+from functools import cached_property
+
 import numpy as np
 
 from gnn_numba.engine.buffers import BoundGraph, SegmentSum
@@ -21,7 +23,18 @@ class OutputNetwork:
         self.outputs: Array = bound.buffers.pooled if self.readout else bound.buffers.o
         """The model's outputs: a row for each node or, under a readout, for each graph."""
         if self.readout:
-            self._pool, self._unpool = _readout_sums(bound)
+            self._members, self._sizes = _read_nodes(bound)
+            scale = 1 / self._sizes if self.readout == "mean" else ()
+            self._pool = bound.segment_sum(offsets(self._sizes), self._members, scale)
+
+    @cached_property
+    def _unpool(self) -> SegmentSum:
+        """The transpose of the sum from nodes to graphs, which carries a gradient back."""
+        graph_index = self.bound.graph.graph_index
+        is_read = np.zeros(len(graph_index), bool)
+        is_read[self._members] = True
+        scale = 1 / self._sizes[graph_index] if self.readout == "mean" else ()
+        return self.bound.segment_sum(offsets(is_read), graph_index[is_read], scale)
 
     @property
     def meter(self) -> Meter | None:
@@ -68,17 +81,11 @@ class OutputNetwork:
             self.bound.run(kernel, each_output, activation == "sigmoid", self.outputs, *more)
 
 
-def _readout_sums(bound: BoundGraph) -> tuple[SegmentSum, SegmentSum]:
-    """The sum from nodes to graphs, and its transpose, which carries a gradient back."""
+def _read_nodes(bound: BoundGraph) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes whose outputs the readout takes, graph by graph, and how many each graph has."""
     graph_index = bound.graph.graph_index
     sizes = np.bincount(graph_index)
     members = counting_argsort(graph_index, offsets(sizes))
-    is_read = np.ones(len(graph_index), bool)
     if bound.options.readout == "first":
-        members = members[offsets(sizes)[:-1]]
-        sizes = np.ones_like(sizes)
-        is_read = np.isin(np.arange(len(graph_index)), members)
-    mean = bound.options.readout == "mean"
-    pool = bound.segment_sum(offsets(sizes), members, 1 / sizes if mean else ())
-    unpool = bound.segment_sum(offsets(is_read), graph_index[is_read], 1 / sizes[graph_index] if mean else ())
-    return pool, unpool
+        return members[offsets(sizes)[:-1]], np.ones_like(sizes)
+    return members, sizes

@@ -101,6 +101,12 @@ class Parameters:
         """Add a loss that was computed outside the kernels to the next totals."""
         self._loss_on_host += value
 
+    def add_to_gradient(self, more: np.ndarray) -> None:
+        """Add a gradient that was collected earlier to the latest."""
+        sums = self.device.host(self.sums)
+        sums[:-TOTALS] += more
+        self.device.upload(self.sums, sums)
+
     @instruction
     def collect(self) -> Totals:
         """Add up the chunks' gradients into `sums`, and start the next gradient from zero."""

@@ -10,9 +10,11 @@ from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.solvers.plain import Plain
 from gnn_numba.engine.solvers.settling import Settling
+from gnn_numba.engine.stopping import UNREVIEWED
 from gnn_numba.graph import Graph
 from gnn_numba.kernels import objective
 from gnn_numba.kernels.cpu import small
+from gnn_numba.kernels.stopping import ROUNDING
 
 MOST_NODES = 256
 MOST_ARCS = 2048
@@ -29,7 +31,7 @@ class SmallGraphPredictor:
             isinstance(model.F, FactoredSchedule)
             and model.solver_type in (Plain, Settling)
             and model.job.nonzeros is None
-            and (options.tol > 0 or options.max_iter <= STEPS_AT_ONCE)
+            and (options.tol > 0 or options.fixed_steps <= STEPS_AT_ONCE)
         )
 
     def __init__(self, parameters: Parameters) -> None:
@@ -49,7 +51,10 @@ class SmallGraphPredictor:
         one_chunk = np.zeros(2, np.int64)
         one_stage = np.arange(2, dtype=np.int64)
         x = bound.buffers.x.value
-        limits = np.array(model.stopping_for_x().limits(), bound.real)
+        stopping = model.stopping_for_x()
+        limits = np.array(stopping.limits(), bound.real)
+        limits[ROUNDING] = 0  # so that the loop does not pause for a node that only rounding may be stirring
+        most_steps = min(stopping.max_iter, UNREVIEWED) if options.tol else stopping.max_iter
         self._edge_index = np.zeros((2, MOST_ARCS), np.int32)
         self._arc_labels = arc_labels.astype(bound.real)
         self._arguments = (
@@ -57,7 +62,7 @@ class SmallGraphPredictor:
             (one_chunk, parameters.work, bound.g, bound.networks.transition, bound.networks.output),
             (one_stage, traversal.adjacency, step.model, step.update, traversal.record),
             (x, step.padded if len(step.padded) else x, step.table, step.spare_table, bound.buffers.o),
-            (float(options.tol), min(options.max_iter, STEPS_AT_ONCE), limits),
+            (stopping.epsilon, most_steps, limits),
         )
 
     def _takes(self, graph: Graph) -> bool:

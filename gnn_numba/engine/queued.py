@@ -41,7 +41,7 @@ class QueuedEquation(StepwiseEquation):
 
         def take_steps() -> list[Residual]:
             nonlocal taken
-            count = stopping.steps_left(until_review=in_order)
+            count = stopping.steps_left(until_stuck=in_order)
             if stopping.tol > 0:
                 count = min(count, max(self._steps_last_time - taken, taken // 4) + _FEW)
             residuals = self._take(count, stopping, in_order)

@@ -6,10 +6,20 @@ import math
 import numpy as np
 
 from gnn_numba.engine.bound_model import BoundModel
+from gnn_numba.graph import Graph
 
 _DENSE_UP_TO = 400  # entries of z
 _ARNOLDI_BUDGET = 2**17  # entries of z × restarts
 _PRODUCT_BUDGET = 2**24  # entries of z × products
+
+
+def on_a_cycle(graph: Graph) -> np.ndarray:
+    """A mask of the nodes that lie on a cycle."""
+    source, target = graph.edge_index
+    component = graph.components("strong")
+    cyclic = np.bincount(component)[component] > 1
+    cyclic[source[source == target]] = True
+    return cyclic
 
 
 class _CyclicPart:
@@ -17,10 +27,7 @@ class _CyclicPart:
 
     def __init__(self, model: BoundModel) -> None:
         self.model = model
-        source, target = model.bound.graph.edge_index
-        component = model.bound.graph.components("strong")
-        cyclic = np.bincount(component)[component] > 1
-        cyclic[source[source == target]] = True
+        cyclic = model.bound.graph.derived(on_a_cycle)
         self.nodes = slice(None) if cyclic.all() else np.flatnonzero(cyclic)
         self.size = int(cyclic.sum()) * model.options.state_dim
         self._z = np.zeros((model.bound.graph.num_nodes, model.options.state_dim), model.options.dtype)

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ import numpy as np
 from gnn_numba.data import storage
 from gnn_numba.errors import InputError
 from gnn_numba.kernels.layout import Array
+from gnn_numba.options import NAMES
 from gnn_numba.spelling import option
 from gnn_numba.training import history
-from gnn_numba.training.arguments import Monitoring
+from gnn_numba.training.arguments import Monitoring, Settings
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.trainer import Progress, Trainer
 
@@ -33,6 +34,8 @@ _ADDED_LATER = {
     "min_improvement": 0.0,
 }
 """The entries that describe a run and that earlier versions lacked, with the values that all their runs had."""
+_CHOSEN = {*NAMES, *(each.name for each in fields(Settings))} - {"class_weight", "readout", "max_neighbours"}
+"""The entries that a rule may have chosen. The others come from the user or from the data."""
 
 
 def _header(path: storage.PathLike) -> storage.Json | None:
@@ -50,8 +53,10 @@ def _header_to_resume(monitoring: Monitoring) -> storage.Json | None:
 def first_version_of(path: storage.PathLike) -> int:
     """The format version in which a run wrote its first checkpoint, or the current one if there is none yet."""
     header = _header(path)
-    if header is None:
-        return storage.FORMAT_VERSION
+    return storage.FORMAT_VERSION if header is None else _began_in(header)
+
+
+def _began_in(header: storage.Json) -> int:
     return int(header.get("first_version") or header["version"])
 
 
@@ -62,9 +67,25 @@ def versions_in_use(monitoring: Monitoring) -> list[int]:
 
 
 def as_it_ran(model: Snapshot, monitoring: Monitoring) -> Snapshot:
-    """The model with the solver of the run that it resumes, in place of "auto". Version 1 had only the plain one."""
-    header = _header_to_resume(monitoring) if model.options.solver == "auto" else None
-    return model if header is None else model.with_options({"solver": header["run"].get("solver", "plain")})
+    """The model under the defaults of the release that began the run which it resumes."""
+    header = _header_to_resume(monitoring)
+    if header is None:
+        return model
+    changes = {}
+    if model.options.solver == "auto":
+        changes["solver"] = header["run"].get("solver", "plain")  # version 1 had no other
+    if model.options.max_iter is None and _began_in(header) < 4 and header["run"]["max_iter"] == 50:
+        changes["max_iter"] = 50
+    return model.with_options(changes)
+
+
+def choices_of_old_run(path: storage.PathLike) -> dict[str, Any]:
+    """The options and settings in a checkpoint that an earlier release began, whose `train` chose by other rules."""
+    header = _header(path)
+    if header is None or _began_in(header) == storage.FORMAT_VERSION:
+        return {}
+    run = _ADDED_LATER | header["run"]
+    return {name: tuple(value) if name.endswith("hidden") else value for name, value in run.items() if name in _CHOSEN}
 
 
 def _difference(name: str, before: Any, now: Any) -> str:
@@ -103,7 +124,8 @@ class Checkpoint:
     def _vectors(self) -> dict[str, Array]:
         """The arrays that belong to the weights."""
         trainer = self.trainer
-        return {"weights": trainer.parameters.weights, "best": trainer.best, "optimizer": trainer.optimizer.state}
+        kept = {"best": trainer.best, "verified": trainer.verified}
+        return {"weights": trainer.parameters.weights, **kept, "optimizer": trainer.optimizer.state}
 
     def _iterates(self) -> dict[str, Array]:
         """The arrays with a row for each node, from which the next epoch's loops start."""
@@ -143,8 +165,9 @@ class Checkpoint:
         trainer, device = self.trainer, self.trainer.device
         with storage.reading(self.path, "checkpoint") as (header, arrays):
             self._check_same_run(header, len(arrays["history"]))
-            self.first_version = header.get("first_version", header["version"])
+            self.first_version = _began_in(header)
             trainer.progress = Progress(**header["progress"])
+            arrays.setdefault("verified", arrays["weights"])  # before version 4, when no epoch was verified
             for name, array in self._vectors().items():
                 device.upload(array, arrays[name].reshape(array.shape))
             for name, array in self._iterates().items():

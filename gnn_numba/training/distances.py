@@ -12,8 +12,7 @@ def with_hops(shape: Shape, graph: Graph, nodes: np.ndarray) -> Shape:
     """The shape with the hops across the components of a mask of nodes, if the graph is `THIN`."""
     if graph.num_arcs > THIN * graph.num_nodes:
         return shape
-    hops = hops_across(graph)[nodes]
-    return replace(shape, hops=int(np.median(hops)), most_hops=int(hops.max()))
+    return replace(shape, hops=int(np.median(hops_across(graph)[nodes])))
 
 
 def hops_across(graph: Graph) -> np.ndarray:

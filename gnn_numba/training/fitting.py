@@ -87,7 +87,7 @@ def run_epochs(
                 bar.update()
         if saver is None or saver.first_version > 1:  # a run that release 0.1 began ends under its rules
             trainer.score_last_weights()  # after the last checkpoint, from which a longer run may go on
-        contraction = trainer.contraction()
+        contraction = trainer.finish()
     finally:
         weights = trainer.weights()
         has_moved = bool((weights != architecture.flatten(problem.weights())).any())

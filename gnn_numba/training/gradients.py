@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from gnn_numba._arrays import as_numbers, finite
 from gnn_numba.engine import epoch, footprint
 from gnn_numba.engine.architecture import Weights
+from gnn_numba.engine.cold_start import cold_forward
 from gnn_numba.engine.stopping import Status
 from gnn_numba.errors import InputError
 from gnn_numba.training.objectives import Cotangent
-from gnn_numba.training.prediction import check_settled, warn_unless_settled
+from gnn_numba.training.prediction import check_settled, require_fixed_point, warn_unless_settled
 from gnn_numba.training.problem import Problem
 
 
@@ -59,11 +60,13 @@ def _all_finite(arrays: dict[str, np.ndarray]) -> bool:
 def gradient(problem: Problem) -> GradientResult:
     """The loss of a problem with targets, and its gradient."""
     model, loss = problem.bind_supervised()
-    forward = epoch.forward(model)
+    forward = cold_forward(model)
+    require_fixed_point(model, model.x, forward)
     backward = epoch.backward(model, loss)
+    require_fixed_point(model, model.z, backward)
     totals = model.parameters.collect()
     slopes = problem.architecture.unflatten(totals.gradient)
-    warn_unless_settled(model, {"FORWARD": forward, "BACKWARD": backward}, totals.finite and _all_finite(slopes))
+    warn_unless_settled(model, {model.x: forward, model.z: backward}, totals.finite and _all_finite(slopes))
     return GradientResult(
         states=model.device.release(model.x.value),
         outputs=model.device.release(model.G.outputs),
@@ -87,7 +90,7 @@ class Pullback:
         self._model = problem.bind(more_bytes=footprint.delta_bytes(job) if labels else 0, dense=labels)
         self._labels = labels
         self._lock = threading.Lock()
-        check_settled(problem.model, self._model, epoch.forward(self._model))
+        check_settled(problem.model, self._model, cold_forward(self._model))
 
     @property
     def outputs(self) -> np.ndarray:
@@ -112,10 +115,11 @@ class Pullback:
                 backward = epoch.backward(model, loss, penalty=penalty)
             finally:  # also after Ctrl-C, so that the next call starts from zero
                 totals = model.parameters.collect()
+            require_fixed_point(model, model.z, backward)
             slopes = model.job.architecture.unflatten(totals.gradient)
             if self._labels:
                 slopes["node_labels"], slopes["arc_labels"] = model.label_gradient()
-            warn_unless_settled(model, {"BACKWARD": backward}, totals.finite and _all_finite(slopes))
+            warn_unless_settled(model, {model.z: backward}, totals.finite and _all_finite(slopes))
         return slopes
 
     def penalty(self) -> tuple[float, Weights]:

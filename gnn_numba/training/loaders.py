@@ -11,6 +11,7 @@ from gnn_numba.engine.bound_model import BoundModel, bind
 from gnn_numba.engine.dropout import Dropout
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.protocols import Device, Loss
+from gnn_numba.engine.stopping import EPOCH, PENALISED_EPOCH, VALIDATION
 from gnn_numba.errors import DataWarning, warn
 from gnn_numba.spelling import option
 from gnn_numba.training.batches import Groups, Pieces
@@ -19,6 +20,7 @@ from gnn_numba.training.own_loss import LossFunction, OwnLoss, wants
 from gnn_numba.training.problem import Part, Problem
 from gnn_numba.training.targets import Targets
 
+_FAST = 0.97  # at a rate of up to this, steps halve between a loop's reviews
 MakeLoss = Callable[[Targets, np.ndarray], Loss]
 """Makes the loss of a batch from its targets, and the numbers that its rows of outputs have in the user's graph."""
 
@@ -41,6 +43,8 @@ class Loader(ABC):
     """The graph that stays bound, if there is one. Its loops can start from the last epoch's results."""
     warm = False
     """Whether z does so too, as x always does."""
+    audited = False
+    """Whether its warm states are compared with a cold start now and then. The paper's MAIN never does that."""
 
     def __init__(self, parameters: Parameters, targets: Targets) -> None:
         self.parameters = parameters
@@ -54,11 +58,20 @@ class Loader(ABC):
         """The batches of an epoch, counted from 1."""
 
 
+def _aim_loops(model: BoundModel) -> None:
+    """Let the loops of training stop by the paper's rule, and that of validation by the rule of `predict`."""
+    options = model.options
+    is_held_fast = model.is_penalised and options.penalty_weight > 0 and options.mu <= _FAST
+    in_training = PENALISED_EPOCH if is_held_fast else EPOCH
+    model.aim_of_x = model.aim_of_z = in_training if model.job.training else VALIDATION
+
+
 class FullBatch(Loader):
     """All the data in one batch."""
 
     def __init__(self, model: BoundModel, loss: Loss, targets: Targets, positions: np.ndarray | None = None) -> None:
         super().__init__(model.parameters, targets)
+        _aim_loops(model)
         self.kept = model
         self.warm = model.solver_type.warm and model.options.tol > 0 and model.options.solves_for_z
         self._batch = Batch(model, loss)
@@ -114,6 +127,7 @@ class MiniBatches(Loader):
             self._arena.start_again()
             zeros = self._arena.zeros
         model = bind(self.parameters, graph, self.training, zeros=zeros)
+        _aim_loops(model)
         if self.training and model.options.dropout:
             Dropout(model.bound, self.pieces.positions[nodes]).dropout(epoch)
         row_names = self._row_names[chosen if targets.per_graph else nodes]
@@ -170,6 +184,7 @@ def make_loaders(
         else:
             model = bind(parameters, part.graph, training)
             loaders.append(FullBatch(model, make_loss(targets, row_names), targets, part.origin.positions))
+            loaders[-1].audited = training and not problem.options.is_unrolled  # whose states are never warm
     if len(loaders) == 1:
         return Loaders(loaders[0])
     built_in_score = "rmse" if problem.head.classes is None else "accuracy"

@@ -34,12 +34,23 @@ class Optimizer:
         self.decay = decay
         self.parameters = parameters
         device = parameters.device
-        state = np.zeros((2, len(parameters.weights)), device.dtype)
-        if name == "rprop":
-            state[0] = min(rate, _LONGEST)
-        self.state = device.array(state)
+        self.state = device.array(self._first_state())
         """Two figures for each weight: Rprop's step and last gradient, or Adam's two moments."""
         self._each_weight = device.plan(len(parameters.weights))
+
+    def _first_state(self) -> np.ndarray:
+        state = np.zeros((2, len(self.parameters.weights)), self.parameters.device.dtype)
+        if self.name == "rprop":
+            state[0] = min(self.rate, _LONGEST)
+        return state
+
+    def forget(self) -> None:
+        """Drop Rprop's steps or Adam's momentum, which have led astray. Adam keeps its scale."""
+        device = self.parameters.device
+        state = self._first_state()
+        if self.name == "adam":
+            state[1] = device.host(self.state)[1]
+        device.upload(self.state, state)
 
     @property
     def meter(self) -> Meter | None:

@@ -1,4 +1,4 @@
-"""FORWARD from a cold start, for `predict` and `states`, and the warnings about a loop that has not converged."""
+"""FORWARD from a cold start, for `predict` and `states`, and what becomes of a loop that has not converged."""
 
 from collections.abc import Callable
 from weakref import WeakKeyDictionary
@@ -6,9 +6,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gnn_numba.data.dataset import Dataset
-from gnn_numba.engine import epoch
 from gnn_numba.engine.bound_model import BoundModel, bind
-from gnn_numba.engine.diagnosis import non_finite_advice, step_limit_message
+from gnn_numba.engine.cold_start import cold_forward
+from gnn_numba.engine.diagnosis import failure, non_finite_advice, step_limit_message
+from gnn_numba.engine.loops import Equation
 from gnn_numba.engine.ordering import sorted_arcs
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.predictor import SmallGraphPredictor
@@ -23,7 +24,7 @@ from gnn_numba.training.targets import Head
 
 # On small inputs, setting up takes longer than solving, so each model keeps what it set up last. A thread takes that
 # out while it uses it, and another thread then sets up its own.
-_SMALL_GRAPH = 2**12  # nodes and arcs
+_SMALL_GRAPH = 2**16  # nodes and arcs
 _SMALL_MODEL = 2**18  # weights
 _last_bound: WeakKeyDictionary[Snapshot, tuple[Head, BoundModel]] = WeakKeyDictionary()
 _predictors: WeakKeyDictionary[Snapshot, tuple[Head, SmallGraphPredictor]] = WeakKeyDictionary()
@@ -64,8 +65,8 @@ def _new_predictor(snapshot: Snapshot) -> tuple[Head, SmallGraphPredictor] | Non
 def _forward(snapshot: Snapshot, graph: Graph, result: Callable[[BoundModel], Array]) -> tuple[Head, np.ndarray]:
     """Run FORWARD, and return one of its results on the host."""
     is_small = graph.num_nodes + graph.num_arcs <= _SMALL_GRAPH and snapshot.weights is not None
-    head, model = _cold_model(snapshot, graph, is_small)
-    check_settled(snapshot, model, epoch.forward(model))
+    head, model = _bound_model(snapshot, graph, is_small)
+    check_settled(snapshot, model, cold_forward(model))
     if not is_small or model.job.architecture.weight_count() > _SMALL_MODEL:
         return head, model.device.release(result(model))
     copy = model.device.host(result(model))
@@ -73,13 +74,12 @@ def _forward(snapshot: Snapshot, graph: Graph, result: Callable[[BoundModel], Ar
     return head, copy
 
 
-def _cold_model(snapshot: Snapshot, graph: Graph, is_small: bool) -> tuple[Head, BoundModel]:
-    """The model on this graph with x = 0, made from as much of the last one as will serve."""
+def _bound_model(snapshot: Snapshot, graph: Graph, is_small: bool) -> tuple[Head, BoundModel]:
+    """The model on this graph, made from as much of the last one as will serve."""
     last = _last_bound.pop(snapshot, None)
     if last is not None:
         head, model = last
         if model.bound.sorted_arcs is sorted_arcs(graph):  # the same graph, unchanged
-            model.x.restart()
             return head, model
         if is_small and graph.num_nodes:
             check_graph(graph, model.job.architecture)
@@ -89,29 +89,38 @@ def _cold_model(snapshot: Snapshot, graph: Graph, is_small: bool) -> tuple[Head,
 
 
 def check_settled(snapshot: Snapshot, model: BoundModel, loop: LoopResult) -> None:
-    """Refuse outputs that are not finite, and warn of a FORWARD that reached its step limit."""
-    if loop.status == Status.NON_FINITE or not np.isfinite(model.device.release(model.G.outputs)).all():
-        raise ConvergenceError(f"FORWARD reached a non-finite value in step {loop.steps}. {non_finite_advice()}")
+    """Refuse a FORWARD that found no fixed point, or warn of one that the user's `max_iter` cut short."""
+    if loop.status == Status.NON_FINITE:
+        raise failure(model, model.x, loop)
+    require_fixed_point(model, model.x, loop)
+    if not np.isfinite(model.device.release(model.G.outputs)).all():
+        raise ConvergenceError(f"FORWARD reached a non-finite value in the outputs. {non_finite_advice()}")
     if loop.status != Status.STEP_LIMIT or model.options.tol == 0:
         return
     try:
         if not model.job.training:  # the explanation needs A, which prediction has no buffer for
             model = Problem(snapshot, [Part(model.bound.graph)]).bind()
-            loop = epoch.forward(model)
-        warn_unless_settled(model, {"FORWARD": loop})
+            loop = cold_forward(model)
+        warn_unless_settled(model, {model.x: loop})
     except MemoryLimitError:
         warn(f"FORWARD reached the step limit: raise {option('max_iter')}", ConvergenceWarning)
 
 
-def warn_unless_settled(model: BoundModel, loops: dict[str, LoopResult], all_finite: bool = True) -> None:
-    """Give one warning about these loops, by name, if any has not converged or a result is not finite."""
-    at_limit = [name for name, loop in loops.items() if loop.status == Status.STEP_LIMIT]
-    non_finite = [name for name, loop in loops.items() if loop.status == Status.NON_FINITE]
+def require_fixed_point(model: BoundModel, equation: Equation, loop: LoopResult) -> None:
+    """Raise `ConvergenceError` for a loop that has not converged, unless the user has chosen where it stops."""
+    if not loop.status.is_success and model.options.seeks_fixed_point:
+        raise failure(model, equation, loop)
+
+
+def warn_unless_settled(model: BoundModel, loops: dict[Equation, LoopResult], all_finite: bool = True) -> None:
+    """Give one warning about these equations' loops, if any has not converged or a result is not finite."""
+    at_limit = [equation for equation, loop in loops.items() if loop.status == Status.STEP_LIMIT]
+    non_finite = [equation for equation, loop in loops.items() if loop.status == Status.NON_FINITE]
     messages = []
     if at_limit and model.options.tol > 0:
-        messages.append(step_limit_message(at_limit[0], model))
+        messages.append(step_limit_message(model, at_limit[0], loops[at_limit[0]]))
     if non_finite or not all_finite:
-        what = non_finite[0] if non_finite else "The loss or its gradient"
+        what = non_finite[0].name if non_finite else "The loss or its gradient"
         messages.append(f"{what} reached a non-finite value. {non_finite_advice()}")
     if messages:
         warn(". ".join(messages), ConvergenceWarning)

@@ -26,15 +26,12 @@ BATCHED = 2000
 LARGE = 2**15
 """From this many arcs, epochs are dear enough for training to stop once it gains little."""
 _ON_LARGE_DATA: Choices = {"patience": 200, "min_improvement": 0.01}
-_ROUGH: Choices = {"tol": 0.01, "backward_steps": 3}
-"""For classes on large data. It saves a third of the time, and costs about half a point of validation accuracy."""
 _ON_LARGE_GRAPH_SETS: Choices = {"optimizer": "adam", "learning_rate": 0.03, "output_hidden": (32,)}
 """For classes of graphs. With few targets for so many nodes, Rprop stalls."""
 DEEP = 16
 """From this many hops across a typical piece, `--tune` tries settings under which information travels far."""
 THIN = 3
 """It does so only up to this many arcs a node. On denser graphs, F does not settle without the penalty."""
-_MOST_STEPS = 2000
 _WIDER: Choices = {"state_dim": 16, "hidden": (64,), "output_hidden": (32,)}
 
 
@@ -55,13 +52,11 @@ class Shape:
     """The arcs in those."""
     hops: int = 0
     """About the longest shortest path in a typical one of those, if the graph is `THIN`. Otherwise 0."""
-    most_hops: int = 0
-    """The same in the longest of them."""
     batched_from: int = BATCHED
 
     def as_in_second_release(self) -> "Shape":
         """The shape that gives the choices of release 0.2, under which a run that it began goes on."""
-        return replace(self, arcs=0, hops=0, most_hops=0, batched_from=500)
+        return replace(self, arcs=0, hops=0, batched_from=500)
 
     @property
     def overfits(self) -> bool:
@@ -84,15 +79,15 @@ class Shape:
         return self.hops >= DEEP
 
     @property
-    def is_rough(self) -> bool:
-        """Whether the default trades the precision of the two loops for time."""
-        return self.is_large and self.classes and not self.is_deep
+    def stalls_rprop(self) -> bool:
+        """Whether there are few targets for many nodes: classes of graphs, in large data."""
+        return self.is_large and self.per_graph and self.classes and not self.is_deep
 
     def rule(self) -> str:
         """The reason for the default settings, in words."""
         facts = f"{self.labels:,} node label(s) and {self.rows:,} training {'graphs' if self.per_graph else 'nodes'}"
         if self.is_large:
-            way = f"{'Adam' if self.per_graph else 'Rprop'} on a short BACKWARD" if self.is_rough else "the usual model"
+            way = "Adam" if self.stalls_rprop else "the usual model"
             return f"{facts}: {way}, stopped sooner as there are at least {LARGE:,} arcs"
         if self.per_graph:
             way = "in batches, from" if self.batched else "the usual settings, below"
@@ -112,7 +107,7 @@ def _regularised(shape: Shape) -> Choices:
     column norm of any hub would forbid.
     """
     model = {"aggregation": "mean", "hidden": (), "output_hidden": (), "dropout": 0.6, "penalty_weight": 3e-4}
-    steps = {"tol": 0.01, "max_iter": 100, "optimizer": "adam", "epochs": 500, "patience": 60, "validate_every": 5}
+    steps = {"tol": 0.01, "optimizer": "adam", "epochs": 500, "patience": 60, "validate_every": 5}
     return model | steps | shape.decay(0.005)
 
 
@@ -155,13 +150,12 @@ def _other_shapes(shape: Shape) -> list[Choices]:
     ]
 
 
-def long_range(hops: int) -> list[Choices]:
-    """Whole settings under which a label can reach the end of a chain of so many hops. docs/depth.md explains them."""
-    steps = min(2 * hops + Options.max_iter, _MOST_STEPS)
-    unpenalised = {"aggregation": "sum", "penalty_weight": 0.0, "tol": 1e-5, "max_iter": steps}
+def long_range() -> list[Choices]:
+    """Whole settings under which a label can reach the end of a long chain. docs/depth.md explains them."""
+    unpenalised = {"aggregation": "sum", "penalty_weight": 0.0, "tol": 1e-5}
     run = USUAL | {"weight_decay": 0.0, "epochs": 600, "patience": 200} | unpenalised
     saturating = {"state_activation": "tanh", "hidden": (), "output_hidden": ()}
-    diffusing = {"kind": "linear", "state_dim": 1, "mu": 0.999, "max_iter": min(5 * steps, _MOST_STEPS)}
+    diffusing = {"kind": "linear", "state_dim": 1, "mu": 0.999}
     return [run | saturating, run | {"state_dim": 16, "hidden": (32,)}, run | diffusing]
 
 
@@ -178,8 +172,6 @@ def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
         choices.pop("aggregation", None)
     if given.get("optimizer") not in (None, "adam"):  # these are Adam's
         choices = {name: value for name, value in choices.items() if name in given or name not in _FOR_ADAM}
-    if ("backward" in given or "tol" in given) and "backward_steps" not in given:
-        choices.pop("backward_steps", None)
     if "patience" in given and "min_improvement" not in given:
         choices.pop("min_improvement", None)
     for schedule, fixed in (("streamed", "state_dim"), ("factored", "hidden")):
@@ -197,8 +189,8 @@ def suited(shape: Shape, given: Mapping[str, Any]) -> Choices:
         return _with_given(USUAL | _regularised(shape), given)
     if shape.batched:
         return _with_given(USUAL | _batches(shape), given)
-    if shape.is_rough:
-        return _with_given(USUAL | _ON_LARGE_DATA | _ROUGH | (_ON_LARGE_GRAPH_SETS if shape.per_graph else {}), given)
+    if shape.stalls_rprop:
+        return _with_given(USUAL | _ON_LARGE_DATA | _ON_LARGE_GRAPH_SETS, given)
     return _with_given(USUAL | (_ON_LARGE_DATA if shape.is_large else {}), given)
 
 
@@ -217,8 +209,7 @@ def candidates(shape: Shape, given: Mapping[str, Any]) -> list[Choices]:
     default = suited(shape, given)
     for whole in [
         default,
-        *(long_range(shape.most_hops) if shape.is_deep else ()),
-        *([suited(shape, {"tol": Options.tol})] if shape.is_rough else ()),
+        *(long_range() if shape.is_deep else ()),
         *(default | each for each in changes),
     ]:
         choices = _with_given(whole, given)

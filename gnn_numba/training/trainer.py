@@ -9,19 +9,24 @@ import numpy as np
 import pandas as pd
 
 from gnn_numba.engine import epoch
+from gnn_numba.engine.cold_start import cold_forward
 from gnn_numba.engine.contraction import Contraction, contraction_of
 from gnn_numba.engine.diagnosis import non_finite_advice, step_limit_message
-from gnn_numba.engine.stopping import Status
+from gnn_numba.engine.stopping import LoopResult, Status
 from gnn_numba.errors import ConvergenceWarning, warn
 from gnn_numba.kernels.jit import clock
 from gnn_numba.spelling import option
 from gnn_numba.training import history
 from gnn_numba.training.arguments import Accountant, Settings
+from gnn_numba.training.drift import Drift, audit, forward_as_in_predict, penalty_gradient_at_zero
 from gnn_numba.training.history import EpochRecord
 from gnn_numba.training.loaders import Batch, Loader, Loaders
 from gnn_numba.training.optimizers import Optimizer, default_rate
 
+_SHORT_RUN = 5  # epochs. Fewer are single steps, which the user watches
 _LONG_RUN = 20  # epochs
+_AUDIT_EVERY = 20  # epochs between comparisons of the warm states with a cold start
+_JUMP = 1.1  # a validation loss this many times the last is a reason for one more
 
 
 @dataclass
@@ -39,6 +44,12 @@ class Progress:
     """Whether the user has been told of a loop that reached its step limit."""
     drive: float = 0.0
     """max|b| of the equation that z solves, if the next epoch may start from that z."""
+    starts_cold: bool = False
+    """Whether each epoch finds its states as `predict` does, since warm ones have turned out to differ."""
+    penalises_zero: bool = False
+    """Whether the penalty also acts at x = 0, since F has turned out to have a second fixed point."""
+    verified_epoch: int = 0
+    """The latest epoch in which a cold start is known to have reached the fixed point of that epoch's loss."""
 
 
 class _BatchResult(NamedTuple):
@@ -51,6 +62,8 @@ class _BatchResult(NamedTuple):
     itb: int
     converged: bool
     finite: bool
+    settled: bool
+    """Whether FORWARD converged, or took its fixed steps."""
 
 
 class Trainer:
@@ -60,7 +73,7 @@ class Trainer:
     """
 
     COST_TOTALS: ClassVar[tuple[str, ...]] = ("flops", "bytes")
-    """The columns of cost that include the epoch's validation."""
+    """The columns of cost that include the epoch's validation and its audit."""
 
     def __init__(self, settings: Settings, loaders: Loaders, accountant: Accountant | None = None) -> None:
         self.training, self.validation, self._score = loaders
@@ -80,9 +93,13 @@ class Trainer:
 
         self.best = self.device.array(self.device.host(parameters.weights))
         """The best weights so far."""
-        self.progress = Progress()
+        self.verified = self.device.array(self.device.host(parameters.weights))
+        """Those of the `verified_epoch`."""
+        self.progress = Progress(starts_cold=self.training.audited and not self.options.tol)
         self.history: list[EpochRecord] = []
         self._cost_columns: dict[str, None] = {}  # a set that keeps its order
+        self._costs_by_purpose: dict[str, Counter[str]] = {}  # of this epoch's training, validation and audit
+        self._last_weights_fail = False
 
     @property
     def done(self) -> bool:
@@ -92,10 +109,11 @@ class Trainer:
         """One epoch: validation if it is due, and then FORWARD, BACKWARD and an update for each batch."""
         start = clock()
         number = len(self.history) + 1
-        scores = {}
-        if self.validation and (number % self.settings.validate_every == 0 or number in (1, self.settings.epochs)):
-            scores = self._validate(self.validation, number)
-        validation_costs = self._take_costs()
+        scores = self._validate_if_due(number)
+        if self._is_audit_due(number, scores) and self._audit(number):
+            scores = self._validate_if_due(number)
+        if scores and self._has_stalled(number):
+            self.progress.stopped = True
 
         results: list[_BatchResult] = []
         loss = penalty = 0.0
@@ -107,12 +125,16 @@ class Trainer:
             if not result.finite:
                 self.progress.stopped = self.progress.non_finite = True
                 break
-            if self.validation is None and len(results) == self.training.steps:
-                self._keep_if_best(loss + self.options.penalty_weight * penalty, True, number)
+            if len(results) == self.training.steps:
+                settled = all(each.settled for each in results)
+                if settled and (number == 1 or self.progress.starts_cold or not self.training.audited):
+                    self._verify(number)
+                if self.validation is None:
+                    self._keep_if_best(loss + self.options.penalty_weight * penalty, settled, number)
             self.optimizer.update((number - 1) * self.training.steps + len(results), batch.share)
             del batch  # before the next takes memory
 
-        costs = self._costs_of_epoch(validation_costs)
+        costs = self._costs_of_epoch()
         record = EpochRecord(
             epoch=number,
             loss=loss,
@@ -130,9 +152,12 @@ class Trainer:
 
     def _forward_and_backward(self, batch: Batch, number: int) -> _BatchResult:
         """Leave the batch's gradient in the parameters."""
-        forward = epoch.forward(batch.model)
+        at_zero = penalty_gradient_at_zero(batch.model) if self.progress.penalises_zero else None
+        forward = (forward_as_in_predict if self.progress.starts_cold else epoch.forward)(batch.model)
         backward = epoch.backward(batch.model, batch.loss, last_b_size=self.progress.drive, repair_after=forward)
         totals = self.parameters.collect()
+        if at_zero is not None:
+            self.parameters.add_to_gradient(at_zero)
 
         z_is_kept = self.training.warm and backward.status == Status.CONVERGED
         self.progress.drive = backward.b_size if z_is_kept else 0.0
@@ -140,24 +165,73 @@ class Trainer:
         converged = finite and forward.status.is_success and backward.status.is_success
         if finite and not converged and self.options.tol > 0 and not self.progress.warned:
             self.progress.warned = True
-            message = step_limit_message("BACKWARD" if forward.status == Status.CONVERGED else "FORWARD", batch.model)
+            failed = (batch.model.z, backward) if forward.status.is_success else (batch.model.x, forward)
+            message = step_limit_message(batch.model, *failed)
             self._warn(f"In epoch {number}, {message}. Training goes on; see history.converged")
-        return _BatchResult(totals.loss, totals.penalty, totals.t_r, forward.steps, backward.steps, converged, finite)
+        figures = totals.loss, totals.penalty, totals.t_r, forward.steps, backward.steps
+        return _BatchResult(*figures, converged, finite, self._has_settled(forward))
+
+    def _has_settled(self, forward: LoopResult) -> bool:
+        return forward.status == Status.CONVERGED or self.options.tol == 0
+
+    # Warm states
+
+    def _is_audit_due(self, number: int, scores: dict[str, float]) -> bool:
+        if number == 1 or not (self.training.audited and self.options.tol):
+            return False
+        if not self.progress.starts_cold and (number % _AUDIT_EVERY == 0 or number == self.settings.epochs):
+            return True
+        earlier = (row.validation_loss for row in reversed(self.history))
+        last = next(filter(math.isfinite, earlier), math.inf) if scores else math.inf
+        return not scores.get("validation_loss", 0) <= last + (_JUMP - 1) * abs(last)
+
+    def _audit(self, number: int) -> bool:
+        """Once the warm states differ from a cold start, let all epochs start cold. Returns whether weights changed.
+
+        Weights under which a cold start misses the trained fixed point give way to the last that were verified, and
+        the optimiser goes on in small steps. The penalty then also acts at x = 0, to remove the second fixed point.
+        """
+        model, progress = self.training.kept, self.progress
+        assert model is not None
+        drift, cold = audit(model)
+        self._book_costs("audit")
+        if drift is Drift.NONE:
+            if self._has_settled(cold):
+                self._verify(number)
+            return False
+        progress.starts_cold = True
+        if drift is Drift.LOST and model.is_penalised and self.options.penalty_weight and progress.verified_epoch:
+            progress.penalises_zero = True
+            self.device.copy(self.parameters.weights, self.verified)
+            self.optimizer.forget()
+            return True
+        return False
+
+    def _verify(self, number: int) -> None:
+        self.progress.verified_epoch = number
+        self.device.copy(self.verified, self.parameters.weights)
 
     # Validation, and the best weights
 
+    def _validate_if_due(self, number: int) -> dict[str, float]:
+        if not self.validation or (number % self.settings.validate_every and number not in (1, self.settings.epochs)):
+            return {}
+        scores = self._validate(self.validation, number)
+        self._book_costs("validation")
+        return scores
+
     def _validate(self, loader: Loader, number: int) -> dict[str, float]:
-        """Score a cold start, which is what `predict` will do with these weights."""
-        statuses = set()
+        """Score a cold start, which is what `predict` will do with these weights. Without a fixed point, none."""
+        loops = []
         for model, loss, _ in loader.batches(number):
-            model.x.restart()
-            statuses.add(epoch.forward(model).status)
+            loops.append(cold_forward(model))
             model.G.loss_gradient(loss)
         totals = self.parameters.collect()
-        if Status.NON_FINITE not in statuses:
-            self._keep_if_best(totals.loss, statuses == {Status.CONVERGED} or self.options.tol == 0, number)
-        if self._has_stalled(number):
-            self.progress.stopped = True
+        settled = all(map(self._has_settled, loops))
+        if all(loop.status != Status.NON_FINITE for loop in loops):
+            self._keep_if_best(totals.loss, settled, number)
+        if self.options.seeks_fixed_point and not settled:
+            return {"validation_loss": math.nan}
         scores = {"validation_loss": totals.loss}
         if self._score == "accuracy":
             scores["validation_accuracy"] = totals.score / loader.rows
@@ -184,24 +258,45 @@ class Trainer:
             self._validate(self.validation, len(self.history) + 1)
 
     def _keep_if_best(self, score: float, settled: bool, number: int) -> None:
+        """Weights that `predict` can run beat any that it would refuse."""
         progress = self.progress
-        if score < progress.best_score:
+        is_better = score < progress.best_score
+        if self.options.seeks_fixed_point and settled != progress.best_settled:
+            is_better = settled and math.isfinite(score)
+        if is_better:
             progress.best_score = score
             progress.best_epoch = number
             progress.best_settled = settled
             self.device.copy(self.best, self.parameters.weights)
 
     def weights(self) -> np.ndarray:
-        """The weights to keep: the best, after validation or a failure, and otherwise the latest."""
-        return self.device.host(self.best if self.validation or self._failure() else self.parameters.weights)
+        """The weights to keep: the best, after validation or a failure, and otherwise the latest that are sound."""
+        if self.validation or self._failure():
+            return self.device.host(self.best)
+        falls_back = self._last_weights_fail and self.progress.verified_epoch
+        return self.device.host(self.verified if falls_back else self.parameters.weights)
 
-    def contraction(self) -> Contraction | None:
-        """How the weights to keep converge on the first batch. It ends the run, and a short run is spared its cost."""
-        if len(self.history) < _LONG_RUN or not self.options.tol or self._failure():
+    def finish(self) -> Contraction | None:
+        """End the run with a cold start on the weights to keep, and return its rate on the first batch.
+
+        No epoch has seen the weights after the last update. Without validation, they are kept only if `predict` finds
+        the fixed point that the history describes.
+        """
+        must_check = self.options.seeks_fixed_point and self.validation is None and len(self.history) >= _SHORT_RUN
+        is_long = len(self.history) >= _LONG_RUN and self.options.tol > 0
+        if self._failure() or not (must_check or is_long):
             return None
         self.parameters.meter = None
         self.device.upload(self.parameters.weights, self.weights())
-        return contraction_of(next(self.training.batches(1)).model)
+        contraction = None
+        for model, _, _ in self.training.batches(len(self.history)):
+            is_audited = must_check and self.training.audited
+            drift, cold = audit(model) if is_audited else (Drift.NONE, forward_as_in_predict(model))
+            contraction = contraction or (contraction_of(model, cold) if is_long else None)
+            if not must_check:
+                break
+            self._last_weights_fail |= drift is Drift.LOST or not cold.status.is_success
+        return None if self._last_weights_fail else contraction
 
     # The history
 
@@ -238,11 +333,19 @@ class Trainer:
         by_instruction = {f"flops_{name}": count for name, count in flops.items()}
         return Counter({"flops": sum(flops.values()), "bytes": bytes_moved} | by_instruction)
 
-    def _costs_of_epoch(self, of_validation: Counter[str]) -> dict[str, float]:
-        costs = self._take_costs()
-        if self.accountant and self.validation:
-            costs.update({name: of_validation[name] for name in self.COST_TOTALS if name in costs})
-            costs.update(flops_validation=of_validation["flops"])
+    def _book_costs(self, purpose: str) -> None:
+        if self.accountant is not None:
+            self._costs_by_purpose.setdefault(purpose, Counter()).update(self._take_costs())
+
+    def _costs_of_epoch(self) -> dict[str, float]:
+        if self.accountant is None:
+            return {}
+        self._book_costs("training")
+        by_purpose, self._costs_by_purpose = self._costs_by_purpose, {}
+        costs = by_purpose.pop("training")
+        for purpose, more in by_purpose.items():
+            costs.update({name: more[name] for name in self.COST_TOTALS if name in costs})
+            costs[f"flops_{purpose}"] = more["flops"]
         return dict(costs)
 
     # What went wrong
@@ -252,7 +355,7 @@ class Trainer:
         if self.progress.non_finite or not np.isfinite(self.device.host(self.parameters.weights)).all():
             return f"Training stopped in epoch {len(self.history)} on a non-finite value. {non_finite_advice()}"
         rate = self.optimizer.rate
-        if len(self.history) < 5 or rate <= self._usual_rate:
+        if len(self.history) < _SHORT_RUN or rate <= self._usual_rate:
             return None
         losses = [row.loss for row in self.history]
         costs = [row.loss + self.options.penalty_weight * row.penalty for row in self.history]
@@ -266,12 +369,20 @@ class Trainer:
     def report(self) -> None:
         """Warn about a run that failed, or whose best weights do not settle."""
         progress = self.progress
+        epochs_lost = len(self.history) - progress.verified_epoch
         if failure := self._failure():
             self._warn(f"{failure}. The best weights so far, of epoch {max(progress.best_epoch, 1)}, are kept")
-        elif progress.best_epoch and not progress.best_settled and not progress.warned:
+        elif self._last_weights_fail and not progress.verified_epoch:
+            self._warn("A cold start found no fixed point in any epoch, or after the last: see model.diagnose(graph)")
+        elif self._last_weights_fail and epochs_lost > (_AUDIT_EVERY if progress.warned else 0):
             self._warn(
-                "With the best weights, a cold start reaches the step limit on the validation graph: raise "
-                f"{option('max_iter')}"
+                "After the last epoch, a cold start no longer finds the fixed point that was trained. The weights of "
+                f"epoch {progress.verified_epoch} are kept, the last for which it did"
+            )
+        elif self.validation and progress.best_epoch and not progress.best_settled and not progress.warned:
+            self._warn(
+                "With the best weights, a cold start reaches the step limit on the validation graph: see "
+                "model.diagnose(graph)"
             )
 
     def _warn(self, message: str) -> None:

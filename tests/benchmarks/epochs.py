@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -76,6 +77,21 @@ def batched_epoch():
     return model.fit(*public_task("PROTEINS"), epochs=30, progress=False, **settings)["seconds"][1:].mean()
 
 
+def ordinary(name):
+    """An epoch of a default fit, with all that the fit does around it, and predictions by the trained model."""
+    from gnn_numba import GNN, Graph, read
+
+    dataset = read(DATA / name)
+    graph, (y, known) = dataset.graph(), dataset.targets()
+    for epochs in (2, 100):
+        model, start = GNN(readout="mean" if dataset.per_graph else None), time.perf_counter()
+        model.fit(graph, y, known, epochs=epochs, progress=False)
+    epoch = (time.perf_counter() - start) / epochs
+    arrays = graph.edge_index, graph.node_labels, graph.arc_labels, graph.graph_index
+    calls = {"predict": lambda: model.predict(Graph(*arrays)), "predict again": lambda: model.predict(graph)}
+    return {"epoch": epoch} | {name: min(timeit.repeat(call, number=1, repeat=50)) for name, call in calls.items()}
+
+
 def penalty():
     """The two instructions' seconds in a training of 400 epochs on minesweeper."""
     from gnn_numba import GNN
@@ -111,10 +127,12 @@ def gpu_host():
     return model.fit(*random_task(20_000, 100_000, 3), epochs=100, progress=False)["seconds"][1:].median()
 
 
+ORDINARY = ("MUTAG", "subgraph-15-7", "minesweeper.npz", "PROTEINS.npz", "tolokers.npz")
 PENALTY = ("column_norms", "penalty_gradient")
 WORK = {name: lambda name=name: fixed_epoch(name) for name in SHAPES} | {"first fit": first_fit}
 if DATA.is_dir():
     WORK |= {"MUTAG": default_epoch, "batches": batched_epoch, "penalty": penalty}
+    WORK |= {f"ordinary {name}": lambda name=name: ordinary(name) for name in ORDINARY}
 if "NUMBA_CUDA_DRIVER" in os.environ:  # under tests.cuda.stand_in
     WORK = {"gpu host": gpu_host}
 

@@ -15,7 +15,7 @@ from tests.fixtures.generate import COMMAND, EXACT, GRAPH, RUNS, TABLES, surface
 from tests.support import ROOT, assert_close, python
 
 RELEASES = sorted((ROOT / "tests" / "fixtures").glob("release-*"))
-SAME_MEANING = {("GNN.fit", "optimizer")}  # None is still Rprop, except under options that are newer
+NEW_DEFAULTS = {("GNN.fit", "optimizer"), ("GNN", "max_iter"), ("options", "max_iter")}  # each is now None
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
@@ -69,7 +69,7 @@ def test_names_arguments_and_flags_remain(release):
         positional = [each for each, (by_keyword, _) in parameters.items() if not by_keyword]
         assert list(current)[: len(positional)] == positional, name
         for each, (by_keyword, default) in parameters.items():
-            same = default in ("required", current[each][1]) or (name, each) in SAME_MEANING
+            same = default in ("required", current[each][1]) or (name, each) in NEW_DEFAULTS
             assert current[each][0] <= by_keyword and same, (name, each)
         assert all(current[each][1] != "required" for each in current.keys() - parameters.keys()), name
     for command, flags in then["flags"].items():

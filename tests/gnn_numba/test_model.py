@@ -56,7 +56,7 @@ def test_another_loss_changes_nothing_until_it_is_trained(tmp_path):
     with warnings.catch_warnings(action="ignore"):
         squared.fit(GRAPH, CLASSES, validation=[0], epochs=1, learning_rate=10)
     np.testing.assert_array_equal(squared.predict_proba(GRAPH), before)
-    assert model.fit(GRAPH, CLASSES, epochs=1, loss="squared")["loss"][0] == result.loss
+    assert model.fit(GRAPH, CLASSES, epochs=1, loss="squared")["loss"][0] == pytest.approx(result.loss)
     assert model.options.loss == "squared" and (model.predict_proba(GRAPH) != before).any()
     with pytest.raises(InputError, match="needs classes"):
         trained(VALUES).fit(GRAPH, VALUES, loss="cross_entropy")

@@ -19,6 +19,8 @@ class Solver(ABC):
 
     warm: ClassVar[bool] = False
     """Whether, in training, z starts from the last epoch's."""
+    takes_the_papers_steps: ClassVar[bool] = False
+    """Whether each step is v ← Φ(v). Others can end at a fixed point that is unstable, which is then checked."""
     in_order: ClassVar[bool] = False
     """Whether it updates the nodes colour by colour."""
     memory: ClassVar[int] = 0

@@ -8,6 +8,7 @@ class Settling(Solver):
     """A connected component that has settled takes no more steps, and z starts from the last epoch's."""
 
     warm = True
+    takes_the_papers_steps = True
 
     def solve(self, stopping: Stopping) -> None:
         self.equation.relax(stopping, skipping=True)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from gnn_numba import GNN, Graph
 from gnn_numba.kernels.cpu.device import CpuDevice
-from tests.support import ROOT, VARIANTS, assert_close, awkward_graph
+from tests.support import VARIANTS, assert_close, awkward_graph
 
 NODES = np.arange(20)
 RING = Graph([[*NODES, *(NODES + 1) % 20], [*(NODES + 1) % 20, *NODES]], np.random.default_rng(0).normal(size=20))
@@ -107,14 +107,6 @@ def affine_ring(nodes, rate, **options):
     weights = {"transition.W0": [[rate, 0, 1]], "transition.b0": [0], "output.W0": [[1, 0]], "output.b0": [0]}
     model.set_weights(weights)
     return model, Graph([np.arange(nodes), np.roll(np.arange(nodes), -1)], np.ones(nodes))
-
-
-@pytest.mark.parametrize("rate", [0.9, 0.99])
-def test_the_error_is_about_tol_over_one_minus_the_rate_as_the_docs_say(rate):
-    model, ring = affine_ring(3, rate, dtype="float64", tol=1e-5, max_iter=10_000)
-    error = np.abs(model.states(ring) * (1 - rate) - 1).max()
-    assert error == pytest.approx(1e-5 / (1 - rate), rel=0.2)
-    assert any("tol ÷ (1 − ρ)" in page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
 
 
 def test_a_long_ring_is_diagnosed_in_few_products(monkeypatch):

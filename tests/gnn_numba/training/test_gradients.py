@@ -36,7 +36,7 @@ def test_vjp_agrees_with_finite_differences(case):
 @pytest.mark.parametrize(("kind", "schedule"), VARIANTS)
 def test_fit_gradient_and_vjp_are_one_path(kind, schedule):
     graph, y = awkward_graph(700, 2000, 3, 2), np.linspace(-1, 1, 700)
-    model = GNN(kind, schedule=schedule, dtype="float64")
+    model = GNN(kind, schedule=schedule, dtype="float64", tol=1e-14)
     model.vjp(graph)
     model = model.with_options(mu=0.05)
     expected, (outputs, pullback), before = model.gradient(graph, y), model.vjp(graph), model.get_weights()

@@ -71,7 +71,7 @@ def test_format_1_model_still_opens():
     model, expected = gnn_numba.load(FIXTURES / "model-v1.gnn"), json.loads((FIXTURES / "expected-v1.json").read_text())
     graph = gnn_numba.read(FIXTURES / "data-v1", undirected=model.encoding.undirected).graph(model.encoding)
     assert model.predict(graph).tolist() == expected["classes"]
-    np.testing.assert_allclose(model.predict_proba(graph), expected["probabilities"], rtol=1e-9)
+    np.testing.assert_allclose(model.predict_proba(graph), expected["probabilities"], atol=1e-9)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")

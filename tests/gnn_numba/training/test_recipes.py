@@ -8,7 +8,6 @@ import pytest
 
 from experiments import generators
 from gnn_numba import Graph
-from gnn_numba.options import Options
 from gnn_numba.training import distances, recipes
 from gnn_numba.training.recipes import Shape
 
@@ -22,25 +21,12 @@ def test_training_on_large_data_stops_sooner_unless_the_user_gives_a_patience():
     assert "min_improvement" not in recipes.suited(Shape(3, 800, True, True, 800, recipes.LARGE - 1), {})
 
 
-@pytest.mark.parametrize("shape", [LARGE, LARGE_GRAPH])
-def test_the_short_backward_on_large_data_gives_way_to_the_users_gradient_or_tolerance(shape):
-    assert recipes.applied(recipes.suited(shape, {}))[0].backward_steps == 3
-    assert recipes.applied(recipes.suited(shape, {"backward": "implicit"}))[0].solves_for_z
-    assert recipes.applied(recipes.suited(shape, {"tol": 1e-5}))[0].solves_for_z
-    assert recipes.applied(recipes.suited(shape, {"backward": "unrolled"}))[0].is_unrolled
-
-
-@pytest.mark.parametrize("change", [{"classes": False}, {"hops": recipes.DEEP}, {"arcs": recipes.LARGE - 1}])
-def test_regression_long_paths_and_small_data_get_the_papers_gradient(change):
-    options, _ = recipes.applied(recipes.suited(replace(LARGE_GRAPH, **change), {}))
-    assert options == Options()
-
-
-@pytest.mark.parametrize("shape", [LARGE, LARGE_GRAPH, replace(LARGE, hops=40, most_hops=40)])
-def test_a_search_on_large_data_tries_the_papers_gradient_and_each_choice_can_be_given_again(shape):
+@pytest.mark.parametrize("shape", [LARGE, LARGE_GRAPH, replace(LARGE, hops=40)])
+def test_no_choice_cuts_a_loop_short_and_each_can_be_given_again(shape):
     candidates = recipes.candidates(shape, {})
-    assert any(recipes.applied(each)[0].solves_for_z for each in candidates)
     for each in candidates:
+        options, _ = recipes.applied(each)
+        assert options.solves_for_z and options.seeks_fixed_point
         assert recipes.applied(recipes.suited(shape, each)) == recipes.applied(each)
 
 
@@ -56,7 +42,7 @@ def test_long_chains_get_candidates_that_can_reach_their_ends(length, tried):
     graph, _ = generators.chains(length, False)
     shape = distances.with_hops(Shape(2, 20, False, True), graph, np.ones(graph.num_nodes, bool))
     far = [each for each in recipes.candidates(shape, {}) if each.get("penalty_weight") == 0]
-    assert bool(far) == tried and all(each["max_iter"] > length for each in far)
+    assert bool(far) == tried
 
 
 def test_the_hops_across_trees_are_their_diameters():

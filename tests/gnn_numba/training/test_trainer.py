@@ -48,7 +48,7 @@ def test_a_rate_of_zero_moves_nothing_and_epochs_start_warm(optimizer):
     cold, before = model.gradient(GRAPH, Y), model.get_weights()
     history = model.fit(GRAPH, Y, epochs=3, optimizer=optimizer, learning_rate=0)
     assert_same_weights(model.get_weights(), before)
-    assert history["itf"].tolist() == [cold.itf, 1, 1] and cold.itf > 2
+    assert history["itf"][1:].tolist() == [1, 1] and 2 < history["itf"][0] <= cold.itf
 
 
 @pytest.mark.parametrize(("kind", "schedule"), VARIANTS)
@@ -120,9 +120,10 @@ def test_overflow_is_never_converged():
     model, graph = GNN(state_dim=1, hidden=(), output_hidden=()), Graph([[0], [0]], [[1.0]])
     model.set_weights({"transition.W0": [[1e6, 0, 0]], "transition.b0": [1], "output.W0": [[1, 0]], "output.b0": [0]})
     with pytest.warns(ConvergenceWarning, match="FORWARD reached a non-finite value"):
-        assert model.gradient(graph, [1.0]).forward_status == Status.NON_FINITE
-    with pytest.raises(ConvergenceError, match="non-finite"):
-        model.predict(graph)
+        assert model.with_options(max_iter=50).gradient(graph, [1.0]).forward_status == Status.NON_FINITE
+    for call in (model.predict, model.with_options(max_iter=50).predict, lambda graph: model.gradient(graph, [1.0])):
+        with pytest.raises(ConvergenceError, match="non-finite"):
+            call(graph)
 
 
 @pytest.mark.parametrize(("optimizer", "rate"), [("sgd", 0.1), ("sgd", 1e4), ("adam", 3.0)])
