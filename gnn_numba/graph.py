@@ -380,3 +380,10 @@ def unchecked_graph(
     sizes = {"num_nodes": len(graph_index), "num_arcs": len(arc_labels)}
     graph._replace_attributes(arrays | sizes | {"num_graphs": int(graph_index.max(initial=-1)) + 1})
     return graph
+
+
+def with_labels(graph: Graph, node_labels: Matrix, arc_labels: np.ndarray) -> Graph:
+    """A graph of the same class with other labels, which are already as the constructor would leave them."""
+    other = object.__new__(type(graph))
+    other._replace_attributes(graph._own_attributes() | {"node_labels": node_labels, "arc_labels": arc_labels})
+    return other

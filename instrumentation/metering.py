@@ -98,7 +98,7 @@ class Run:
         device: Device | None = None,
         own_loss: LossFunction | None = None,
     ) -> None:
-        self.problem = problem
+        self.problem = problem = problem if settings is None else problem.in_training_units()
         self.settings = settings
         self.model = problem.bind(device)
         self._initial_weights = self.model.device.host(self.model.parameters.weights)

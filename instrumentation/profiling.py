@@ -125,7 +125,8 @@ def problem_with_loss(
     function = loss if callable(loss) else None
     if loss is not None and function is None:
         snapshot = snapshot.with_options({"loss": loss})
-    return Problem(snapshot, parts_of(snapshot, Data(graph, y, train, loss=function))), function
+    parts = parts_of(snapshot, Data(graph, y, train, loss=function))
+    return Problem(snapshot, parts, has_own_loss=function is not None), function
 
 
 def facts_of(problem: Problem, optimizer: str = "rprop") -> Facts:

@@ -43,6 +43,10 @@ class Kind(ABC):
     def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
         """The inputs and outputs of each network of F."""
 
+    @abstractmethod
+    def inputs(self, slots: int) -> dict[str, tuple[str, ...]]:
+        """What each network of F reads, in order: a "state", or the label of a "node" or of an "arc"."""
+
     def label_runs(self, widths: Widths) -> dict[str, tuple[int, int]] | None:
         """Where each network of F reads node labels: the inputs before them, and how many labels then follow in a row.
 
@@ -90,6 +94,9 @@ class Nonlinear(Kind):
     def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
         return {"transition": (widths.state + 2 * widths.node_labels + widths.arc_labels, widths.state)}
 
+    def inputs(self, slots: int) -> dict[str, tuple[str, ...]]:
+        return {"transition": ("state", "node", "node", "arc")}
+
     def label_runs(self, widths: Widths) -> dict[str, tuple[int, int]]:
         return {"transition": (widths.state, 2)}
 
@@ -105,6 +112,9 @@ class Linear(Kind):
         s = widths.state
         labels = widths.node_labels
         return {"transition": (2 * labels + widths.arc_labels, s * s), "forcing": (labels, s)}
+
+    def inputs(self, slots: int) -> dict[str, tuple[str, ...]]:
+        return {"transition": ("node", "node", "arc"), "forcing": ("node",)}
 
     def label_runs(self, widths: Widths) -> dict[str, tuple[int, int]]:
         return {"transition": (0, 2), "forcing": (0, 1)}
@@ -131,6 +141,9 @@ class Positional(Kind):
 
     def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
         return {"transition": (widths.node_labels + widths.slots * self._slot_size(widths), widths.state)}
+
+    def inputs(self, slots: int) -> dict[str, tuple[str, ...]]:
+        return {"transition": ("node", *("state", "node", "arc") * slots)}
 
     def slots(self, options: Options, largest_in_degree: int) -> int:
         return options.max_neighbours or max(largest_in_degree, 1)

@@ -53,6 +53,8 @@ class Parameters:
         self.reducer = reducer
         self.meter: Meter | None = None
         """If set, it sees every instruction that runs on these parameters."""
+        self.centres: dict[str, np.ndarray] = {}
+        """The mean input of each network whose inputs are far from zero, for the optimiser."""
         self.weights = device.array(architecture.flatten(weights))
         self.sums = device.zeros((len(self.weights) + TOTALS,), np.float64)
         """The latest collected gradient, followed by the totals of `kernels.layout`."""
@@ -61,7 +63,7 @@ class Parameters:
         self._each_sum = device.plan(len(self.sums))
         self._reserved = (1, 0)
         self._networks: dict[bool, Networks] = {}
-        self._loss_on_host = 0.0
+        self._from_host = np.zeros(TOTALS)
 
     def networks(self, sparse: bool) -> Networks:
         """The networks' layout for graphs with sparse labels, or for those with dense ones."""
@@ -97,9 +99,10 @@ class Parameters:
         unit = float(np.abs(self.device.release(self.weights)[architecture.last_layer(network)]).max())
         return min(unit, 1.0) if architecture.tanh_last(network) else unit
 
-    def add_loss(self, value: float) -> None:
-        """Add a loss that was computed outside the kernels to the next totals."""
-        self._loss_on_host += value
+    def add_loss(self, value: float, score: float = 0.0) -> None:
+        """Add a loss that was computed outside the kernels, and its score, to the next totals."""
+        self._from_host[LOSS] += value
+        self._from_host[SCORE] += score
 
     def add_to_gradient(self, more: np.ndarray) -> None:
         """Add a gradient that was collected earlier to the latest."""
@@ -112,8 +115,8 @@ class Parameters:
         """Add up the chunks' gradients into `sums`, and start the next gradient from zero."""
         self.device.collect(self._each_sum, self.work, self.sums)
         sums = self.device.host(self.sums)
-        sums[LOSS - TOTALS] += self._loss_on_host
-        self._loss_on_host = 0.0
+        sums[-TOTALS:] += self._from_host
+        self._from_host.fill(0)
         if self.reducer.size > 1:
             sums = self.reducer.sum(sums)
             self.device.upload(self.sums, sums)

@@ -38,6 +38,10 @@ def fit(
         local = local and comm.size > 1
         _, data, settings, monitoring = request
         problem = _agreed_problem(comm, request, local, owned)
+        with comm.sharing_errors():
+            has_no_units = checkpoint.began_without_units(monitoring)
+        with comm.sharing_errors():  # while the ranks still have all their data
+            problem.units = None if has_no_units else problem.units
         if learns_values(request, problem):
             _check_targets(comm, problem)
         hashes = _agreed_hashes(comm, request, problem, local)
@@ -50,6 +54,7 @@ def fit(
             counts = np.sum(comm.allgather(problem.class_counts()), 0)
             with comm.sharing_errors():
                 problem.weigh_classes(settings.class_weight, counts)
+        problem = problem.in_training_units()
         trainer = RankTrainer(comm, settings, _loaders(comm, request, problem), monitoring.accountant)
 
         saver = None
@@ -88,7 +93,7 @@ def _agreed_problem(comm: Communicator, request: Request, local: bool, owned: Ar
         if any(theirs != models[0] for theirs in models):
             raise InputError("all ranks must have the same options and weights, and all or none must validate")
         merged = [_merged(of_each_rank) for of_each_rank in zip(*summaries, strict=True)]
-        return Problem(model, parts, summaries=merged, reducer=comm)
+        return Problem(model, parts, summaries=merged, reducer=comm, has_own_loss=data.loss is not None)
 
 
 def _merged(summaries: tuple[Summary, ...]) -> Summary:

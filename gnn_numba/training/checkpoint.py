@@ -79,6 +79,12 @@ def as_it_ran(model: Snapshot, monitoring: Monitoring) -> Snapshot:
     return model.with_options(changes)
 
 
+def began_without_units(monitoring: Monitoring) -> bool:
+    """Whether the run to resume is older than version 4, and so trains on the numbers as they are."""
+    header = _header_to_resume(monitoring)
+    return header is not None and _began_in(header) < 4
+
+
 def choices_of_old_run(path: storage.PathLike) -> dict[str, Any]:
     """The options and settings in a checkpoint that an earlier release began, whose `train` chose by other rules."""
     header = _header(path)

@@ -34,29 +34,33 @@ def fit(request: Request, keep: Keep) -> pd.DataFrame:
     model, data, settings, monitoring = request
     with reserving_checkpoint(monitoring):
         model = with_encoding(checkpoint.as_it_ran(model, monitoring), data.graph)
-        problem = Problem(model, parts_of(model, data))
+        problem = Problem(model, parts_of(model, data), has_own_loss=data.loss is not None)
+        if checkpoint.began_without_units(monitoring):
+            problem.units = None
+        versions = () if monitoring.checkpoint is None else checkpoint.versions_in_use(monitoring)
+        hashes = {version: problem.fingerprint(version) for version in versions}
         if learns_values(request, problem):
             check_targets(problem, *target_range(problem))
         if settings.class_weight is not None:
             problem.weigh_classes(settings.class_weight, problem.class_counts())
 
+        problem = problem.in_training_units()
         pieces = pieces_of(problem, settings.batch_size)
         warn_of_a_single_piece(pieces)
         with nullcontext() if monitoring.accountant else second_compiler.on_a_cold_cache(problem.jobs()[0]):
             device = monitoring.accountant.device if monitoring.accountant else None
             loaders = make_loaders(problem, pieces, settings.batch_size, data.loss, device)
             trainer = Trainer(settings, loaders, monitoring.accountant)
-            run_epochs(problem, trainer, _saver_of(problem, trainer, request), monitoring, keep)
+            run_epochs(problem, trainer, _saver_of(hashes, trainer, request), monitoring, keep)
     trainer.report()
     return trainer.table()
 
 
-def _saver_of(problem: Problem, trainer: Trainer, request: Request) -> Checkpoint | None:
+def _saver_of(hashes: dict[int, str], trainer: Trainer, request: Request) -> Checkpoint | None:
     """The run's checkpoint, if it has one. Under `resume`, the trainer is restored from it."""
     monitoring = request.monitoring
     if monitoring.checkpoint is None:
         return None
-    hashes = {version: problem.fingerprint(version) for version in checkpoint.versions_in_use(monitoring)}
     saver = Checkpoint(monitoring.checkpoint, trainer, hashes, has_own_loss=request.data.loss is not None)
     if monitoring.resume:
         saver.restore()

@@ -15,6 +15,7 @@ from gnn_numba.engine.contraction import Contraction
 from gnn_numba.options import Options
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import Head
+from gnn_numba.training.units import Units
 
 Arrays = dict[str, np.ndarray]
 _SIZES = ("node_label_dim", "arc_label_dim", "outputs", "slots")
@@ -30,6 +31,7 @@ def to_plain(model: Snapshot) -> tuple[storage.Json, Arrays]:
         "head": None,
         "encoding": None,
         "contraction": model.contraction and model.contraction._asdict(),
+        "units": model.units and model.units.to_json(),
     }
     if model.architecture is not None:
         header["sizes"] = {name: getattr(model.architecture, name) for name in _SIZES}
@@ -72,6 +74,8 @@ def from_plain(header: storage.Json, arrays: Arrays) -> Snapshot:
         model = replace(model, encoding=Encoding.from_json(header["encoding"]))
     if header.get("contraction"):
         model = replace(model, contraction=Contraction(**header["contraction"]))
+    if header.get("units"):
+        model = replace(model, units=Units.from_json(header["units"]))
     return model.with_weights(weights) if weights else model
 
 

@@ -23,9 +23,19 @@ class Supervised:
         self._each_row = device.plan(len(targets.rows))
         arrays = map(device.array, (targets.rows, targets.y, targets.codes, targets.weights))
         self._targets = (*arrays, device.dtype.type(targets.criterion.off), scored)
+        self._standardised = None if targets.scale is None else targets
+        if self._standardised:  # the kernel's own totals are then in the wrong units, and go where nobody reads them
+            self._work = device.work(device.zeros((0,)), targets.y.shape[1] + 2, len(targets.rows))
 
     def differentiate(self, outputs: Array, slope: Array) -> None:
-        self.parameters.device.run(self._kernel, self._each_row, self.parameters.work, outputs, *self._targets, slope)
+        parameters, targets = self.parameters, self._standardised
+        work = parameters.work if targets is None else self._work
+        parameters.device.run(self._kernel, self._each_row, work, outputs, *self._targets, slope)
+        if targets is not None:
+            errors = (parameters.device.release(outputs)[targets.rows] - targets.y) * targets.scale
+            with np.errstate(over="ignore"):
+                squares = float(np.square(errors[~np.isnan(targets.y)]).sum())
+            parameters.add_loss(squares, score=squares)
 
 
 class Cotangent:

@@ -1,6 +1,8 @@
 """The optimisers' settings. Their arithmetic is in `kernels/update.py`."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 
@@ -63,9 +65,31 @@ class Optimizer:
         with np.errstate(over="ignore"):
             constants = tuple(map(device.dtype.type, (self.decay * share, *self._constants(number))))
         kernel = getattr(kernels, self.name)
-        device.run(
-            kernel, self._each_weight, parameters.work, parameters.weights, parameters.sums, self.state, constants
-        )
+        with self._about_the_centres() if parameters.centres else nullcontext():
+            arrays = parameters.weights, parameters.sums, self.state
+            device.run(kernel, self._each_weight, parameters.work, *arrays, constants)
+
+    @contextmanager
+    def _about_the_centres(self) -> Iterator[None]:
+        """Within the block, a first layer W l + b is held as W (l − centre) + b′, and so is its gradient."""
+        parameters, device = self.parameters, self.parameters.device
+        part = parameters.architecture.part
+
+        def move_biases(sign: int) -> None:
+            weights = device.host(parameters.weights)
+            for net, centre in parameters.centres.items():
+                part(weights, f"{net}.b0")[:] += sign * (part(weights, f"{net}.W0") @ centre)
+            device.upload(parameters.weights, weights)
+
+        gradient = device.host(parameters.sums)
+        for net, centre in parameters.centres.items():
+            part(gradient, f"{net}.W0")[:] -= np.outer(part(gradient, f"{net}.b0"), centre)
+        device.upload(parameters.sums, gradient)
+        move_biases(1)
+        try:
+            yield
+        finally:
+            move_biases(-1)
 
     def _constants(self, number: int) -> tuple[float, ...]:
         """What the optimiser's kernel takes after the weight decay."""

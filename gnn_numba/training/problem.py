@@ -1,6 +1,8 @@
 """Check a model against its data, and bind both to a device. Every input error is raised here, before a kernel runs."""
 
+import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,7 @@ from gnn_numba.training.objectives import Supervised
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.supervision import Supervision
 from gnn_numba.training.targets import ClassWeight, Head, Targets, class_weights, loss_for
+from gnn_numba.training.units import Scaling, Units
 
 
 def with_encoding(model: Snapshot, data: object) -> Snapshot:
@@ -181,8 +184,10 @@ class Problem:
         training: bool = True,
         summaries: list[Summary] | None = None,
         reducer: Reducer = NO_REDUCTION,
+        has_own_loss: bool = False,
     ) -> None:
-        """Without `training`, only FORWARD can run. The last two arguments are for a job with other data elsewhere."""
+        """Without `training`, only FORWARD can run. `summaries` and `reducer` are for a job with data elsewhere."""
+        self._has_own_loss = has_own_loss
         self.model = model
         self.options = model.options
         self.parts = parts
@@ -201,6 +206,7 @@ class Problem:
         for part in parts:
             check_graph(part.graph, self.architecture)
         self._class_weights = np.zeros(0)
+        self._training_units: Units | None = None
         self.targets = self._encode_targets()
 
     @classmethod
@@ -251,6 +257,8 @@ class Problem:
     def _encode_targets(self) -> list[Targets]:
         dtype = self.options.dtype
         encoded = [self.head.encode(part.supervision, dtype) for part in self.parts if part.supervision]
+        if self._training_units is not None and self._training_units.targets.changes_anything:
+            encoded = [each.in_units(self._training_units.targets) for each in encoded]
         per_graph = self.options.readout is not None
         return [replace(each, weights=self._class_weights.astype(dtype), per_graph=per_graph) for each in encoded]
 
@@ -270,8 +278,60 @@ class Problem:
         self.targets = self._encode_targets()
 
     def weights(self) -> Weights:
-        """The model's weights, or else the initial ones for this graph."""
-        return self.model.weights or initial_weights(self.architecture, self.summaries[0].degrees)
+        """The model's weights, or else the initial ones for this graph, in the units of the parts."""
+        given, units = self.model.weights, self._training_units
+        if given is not None:
+            return given if units is None else units.taken_out_of(given, self.architecture)
+        initial = initial_weights(self.architecture, self.summaries[0].degrees)
+        if self.units is None:
+            return initial
+        initial = self.units.centred(initial)
+        return self.units.folded_into(initial, self.architecture) if units is None else initial
+
+    @cached_property
+    def units(self) -> Units | None:
+        """The model's units or, for a new one, those of this data. None where that is about of unit size."""
+        if self.model.weights is not None:
+            return self.model.units
+        architecture, graph = self.architecture, self.parts[0].graph
+        units = Units(*map(Scaling.none, (architecture.node_label_dim, architecture.arc_label_dim, self.head.outputs)))
+        if self.model.encoding is None:  # which has done this, on the training rows alone
+            nodes = Scaling.of(graph.node_labels, architecture.node_label_dim, self.reducer)
+            arcs = Scaling.of(graph.arc_labels, architecture.arc_label_dim, self.reducer)
+            units = replace(units, nodes=nodes, arcs=arcs)
+        if self.has_targets and self._may_scale_targets and not self._has_own_loss:
+            assert self.parts[0].supervision is not None
+            y = self.head.as_outputs(self.parts[0].supervision)
+            may_shift = self.options.readout != "sum"  # which would multiply a shift by the number of nodes
+            units = replace(units, targets=Scaling.of(y, self.head.outputs, self.reducer, may_shift))
+        for name, scaling in units.scalings.items():
+            scaling.check(name, self.options.dtype)
+        if architecture.slots:
+            by_degree = self.reducer.sum(np.bincount(graph.in_degree, minlength=architecture.slots + 1).astype(float))
+            units = units.for_slots(architecture, shares_filled=1 - by_degree.cumsum()[:-1] / by_degree.sum())
+        return units if units.changes_anything else None
+
+    @property
+    def _may_scale_targets(self) -> bool:
+        """Whether the best outputs follow their targets into other units. A bounded output is in the user's own."""
+        return self.head.classes is None and self.head.loss == "squared" and self.options.output_activation == "linear"
+
+    def in_training_units(self) -> "Problem":
+        """The same problem in the model's `units`. Its `result` is in the user's again."""
+        units = self.units
+        if units is None or self._training_units is not None:
+            return self
+        shifts_a_sum = self.options.readout == "sum" and units.targets.shift.any()
+        if self._has_own_loss or shifts_a_sum or not self._may_scale_targets:
+            units = units.for_labels_only()
+        graphs = {id(part.graph): part.graph for part in self.parts}  # training and validation often have one graph
+        graphs = {key: units.applied_to(graph) for key, graph in graphs.items()}
+        problem = copy.copy(self)
+        problem._training_units = units
+        problem.replace_parts(
+            [replace(part, graph=graphs[id(part.graph)], cut_from=part.origin) for part in self.parts]
+        )
+        return problem
 
     def fingerprint(self, version: int) -> str:
         """A hash of the data, as a checkpoint of this format version has it."""
@@ -292,7 +352,9 @@ class Problem:
         """The weights on a device that has room for these jobs, and for `more_bytes`."""
         device = footprint.limit_chunks(device or open_device(self.options), jobs[0])
         footprint.check_fits(jobs, device, more_bytes)
-        return Parameters(self.architecture, self.weights(), device, self.reducer)
+        parameters = Parameters(self.architecture, self.weights(), device, self.reducer)
+        parameters.centres = self._training_units.centres if self._training_units else {}
+        return parameters
 
     def bind(self, device: Device | None = None, more_bytes: int = 0, dense: bool = False) -> BoundModel:
         """The model on the graph of a problem that has one part."""
@@ -308,4 +370,9 @@ class Problem:
         """The model with these weights. What its outputs mean changes only once it has been `trained` on them."""
         head = self.head if self.has_targets and (trained or self.model.head is None) else self.model.head
         contraction = None if trained else self.model.contraction
-        return replace(self.model, weights=weights, architecture=self.architecture, head=head, contraction=contraction)
+        if self.model.weights is not None and not trained:
+            weights = self.model.weights  # as they were, without the rounding of a change of units
+        elif self._training_units is not None:
+            weights = self._training_units.folded_into(weights, self.architecture)
+        model = replace(self.model, weights=weights, architecture=self.architecture, head=head)
+        return replace(model, contraction=contraction, units=self.units)

@@ -14,6 +14,7 @@ from gnn_numba.errors import InputError
 from gnn_numba.options import Options
 from gnn_numba.spelling import option
 from gnn_numba.training.targets import Head, loss_for
+from gnn_numba.training.units import Units
 
 _AFFECT_THE_RATE = ("aggregation", "state_activation", "mu", "solver")
 
@@ -46,6 +47,8 @@ class Snapshot:
     encoding: Encoding | None = None
     contraction: Contraction | None = None
     """What the last training measured, as long as F is the one that it left."""
+    units: Units | None = None
+    """Those in which it is trained, if its first data was far from unit size."""
 
     def __post_init__(self) -> None:
         options = self.options

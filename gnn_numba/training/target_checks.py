@@ -1,4 +1,4 @@
-"""Warnings about regression targets that training cannot reach."""
+"""Warnings about regression targets that training cannot reach, as with weights that the user has set."""
 
 import sys
 
@@ -27,13 +27,15 @@ def check_targets(problem: Problem, lowest: np.ndarray, highest: np.ndarray) -> 
     architecture = problem.architecture
     activation = problem.options.output_activation
     least, most = RANGES[activation]
-    last_layer = architecture.flatten(problem.weights())[architecture.last_layer("output")]
+    weights = problem.units.taken_out_of(problem.weights(), architecture) if problem.units else problem.weights()
+    last_layer = architecture.flatten(weights)[architecture.last_layer("output")]
     for k, (low, high) in enumerate(zip(lowest.tolist(), highest.tolist(), strict=True)):
         name = "the targets in y" if len(lowest) == 1 else f"the targets in column {k} of y"
         if low > high:
             warn(f"{name} are unknown in every training row, so that output is not learned", DataWarning)
         elif activation == "linear":
-            _check_scale(name, low, high, float(np.abs(last_layer).max()))
+            shift, scale = (0, 1) if problem.units is None else (each[k] for each in problem.units.targets)
+            _check_scale(name, (low - shift) / scale, (high - shift) / scale, float(np.abs(last_layer).max()))
         elif low < least - 1e-6 or high > most + 1e-6:
             warn(
                 f"{name} run from {low:.3g} to {high:.3g}, but {option('output_activation', activation)} gives only "

@@ -12,6 +12,7 @@ from gnn_numba.options import Options
 from gnn_numba.spelling import option
 from gnn_numba.training.losses import Criterion, criterion_named
 from gnn_numba.training.supervision import Supervision
+from gnn_numba.training.units import Scaling
 
 ClassWeight = str | Mapping[Hashable, float] | None
 RANGES = {"linear": (-np.inf, np.inf), "sigmoid": (0.0, 1.0), "tanh": (-1.0, 1.0)}
@@ -59,6 +60,8 @@ class Targets:
     """A factor for each class, or empty."""
     per_graph: bool = False
     """Whether the rows are graphs, and not nodes."""
+    scale: np.ndarray | None = None
+    """What one unit of each column of y is in the user's, where those differ."""
 
     @property
     def cells(self) -> int:
@@ -69,6 +72,10 @@ class Targets:
         """The targets `which`, with their rows renumbered for a graph that has only the rows `among`, in order."""
         y, codes = (array[which] if len(array) else array for array in (self.y, self.codes))
         return replace(self, rows=np.searchsorted(among, self.rows[which]).astype(np.int32), y=y, codes=codes)
+
+    def in_units(self, scaling: Scaling) -> "Targets":
+        """These values, standardised."""
+        return replace(self, y=scaling.applied_to(self.y), scale=scaling.scale)
 
     def as_matrix(self) -> np.ndarray:
         """A target for each row and output."""

@@ -122,9 +122,10 @@ def test_very_many_classes_are_refused_before_any_large_array(monkeypatch):
 
 @pytest.mark.parametrize("size", [1e40, 1e-50])
 def test_targets_of_extreme_size(size, tmp_path, cli):
-    for dtype in ("float32", "float64"):
-        with pytest.raises(InputError, match=r"\by\b"):
-            GNN(dtype=dtype).fit(GRAPH, size * VALUES)
+    with pytest.raises(InputError, match=r"\by\b"):
+        GNN().fit(GRAPH, size * VALUES)
+    losses = GNN(dtype="float64").fit(GRAPH, size * VALUES, epochs=100)["loss"]
+    assert losses.iloc[-1] < 0.5 * losses[0]
     nodes = NODES.drop(columns="y").assign(mass=size * NODES["weight"])
     folder = write_files(tmp_path, edges=EDGES.to_csv(index=False), nodes=nodes.to_csv(index=False))
     words = ["train", folder, "--target", "mass", "--task", "regression", "--epochs", 100, "--json"]
@@ -134,9 +135,11 @@ def test_targets_of_extreme_size(size, tmp_path, cli):
 
 
 @pytest.mark.parametrize("y", [1e8 * VALUES, 1e-5 * VALUES, 1e-2 * VALUES + 1e3, np.c_[VALUES, 1e-9 * VALUES]])
-def test_targets_that_are_hard_to_reach_warn(y):
+def test_targets_that_are_hard_to_reach_from_given_weights_warn(y):
+    model = GNN()
+    model.fit(GRAPH, np.zeros_like(y), epochs=0)
     with pytest.warns(DataWarning, match="Standardise y"):
-        GNN().fit(GRAPH, y, epochs=1)
+        model.fit(GRAPH, y, epochs=1)
 
 
 @pytest.mark.parametrize("source", ["frame", "networkx", "scipy", "graphml", "folder"])

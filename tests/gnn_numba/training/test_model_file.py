@@ -38,7 +38,7 @@ def test_a_loaded_model_predicts_and_trains_identically(kind, schedule, readout,
 
 def test_damaged_files(saved):
     whole = saved.read_bytes()
-    for content in (b"", whole[:100], whole[:-30], whole[:2000] + b"\xff" * 9 + whole[2009:], pickle.dumps({})):
+    for content in (b"", whole[:100], whole[:-30], whole[:500] + b"\xff" * 9 + whole[509:], pickle.dumps({})):
         saved.write_bytes(content)
         with pytest.raises(InputError, match="truncated, damaged or not a gnn-numba model"):
             gnn_numba.load(saved)
