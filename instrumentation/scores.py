@@ -79,7 +79,7 @@ class Scoring:
         if self.is_trained:
             return point
         varied = {name: getattr(point.model.options, name) for name in point.values}
-        options, settings = recipes.applied(recipes.suited(self._experiment.shape, self.given | varied))
+        options, settings = recipes.applied(self._experiment.choices(self.given | varied))
         options = replace(self._experiment.completed(options), seed=options.seed + point.repeat)
         return replace(point, model=Snapshot(options), settings=settings)
 

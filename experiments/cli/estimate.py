@@ -3,11 +3,15 @@
 from argparse import Namespace
 from dataclasses import asdict
 
-from gnn_numba import GNN, Graph, InputError
+from gnn_numba import GNN, Dataset, Graph, InputError
 from gnn_numba._memory import available_bytes, readable
 from gnn_numba.instrumentation import estimate
+from gnn_numba.options import NAMES
+from gnn_numba.training.evaluation import Experiment
+from gnn_numba.training.recipes import Choices
 
 from . import common
+from .flags import as_flags
 
 
 def _check_sizes(args: Namespace, sizes: dict[str, int | None]) -> None:
@@ -27,13 +31,26 @@ def _family(args: Namespace, model: GNN) -> str | Graph | None:
     return graph
 
 
+def _choices_of_train(args: Namespace, dataset: Dataset) -> Choices:
+    """The settings of `train` under the same flags. There are none for data that it could not train on."""
+    try:
+        return Experiment.usual(dataset, common.options_of(args)).choices(common.typed_choices(args))
+    except InputError:
+        return {}
+
+
 def run(args: Namespace) -> None:
     sizes = common.values_of(args, ("nodes", "arcs", "node_label_dim", "arc_label_dim"))
     _check_sizes(args, sizes)
     model = common.saved_model(args) if args.model else None
     graph = y = known = None
+    facts = {}
     if args.data:
         model, dataset, graph = common.model_and_data(args, model)
+        if not args.model and (choices := _choices_of_train(args, dataset)):
+            model = model.with_options(**{name: value for name, value in choices.items() if name in NAMES})
+            facts["flags"] = as_flags(choices)
+            dataset.notes.append(f"the model is the one that train would choose: {facts['flags']}")
         if args.outputs is None:
             y, known = common.targets_for(model, dataset)
         common.show_notes(args, dataset)
@@ -42,4 +59,4 @@ def run(args: Namespace) -> None:
     settings = common.values_of(args, ("itf", "itb", "recalibrate", "inference", "ranks"))
     result = estimate(model, graph, y=y, train=known, family=_family(args, model), **sizes, **settings)
     room = f"Python takes about 250 MB more, and {readable(available_bytes())} is free. Validation is not included."
-    common.emit(args, asdict(result), "\n".join([*common.body_of(result), room]))
+    common.emit(args, asdict(result) | facts, "\n".join([*common.body_of(result), room]))

@@ -6,8 +6,8 @@ import numpy as np
 
 from gnn_numba import Dataset, InputError
 from gnn_numba.data.dataset import PARTS
-from gnn_numba.data.splits import Splitter
-from gnn_numba.training import recipes
+from gnn_numba.options import Options
+from gnn_numba.training.evaluation import Experiment
 
 from .common import dataset_of, emit
 from .flags import as_flags
@@ -38,21 +38,15 @@ def _describe_split(split: np.ndarray | None) -> str:
     return ", ".join(f"{name} {(split == k).sum():,}" for k, name in enumerate(PARTS))
 
 
-def _describe_training(dataset: Dataset, node_label_dim: int) -> dict[str, str]:
+def _describe_training(dataset: Dataset) -> dict[str, str]:
     """What a plain `train` would do, and why."""
-    if not dataset.target_columns:
-        return {}
-    y, known = dataset.targets()
-    if not known.any():
+    if not (dataset.target_columns and dataset.targets()[1].any()):
         return {}
     try:
-        split = Splitter(dataset, y, known, 0).single()
+        experiment = Experiment.usual(dataset, Options())
     except InputError as error:
         return {"training": f"not possible: {error}"}
-    rows = int(split.train.sum())
-    has_classes = y.dtype.kind != "f"
-    shape = recipes.Shape(node_label_dim, rows, dataset.per_graph, has_classes, rows)
-    return {"training": shape.rule(), "flags": as_flags(recipes.suited(shape, {}))}
+    return {"training": experiment.shape.rule(), "flags": as_flags(experiment.choices({}))}
 
 
 def _list_lines(title: str, items: list[str]) -> list[str]:
@@ -71,7 +65,7 @@ def run(args: Namespace) -> None:
     encoding.check(dataset)
     counts = dataset.counts() | {"node_label_dim": encoding.node_label_dim, "arc_label_dim": encoding.arc_label_dim}
     details = {"targets": describe_targets(dataset), "split": split}
-    details |= _describe_training(dataset, encoding.node_label_dim)
+    details |= _describe_training(dataset)
     lists = {"labels": [str(feature) for feature in encoding.features], "notes": list(dataset.notes)}
 
     lines = [f"{name:<16}{value:,}" for name, value in counts.items()]

@@ -1,16 +1,17 @@
 """Train on one split of a dataset without letting held-out rows leak in, and score the result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gnn_numba.data.dataset import Dataset
-from gnn_numba.data.splits import Split
+from gnn_numba.data.splits import Split, Splitter
 from gnn_numba.engine.kinds import KINDS
-from gnn_numba.errors import InputError
+from gnn_numba.errors import ConvergenceError, ConvergenceWarning, InputError, warn
 from gnn_numba.graph import Graph
 from gnn_numba.options import Options
 from gnn_numba.spelling import option
@@ -19,10 +20,11 @@ from gnn_numba.training.arguments import Data, Monitoring, Request, Settings
 from gnn_numba.training.distances import with_hops
 from gnn_numba.training.metrics import Scores, known_mean, root_mean_square
 from gnn_numba.training.objectives import loss_of
-from gnn_numba.training.recipes import Shape
+from gnn_numba.training.recipes import Choices, Shape, suited
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.supervision import Supervision
 from gnn_numba.training.targets import Head
+from gnn_numba.training.units import Scaling, Units
 
 _MARGIN = 1e6  # between a target's size and the ends of the precision's range, for the weights that it scales
 
@@ -105,10 +107,23 @@ class Experiment:
         if not self.per_graph:
             seen_nodes &= ~(split.validation | split.test)
         self.encoding = dataset.fit_encoding(seen_nodes, indicators)
-        self.graph = dataset.graph(self.encoding)
         self._units: tuple[np.ndarray, np.ndarray] | None = None
         is_regression = y.dtype.kind == "f" and options.task != "classification"
         self._y_to_learn = self._standardised_y() if is_regression else y
+
+    @classmethod
+    def usual(cls, dataset: Dataset, options: Options) -> "Experiment":
+        """That of a plain `train`: on the data's own split, or else on one from the seed."""
+        y, known = dataset.targets(options.task)
+        return cls(dataset, y, Splitter(dataset, y, known, options.seed).single(), options)
+
+    @cached_property
+    def graph(self) -> Graph:
+        return self._dataset.graph(self.encoding)
+
+    def choices(self, given: Mapping[str, Any]) -> Choices:
+        """The options and settings that suit the training data, under those that the user has `given`."""
+        return suited(self.shape, given)
 
     def _standardised_y(self) -> np.ndarray:
         """Regression targets in the units in which they are learned. The shift and the scale go to `_units`."""
@@ -127,9 +142,10 @@ class Experiment:
         rows = int(self.split.train.sum())
         pieces = rows if self.per_graph else len(np.unique(self._piece[self.split.train]))
         nodes = self._nodes_around(self.split.train)
-        arcs = int(self.graph.in_degree[nodes].sum())
-        shape = Shape(self.graph.node_label_dim, rows, self.per_graph, self.y.dtype.kind != "f", pieces, arcs)
-        return with_hops(shape, self.graph, nodes)
+        structure = self._dataset.structure
+        arcs = int(structure.in_degree[nodes].sum())
+        shape = Shape(self.encoding.node_label_dim, rows, self.per_graph, self.y.dtype.kind != "f", pieces, arcs)
+        return with_hops(shape, structure, nodes)
 
     def _nodes_around(self, rows: np.ndarray) -> np.ndarray:
         """A mask of the nodes whose piece holds one of these rows."""
@@ -176,9 +192,33 @@ class Experiment:
         new_model = Snapshot(options, encoding=replace(self.encoding, logged_targets=[]))
         history = fit(Request(new_model, data, settings, monitoring), trained.append)
         model = self._in_users_units(trained[-1])
-        head, outputs = prediction.outputs(model, graph)  # one cold start on the whole graph, exactly as in `predict`
+        head, outputs = self._outputs(model, graph)
         losses = self._validation_losses(head, outputs, balanced=settings.class_weight is not None)
         return Outcome(model, history, self._score(head, outputs), losses)
+
+    def _outputs(self, model: Snapshot, graph: Graph) -> tuple[Head, np.ndarray]:
+        """One cold start on the whole graph, exactly as in `predict`.
+
+        A piece without a fixed point has no prediction. So that the training is not lost, it is scored as a guess that
+        knows nothing of it: the mean output of the training rows.
+        """
+        nodes = np.ones(graph.num_nodes, bool)
+        while True:
+            try:
+                head, found = prediction.outputs(model, graph if nodes.all() else graph.subgraph(nodes))
+                break
+            except ConvergenceError as error:
+                unsettled = np.flatnonzero(nodes)[list(error.nodes)]
+                nodes &= ~np.isin(self._piece, self._piece[unsettled])
+                if not (len(unsettled) and (nodes & self._nodes_around(self.split.train)).any()):
+                    raise
+                warn(f"{error}. `predict` refuses such data, and the scores count it as guessed", ConvergenceWarning)
+        if nodes.all():
+            return head, found
+        rows = np.bincount(self._piece, nodes) > 0 if self.per_graph else nodes
+        outputs = np.tile(found[self.split.train[rows]].mean(0), (len(rows), 1))
+        outputs[rows] = found
+        return head, outputs
 
     def _validation_losses(self, head: Head, outputs: np.ndarray, balanced: bool) -> np.ndarray:
         rows = self.split.validation
@@ -192,12 +232,11 @@ class Experiment:
 
     def _in_users_units(self, model: Snapshot) -> Snapshot:
         """The model with the targets' standardisation folded into its last layer, and with their logarithms noted."""
-        if self._units is not None:
-            shift, scale = self._units
-            weights = model.required_weights()
-            last = len(model.options.output_hidden)
-            W, b = f"output.W{last}", f"output.b{last}"
-            model = model.with_weights({W: weights[W] * np.reshape(scale, (-1, 1)), b: weights[b] * scale + shift})
+        if self._units is not None and model.architecture is not None:
+            sizes = model.architecture
+            targets = Scaling(*np.reshape(self._units, (2, -1)))
+            units = Units(Scaling.none(sizes.node_label_dim), Scaling.none(sizes.arc_label_dim), targets)
+            model = replace(model, weights=units.folded_into(model.required_weights(), sizes), units=units)
         assert model.head is not None
         head = replace(model.head, logged=tuple(self.encoding.logged_targets))
         return replace(model, head=head, encoding=self.encoding)

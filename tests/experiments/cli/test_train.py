@@ -115,3 +115,15 @@ def test_all_splits_gives_the_mean_of_each_split_alone(tmp_path, cli):
 @pytest.mark.slow
 def test_plain_training_on_public_data(name, least, cli):
     assert result(cli, "train", DATA / f"{name}.npz")["test_accuracy"] >= least
+
+
+@pytest.mark.slow
+def test_info_and_estimate_give_the_settings_of_train(tmp_path, cli):
+    rng, nodes = np.random.default_rng(0), np.arange(12_000)
+    arcs = np.array([np.repeat(nodes, 5), np.repeat(nodes // 20 * 20, 5) + rng.integers(20, size=60_000)])
+    np.savez(tmp_path / "g.npz", edge_index=arcs, x=rng.normal(size=(12_000, 2)), batch=nodes // 20, y=nodes[:600] % 2)
+    info, estimate = (result(cli, command, tmp_path / "g.npz") for command in ("info", "estimate"))
+    trained = result(cli, "train", tmp_path / "g.npz", "--epochs", 1)["flags"].replace("--epochs 1", "--epochs 3000")
+    assert info["flags"] == estimate["flags"] == trained and "--output-hidden 32" in trained
+    narrow = result(cli, "estimate", tmp_path / "g.npz", "--output-hidden", 16)
+    assert narrow["flops_per_epoch"] < estimate["flops_per_epoch"]

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gnn_numba import read
+from gnn_numba import ConvergenceError, ConvergenceWarning, read
 from gnn_numba.data.splits import Splitter
 from gnn_numba.model import model_of
 from gnn_numba.options import Options
@@ -54,3 +54,19 @@ def test_regression_predicts_in_the_users_units(readout):
         outcome.scores["test_rmse"] == pytest.approx(np.sqrt((errors**2).mean()))
         and outcome.scores["test_rmse"] < 0.5 * y.std()
     )
+
+
+def test_a_held_out_graph_without_a_fixed_point_does_not_lose_the_training():
+    clique = np.argwhere(~np.eye(30, dtype=bool)) + 40
+    pairs = np.c_[np.arange(40), np.arange(40) ^ 1]
+    edges = pd.DataFrame(np.r_[pairs, clique], columns=["source", "target"])
+    split = ["train"] * 30 + ["test"] * 40
+    dataset = read(
+        edges, nodes=pd.DataFrame({"id": range(70), "f": np.sin(range(70)), "y": np.cos(range(70)), "split": split})
+    )
+    experiment = Experiment.usual(dataset, Options(hidden=()))
+    with pytest.warns(ConvergenceWarning, match="grow without end.*count it as guessed"):
+        outcome = experiment.train(Settings(20), Monitoring())
+    assert outcome.scores["test_rmse"] < 1.5
+    with pytest.raises(ConvergenceError):
+        model_of(outcome.model).predict(dataset)
