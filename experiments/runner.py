@@ -157,7 +157,7 @@ class Runner:
         self.run = run
         self.out = out
         self.comm = comm
-        self.store = StepStore(out, f"{run.mode}-{run.backend}", Path(__file__).parent)
+        self.store = StepStore(out, f"environment-{run.mode}-{run.backend}", "gnn_numba.experiments")
         self._pool: ProcessPoolExecutor | None = None
 
     def close(self) -> None:

@@ -28,8 +28,7 @@ def _load(spec: ModuleSpec) -> None:
 
 def load_sibling(name: str) -> None:
     """Import `gnn_numba.FOLDER` from the folder beside this package."""
-    folder = Path(__file__).parents[1] / name.removeprefix("gnn_numba.")
-    spec = importlib.util.spec_from_file_location(name, folder / "__init__.py")
+    spec = PathFinder.find_spec(name, [str(Path(__file__).parents[1])])
     assert spec is not None
     _load(spec)
 

@@ -20,6 +20,7 @@ from gnn_numba.training.snapshot import Snapshot
 
 with missing_extra("gnn_numba.torch", "torch"):
     import torch
+    from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 __all__ = ["FixedPointGNN"]
 _USUAL_DEGREES = Degrees(8, 8.0)
@@ -35,6 +36,15 @@ Slopes = Callable[[torch.Tensor], Mapping[str, np.ndarray]]
 """From the gradient at a result to those at the inputs, by name."""
 
 
+def _refuse_tracing() -> None:
+    """A tracer cannot see into the kernels, and would record their results as constants."""
+    if torch.jit.is_tracing() or get_proxy_mode() is not None:
+        raise RuntimeError(
+            "FixedPointGNN cannot be traced or exported, as its outputs would no longer follow its inputs. Call it "
+            "eagerly or under torch.compile, and save it with torch.save"
+        )
+
+
 class _FromKernels(torch.autograd.Function):
     """A result that the kernels have computed from `inputs`, and can differentiate once."""
 
@@ -46,6 +56,7 @@ class _FromKernels(torch.autograd.Function):
     @staticmethod
     @torch.compiler.disable
     def backward(context: Any, cotangent: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        _refuse_tracing()
         if context.solve is None:
             raise RuntimeError(
                 "Trying to backward through FixedPointGNN a second time, but its buffers have been freed. Pass "
@@ -166,6 +177,7 @@ class FixedPointGNN(torch.nn.Module):
         Returns:
             The outputs, of shape (N, out_channels) or, under a `readout`, (graphs, out_channels).
         """
+        _refuse_tracing()
         model = self._snapshot()
         x = torch.as_tensor(x)
         if x.layout != torch.strided:
@@ -184,6 +196,7 @@ class FixedPointGNN(torch.nn.Module):
     @torch.compiler.disable
     def penalty(self) -> torch.Tensor:
         """β·p at the states of the latest call, to add to the loss. As in the paper, its gradient holds them fixed."""
+        _refuse_tracing()
         if self._latest is None:
             raise InputError("penalty() belongs to a graph: call the layer first")
         value, slopes = self._latest.penalty()

@@ -18,6 +18,7 @@ from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.kernels import jit
 from gnn_numba.kernels.cpu.steps import WIDEST
 from gnn_numba.kernels.cpu.threads import start_threads
+from gnn_numba.kernels.sources import digest_of_packages, text_digest
 from gnn_numba.options import Options
 from gnn_numba.training.arguments import Settings
 from gnn_numba.training.problem import Problem
@@ -91,9 +92,9 @@ def _cache_path(options: Options) -> Path:
     """The file of the fit for these options, this code and this machine."""
     import llvmlite.binding as llvm
 
-    code = (jit.SOURCES, jit.digest(*sorted(Path(__file__).parent.rglob("*.py"))))
+    code = (jit.SOURCES, digest_of_packages("gnn_numba.instrumentation"))
     machine = (platform.node(), llvm.get_host_cpu_name(), start_threads(), numba.__version__)
-    key = jit.text_digest(repr((options, code, machine)))
+    key = text_digest(repr((options, code, machine)))
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(cache, "gnn-numba", f"calibration-{key}.json")
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-import gnn_numba
 from gnn_numba.data import storage
-from gnn_numba.kernels import jit
+from gnn_numba.errors import InputError
+from gnn_numba.kernels.sources import digest_of_packages, text_digest
 
 Rows = list[dict[str, Any]]
 """The rows of a table, each from column names to values."""
@@ -22,6 +22,21 @@ def write_csv(path: Path, frame: pd.DataFrame, digits: int | None = 6) -> None:
         file.write(text.encode())
 
 
+def check_report_folder(folder: Path, table: str, column: str, *other_tables: str) -> None:
+    """Refuse a folder in which a report would replace anything but an earlier one of its kind.
+
+    A folder holds such a report if it has `table`.csv with this `column`, or the steps of an interrupted run.
+    """
+    storage.check_writable(folder / "report.html")
+    header = storage.first_line(folder / f"{table}.csv")
+    if column in header.split(",") or any((folder / ".steps").glob(f"{table}-*")):
+        return
+    names = ["report.md", "report.html", *(f"{name}.csv" for name in (table, *other_tables))]
+    in_the_way = [*(folder / name for name in names), *folder.glob("figures/*"), *folder.glob("tables/*")]
+    if taken := [path for path in in_the_way if path.exists()]:
+        raise InputError(f"{taken[0]} is not from an earlier run of this kind: choose another folder")
+
+
 def to_json(rows: Rows) -> str:
     """The rows as JSON, with NumPy's scalars as plain numbers."""
     return json.dumps(rows, default=lambda value: value.item())
@@ -30,19 +45,17 @@ def to_json(rows: Rows) -> str:
 class StepStore:
     """The rows of finished steps, as JSON files under `out/.steps`.
 
-    Their path holds a hash of the source of this package, and of the folders in `more_code`. So no step is used again
+    Their path holds a hash of the source of this package, and of the packages in `more_code`. So no step is used again
     after the code that measured it has changed.
     """
 
-    def __init__(self, out: Path, label: str, *more_code: Path) -> None:
-        sources = []
-        for package in (Path(gnn_numba.__file__).parent, Path(__file__).parent, *more_code):
-            sources += sorted(package.rglob("*.py"))
-        self.folder = out / ".steps" / f"{label}-{jit.digest(*sources)}"
+    def __init__(self, out: Path, label: str, *more_code: str) -> None:
+        code = digest_of_packages("gnn_numba", "gnn_numba.instrumentation", *more_code)
+        self.folder = out / ".steps" / f"{label}-{code}"
 
     def path(self, name: str, key: object) -> Path:
         """The file of a step. The `repr` of `key` must hold all that the step's result depends on."""
-        return self.folder / f"{name}-{jit.text_digest(repr(key))}.json"
+        return self.folder / f"{name}-{text_digest(repr(key))}.json"
 
     def load(self, name: str, key: object) -> Rows | None:
         """The rows of a step, or None if its file is missing or damaged."""

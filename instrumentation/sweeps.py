@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
 from gnn_numba import GNN, ConvergenceWarning, Dataset, Graph, InputError
 from gnn_numba._arrays import as_array, row_numbers
 from gnn_numba._display import Shown
 from gnn_numba.data import storage
 from gnn_numba.errors import whole
+from gnn_numba.kernels.progress import Bar
 from gnn_numba.model import snapshot_of
 from gnn_numba.training.problem import Problem, graph_for
 from gnn_numba.training.snapshot import Snapshot
@@ -24,7 +24,7 @@ from . import fits, points
 from .counter.cache import Cache, checked_cache
 from .points import Method, OwnData, Point, Shape
 from .scores import Scoring
-from .steps import Rows, StepStore, write_csv
+from .steps import Rows, StepStore, check_report_folder, write_csv
 
 FIXED_STEPS = 10
 """The steps of each loop in a sweep that is given no model."""
@@ -110,7 +110,7 @@ class _Measuring:
         on_terminal = sys.stderr.isatty()
         show_bar = on_terminal and progress is not False
         all_rows: Rows = []
-        with tqdm(total=len(plan), initial=kept, unit=unit, leave=False, disable=not show_bar) as bar:
+        with Bar(total=len(plan), initial=kept, unit=unit, leave=False, disable=not show_bar) as bar:
             for k, point in enumerate(plan):
                 rows = stored[k]
                 if rows is None:
@@ -227,7 +227,7 @@ def sweep(
     from .pages.sweep import write_sweep_page
 
     folder = Path(out)
-    storage.check_writable(folder / "sweep.csv")
+    check_report_folder(folder, "sweep", "instruction", "exponents", "scores")
     folder.mkdir(parents=True, exist_ok=True)
     with storage.reserved(folder):
         result = _Measuring(StepStore(folder, "sweep"), fresh, progress).result(plan, scoring)

@@ -21,8 +21,8 @@ jobs:
     env:
       PYTHONUTF8: "1"
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
       # The two commands of `make test`, as Windows has no make.
@@ -38,8 +38,8 @@ jobs:
       matrix:
         command: [bash .ci/run, make test-oldest-numba, make docs]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: ${{ matrix.command }}

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import os
 import re
 import sys
 import warnings
@@ -26,8 +27,6 @@ from gnn_numba.training.snapshot import Snapshot
 
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d*)?([eE][+-]?\d+)?$)[=+\-@\t\r\n]")
 """The start of a cell that a spreadsheet would run. A signed number is safe."""
-_DATA_FILE = re.compile(r"(?i)(edges|nodes|graphs)\.|.*_.*\.txt")
-"""The names of the files that are read from a CSV or TU folder."""
 
 
 def values_of(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -143,15 +142,18 @@ def formatted(values: Iterable[float], spec: str) -> list[str]:
     return [format(value, spec) if np.isfinite(value) else "-" for value in values]
 
 
-def check_writable(path: Path, *inputs: Path) -> None:
-    """Refuse an output file that cannot be written, or that is one of the inputs."""
-    storage.check_writable(path)
-    for given in inputs:
-        tables = [given]
-        if given.is_dir():
-            tables = [file for file in given.iterdir() if _DATA_FILE.match(file.name)]
-        if path.exists() and any(file.exists() and path.samefile(file) for file in tables):
-            raise InputError(f"writing {path} would overwrite an input: choose another --out")
+def check_is_no_input(path: Path, dataset: Dataset) -> None:
+    """Refuse an output file from which the data was read."""
+    files = (table.source.name for table in dataset.tables.values())
+    if path.exists() and any(os.path.exists(file) and path.samefile(file) for file in files):
+        raise InputError(f"writing {path} would overwrite an input: choose another --out")
+
+
+def check_output(path: Path, dataset: Dataset, kind: str, start: str) -> None:
+    """Refuse an output file that is an input, or of another `kind`. One of this kind matches the pattern `start`."""
+    check_is_no_input(path, dataset)
+    if storage.holds_something(path) and not re.match(start, storage.first_line(path)):
+        raise storage.refusal_to_replace(path, kind)
 
 
 def spreadsheet_text(frame: pd.DataFrame) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 from gnn_numba.instrumentation.fits import MEASURES
-from gnn_numba.instrumentation.steps import write_csv
+from gnn_numba.instrumentation.steps import check_report_folder, write_csv
 
 from gnn_numba import InputError
 from gnn_numba.instrumentation import compare
@@ -60,7 +60,7 @@ def run(args: Namespace) -> None:
     if args.out:
         if args.out.resolve() in (args.a.resolve(), args.b.resolve()):
             raise InputError(f"writing to {args.out} would overwrite its own report: choose another --out")
-        common.check_writable(args.out / "report.html")
+        check_report_folder(args.out, "comparison", "flops_ratio")
         _write_page(args.out, table, summary)
         common.note(args, f"wrote {args.out / 'report.html'}")
     result = {"summary": summary, "rows": table.to_dict("records")}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 from gnn_numba.instrumentation.pages.page import Page, csv_link, literal
-from gnn_numba.instrumentation.steps import write_csv
+from gnn_numba.instrumentation.steps import check_report_folder, write_csv
 
 from gnn_numba.engine.parameters import open_device
 from gnn_numba.options import Options
@@ -14,7 +14,7 @@ from gnn_numba.options import Options
 from .. import gpu, peers
 from ..report import costs
 from ..runner import Run, Runner, machine
-from .common import check_writable, note
+from .common import note
 
 
 def _add_speed(page: Page, out: Path) -> None:
@@ -35,7 +35,7 @@ def _add_speed(page: Page, out: Path) -> None:
 
 
 def run(args: Namespace) -> None:
-    check_writable(args.out / "report.md")
+    check_report_folder(args.out, "agreement", "result", "epochs", "peers", "environment")
     open_device(Options(backend="cuda"))
     from gnn_numba.kernels.cuda.blocks import SIMULATED
     from gnn_numba.kernels.cuda.device import description

@@ -10,7 +10,7 @@ from gnn_numba.data import storage
 from gnn_numba.model import snapshot_of
 from gnn_numba.training import prediction
 
-from .common import check_writable, emit, id_frame, model_and_data, note, saved_model, show_notes, spreadsheet_text
+from .common import check_output, emit, id_frame, model_and_data, note, saved_model, show_notes, spreadsheet_text
 
 
 def _predictions(model: GNN, graph: Graph) -> pd.DataFrame:
@@ -30,8 +30,10 @@ def _predictions(model: GNN, graph: Graph) -> pd.DataFrame:
 def run(args: Namespace) -> None:
     model = saved_model(args, "backend")
     if args.out:
-        check_writable(args.out, args.data, args.model)
+        storage.check_writable(args.out)
     model, dataset, graph = model_and_data(args, model)
+    if args.out:
+        check_output(args.out, dataset, "a table of predictions", r'"?(id|graph)"?,"?prediction')
     show_notes(args, dataset)
     predictions = _predictions(model, graph)
     table = id_frame(dataset, per_graph=model.options.readout is not None).join(predictions)

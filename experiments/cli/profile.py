@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 import pandas as pd
+from gnn_numba.instrumentation.steps import check_report_folder
 from gnn_numba.instrumentation.workloads import made_up_targets
 
 from gnn_numba import Graph
@@ -58,7 +59,7 @@ def _summary(options: Options, graph: Graph, table: pd.DataFrame, inference: boo
 
 def run(args: Namespace) -> None:
     if args.out:
-        common.check_writable(args.out / "report.html")
+        check_report_folder(args.out, "profile", "predicted_flops")
     saved = common.saved_model(args) if args.model else None
     model, dataset, graph = common.model_and_data(args, saved)
     options = model.options

@@ -3,6 +3,8 @@
 from argparse import Namespace
 from contextlib import ExitStack, closing
 
+from gnn_numba.instrumentation.steps import check_report_folder
+
 from gnn_numba import InputError
 from gnn_numba.data import storage
 from gnn_numba.engine.parameters import open_device
@@ -11,7 +13,7 @@ from gnn_numba.options import Options
 from .. import benchmarks, mutagenesis, peers
 from ..report.build import build
 from ..runner import NAMES, Run, Runner
-from .common import check_writable, note
+from .common import note
 
 _ONLY_IN_FULL = ("estimates", "traffic", "peers", "benchmarks")  # unless asked for by name
 
@@ -27,7 +29,7 @@ def _experiments(args: Namespace) -> list[str]:
 
 def _check(args: Namespace, names: list[str]) -> None:
     """Refuse what cannot be done, before any experiment starts."""
-    check_writable(args.out / "report.md")
+    check_report_folder(args.out, "environment", "gnn_numba", "claims", "exponents", *names)
     if args.rebuild and not (args.out / "environment.csv").exists():
         raise InputError(f"{args.out} has no environment.csv, so there is no run to rebuild the report from")
     if args.backend == "cuda":

@@ -21,7 +21,7 @@ from gnn_numba.parallel.communicator import ONE_PROCESS, Communicator
 from gnn_numba.parallel.fitting import fit as fit_on_ranks
 from gnn_numba.training import fitting, intervals, model_file, recipes, tuning
 from gnn_numba.training.arguments import Monitoring
-from gnn_numba.training.checkpoint import choices_of_old_run, first_version_of
+from gnn_numba.training.checkpoint import choices_of_old_run, first_version_of, refusal_to_restart
 from gnn_numba.training.evaluation import Experiment, Outcome
 
 from . import common
@@ -35,6 +35,12 @@ _MANY_CLASSES = 20
 _UNBALANCED = 2
 """The classes are unbalanced when the largest is more than so many times the smallest."""
 _BASELINE_SCORES = ("test_accuracy", "test_macro_f1", "test_auc", "test_rmse")
+_BESIDE = {
+    "history.csv": ("a history", "epoch,loss,"),
+    "history.png": ("a picture", "\x89PNG"),
+    "split.csv": ("a split", '"?(id|graph)"?,"?split"?$'),
+}
+"""The files beside the model: what each is, and how it starts."""
 
 
 def _check_flags(args: Namespace) -> None:
@@ -49,7 +55,7 @@ def _check_flags(args: Namespace) -> None:
     if args.resume and not args.out:
         raise InputError("--resume needs the --out of the run to go on from")
     if args.out and args.comm.rank == 0:
-        common.check_writable(args.out, args.data)
+        storage.check_writable(args.out)
 
 
 def _class_counts(targets: np.ndarray) -> np.ndarray:
@@ -73,6 +79,8 @@ class _Training:
             open_device(self.options)
 
         self.dataset: Dataset = common.dataset_of(args)
+        if args.out and args.comm.rank == 0:
+            self._check_outputs()
         self.y, known = self.dataset.targets(self.options.task)
         counts = _class_counts(self.y[known])
         self.unbalanced = len(counts) > 1 and counts.max() > _UNBALANCED * counts.min()
@@ -95,6 +103,17 @@ class _Training:
         self.version = min(map(first_version_of, resumed), default=storage.FORMAT_VERSION)
         """A run that an earlier release began goes on under that release's rules."""
         self.experiment = self.experiment_on(self.split)
+
+    def _check_outputs(self) -> None:
+        """Refuse to lose an input, a file of another kind, or the work of a run that was stopped."""
+        common.check_is_no_input(self.args.out, self.dataset)
+        storage.check_same_kind(self.args.out, "model")
+        for suffix, (kind, start) in _BESIDE.items():
+            common.check_output(self.beside(suffix), self.dataset, kind, start)
+        for checkpoint in self.checkpoints():
+            storage.check_same_kind(checkpoint, "checkpoint")
+            if not self.args.resume:
+                raise refusal_to_restart(checkpoint)
 
     def _splits_of_the_file(self, known: np.ndarray) -> list[Split]:
         count = self.dataset.split_count
@@ -302,11 +321,8 @@ def _announce(training: _Training) -> None:
     args = training.args
     common.show_notes(args, training.dataset)
     note(args, str(training.experiment.graph), f"targets: {describe_targets(training.dataset, training.options.task)}")
-    has_checkpoint = bool(training.checkpoints())
-    if args.resume and not has_checkpoint:
+    if args.resume and not training.checkpoints():
         note(args, "there is no checkpoint yet: starting from the beginning")
-    elif has_checkpoint and not args.resume:
-        note(args, "starting again; --resume would go on from the checkpoint")
 
 
 def _facts_of(outcome: Outcome, costs: bool) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,6 +20,18 @@ from gnn_numba.errors import InputError
 FORMAT_VERSION = 4
 PathLike = str | os.PathLike[str]
 Json = dict[str, Any]
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    KeyError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    RuntimeError,
+)
+"""What reading a file of the wrong form can raise."""
 
 
 @contextmanager
@@ -58,8 +70,30 @@ def _copy_permissions(original: Path, draft: Path) -> None:
 
 
 @contextmanager
+def locked(lock_file: Path, wait: bool = True) -> Iterator[None]:
+    """Hold the system's lock on a file. Where the file system has none, as on some clusters, go on without.
+
+    A lock that is only a file's existence would outlive a process that was killed.
+    """
+    lock = FileLock(lock_file, blocking=wait, fallback_to_soft=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise
+    except (OSError, NotImplementedError):
+        check_writable(lock_file)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
 def reserved(path: PathLike) -> Iterator[None]:
-    """Keep other runs from writing to a file or folder. The system ends the reservation of a process that dies."""
+    """Keep other runs from writing to a file or folder, where the file system has locks.
+
+    The system ends the reservation of a process that dies.
+    """
     target = Path(path).resolve()
     if target.is_dir():
         lock_file = target / ".lock"
@@ -68,19 +102,16 @@ def reserved(path: PathLike) -> Iterator[None]:
         return
     else:
         lock_file = target.with_name(f".{target.name}.lock")
-    lock = FileLock(lock_file, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"another run is writing to {path}: wait for it, or choose another name") from None
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
-    try:
-        yield
-    finally:
-        with suppress(OSError):  # Windows deletes it on release
-            lock_file.unlink()
-        lock.release()
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(lock_file, wait=False))
+        except Timeout:
+            raise InputError(f"another run is writing to {path}: wait for it, or choose another name") from None
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows deletes it on release
+                lock_file.unlink()
 
 
 def drafts(path: Path) -> list[Path]:
@@ -91,8 +122,37 @@ def drafts(path: Path) -> list[Path]:
 def write(path: PathLike, kind: str, header: Json, arrays: dict[str, np.ndarray]) -> None:
     """Save a header and arrays. `kind` is what the file is, such as "model", which `reading` checks."""
     text = json.dumps({"format": f"gnn-numba {kind}", "version": FORMAT_VERSION, **header})
+    check_same_kind(path, kind)
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+def holds_something(path: PathLike) -> bool:
+    """Whether there is a file whose content would be lost. An empty one has none, nor has a device or a pipe."""
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def first_line(path: Path) -> str:
+    """The start of a file, by which to tell its kind. It is empty where there is no file."""
+    if not holds_something(path):
+        return ""
+    with open(path, encoding="latin-1") as file:
+        return file.readline(2**12).rstrip("\n")
+
+
+def refusal_to_replace(path: PathLike, kind: str) -> InputError:
+    return InputError(f"{path} exists, and is not {kind}: choose another name, or delete that file first")
+
+
+def check_same_kind(path: PathLike, kind: str) -> None:
+    """Refuse to let a model or a checkpoint replace a file of another kind."""
+    if not holds_something(path):
+        return
+    found = None
+    with suppress(*_DAMAGE), zipfile.ZipFile(path) as archive, archive.open("header.npy") as header:
+        found = json.loads(np.lib.format.read_array(header).tobytes())["format"]
+    if found != f"gnn-numba {kind}":
+        raise refusal_to_replace(path, f"a gnn-numba {kind}")
 
 
 @contextmanager
@@ -114,17 +174,7 @@ def reading(path: PathLike, kind: str) -> Iterator[tuple[Json, dict[str, np.ndar
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        KeyError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is truncated, damaged or not a gnn-numba {kind} file ({error})") from None
 
 

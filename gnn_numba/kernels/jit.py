@@ -12,11 +12,9 @@ kernel (see `rebuild`) rounds exactly as the original does.
 
 import contextlib
 import gc
-import hashlib
 import threading
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from types import CellType, FunctionType
 from typing import Any
 
@@ -24,8 +22,9 @@ import numba
 from numba.extending import is_jitted
 
 from gnn_numba.kernels import progress
-from gnn_numba.kernels._numba import patches
+from gnn_numba.kernels._numba import host, patches
 from gnn_numba.kernels.layout import Kernel
+from gnn_numba.kernels.sources import digest_of_packages
 
 Function = Callable[..., Any]
 
@@ -33,18 +32,8 @@ CHECKED = bool(numba.config.BOUNDSCHECK)
 """Under NUMBA_BOUNDSCHECK=1, every access to an array or a block is checked, and kernels run on one thread."""
 
 
-def digest(*paths: Path) -> str:
-    """A short hash of source files."""
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:10]
-
-
-def text_digest(text: str) -> str:
-    """A short hash of a text."""
-    return hashlib.sha256(text.encode()).hexdigest()[:10]
-
-
 def _version_of_sources() -> str:
-    version = digest(*sorted(Path(__file__).parent.rglob("*.py")))
+    version = digest_of_packages("gnn_numba.kernels")
     if CHECKED:
         version += "_checked"
     if not patches.SEPARATE_COMPILATION:  # Numba's own cache has another format
@@ -147,6 +136,7 @@ def kernel(function: Function, *, cache: bool = True, role: patches.Role = "kern
     options = _options(role, **options)
     compiled = patches.compile_with_cache(function, options) if cache else numba.njit(**options)(function)
     if is_compiled(compiled):
+        patches.wrap_compilation(compiled, host.interrupts_between_passes())
         patches.wrap_compilation(compiled, without_collections())
         patches.wrap_compilation(compiled, clock_stopped())
         patches.wrap_compilation(compiled, progress.erasing())

@@ -1,11 +1,10 @@
 """The instructions of Table 5.2 that involve the output function G and the loss."""
 
 import math
-from pathlib import Path
 
 from gnn_numba.kernels.blocks import add_sums, at, get, lanes, like, load_rows, put, store_rows, strided, tiled, view
 from gnn_numba.kernels.inputs import node_inputs
-from gnn_numba.kernels.jit import Function, digest, inline, named
+from gnn_numba.kernels.jit import Function, inline, named
 from gnn_numba.kernels.layout import LOSS, Arcs, Array, Block, Kernel, Net, Tile
 from gnn_numba.kernels.network import (
     backward_pass,
@@ -17,6 +16,7 @@ from gnn_numba.kernels.network import (
     layer,
 )
 from gnn_numba.kernels.panels import panel
+from gnn_numba.kernels.sources import digest_of_file
 
 
 @tiled(panels=1)
@@ -64,7 +64,7 @@ def row_loss(function: Function) -> Kernel:
     `function(o, y, slope, width)` returns one row's loss, and puts its derivative in `slope`. Its first three
     arguments are columns: entry k is `get(o, k, 0)`.
     """
-    name = f"{function.__name__}_{digest(Path(function.__code__.co_filename))}"  # so that the cache sees an edit
+    name = f"{function.__name__}_{digest_of_file(function)}"  # so that the cache sees an edit
     rule = inline(named(name)(function))
 
     @tiled(panels=2)

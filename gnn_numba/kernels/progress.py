@@ -7,6 +7,14 @@ from collections.abc import Callable, Iterator
 
 from tqdm import tqdm
 
+
+class Bar(tqdm):
+    """A progress bar that starts no thread, and whose lock does not fix the start method of `multiprocessing`."""
+
+    monitor_interval = 0
+
+
+Bar.set_lock(threading.RLock())
 _numbers = itertools.count(1)
 
 
@@ -14,7 +22,7 @@ class _Audience(threading.local):
     """Those that hear of one thread's compilations."""
 
     listener: Callable[[], None] | None = None
-    line: tqdm | None = None
+    line: Bar | None = None
 
 
 _AUDIENCE = _Audience()
@@ -24,7 +32,7 @@ def compiling(name: str) -> None:
     """Say that a kernel is not in the disk cache. On a terminal, a line shows it until `erasing` ends."""
     _erase()
     text = f"compiling kernel {next(_numbers)}: {name}"
-    _AUDIENCE.line = tqdm(desc=text, bar_format="{desc}", leave=False, disable=None)
+    _AUDIENCE.line = Bar(desc=text, bar_format="{desc}", leave=False, disable=None)
     if _AUDIENCE.listener is not None:
         _AUDIENCE.listener()
 

@@ -35,6 +35,7 @@ def fit(
                 raise InputError("owned goes with local=True")
             if comm.rank == 0:
                 held.enter_context(reserving_checkpoint(request.monitoring))
+                checkpoint.check_replaceable(request.monitoring, request.settings.epochs)
         local = local and comm.size > 1
         _, data, settings, monitoring = request
         problem = _agreed_problem(comm, request, local, owned)

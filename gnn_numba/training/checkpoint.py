@@ -94,6 +94,25 @@ def choices_of_old_run(path: storage.PathLike) -> dict[str, Any]:
     return {name: tuple(value) if name.endswith("hidden") else value for name, value in run.items() if name in _CHOSEN}
 
 
+def refusal_to_restart(path: storage.PathLike) -> InputError:
+    return InputError(
+        f"{path} holds a run that was stopped before its end: go on with {option('resume', True)}, or delete the file "
+        "to start again"
+    )
+
+
+def check_replaceable(monitoring: Monitoring, epochs: int) -> None:
+    """Refuse a new run whose checkpoint would replace a file of another kind, or the only copy of unfinished work."""
+    path = monitoring.checkpoint
+    if path is None or monitoring.resume or not storage.holds_something(path):
+        return
+    storage.check_same_kind(path, "checkpoint")
+    with storage.reading(path, "checkpoint") as (header, arrays):
+        seems_finished = header["progress"]["stopped"] or len(arrays["history"]) >= epochs  # before version 4
+        if not header.get("finished", seems_finished):
+            raise refusal_to_restart(path)
+
+
 def _difference(name: str, before: Any, now: Any) -> str:
     """How the run of a checkpoint differs from this one, in one entry of its header."""
     if name == "data":
@@ -118,6 +137,7 @@ class Checkpoint:
         """That of the run's first checkpoint."""
         self._hashes = hashes
         self._due = 0.0
+        self._is_finished = False
         run = asdict(trainer.options) | vars(trainer.settings)
         del run["epochs"]  # a run may be resumed for longer
         if isinstance(run["class_weight"], Mapping):
@@ -145,7 +165,8 @@ class Checkpoint:
     def save_if_due(self, last: bool = False) -> None:
         """Write the file after the first epoch, after the last, and about once a second in between."""
         start = time.monotonic()
-        if self._is_due(start) or self.trainer.done or last:
+        self._is_finished = self.trainer.done or last
+        if self._is_due(start) or self._is_finished:
             self._save({name: self.trainer.device.host(rows) for name, rows in self._iterates().items()})
             self._due = start + max(_INTERVAL, (time.monotonic() - start) / _OVERHEAD)
 
@@ -161,6 +182,7 @@ class Checkpoint:
             "progress": asdict(trainer.progress),
             "columns": trainer.columns,
             "first_version": self.first_version,
+            "finished": self._is_finished,
         }
         storage.write(self.path, "checkpoint", header, arrays)
 

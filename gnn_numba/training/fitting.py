@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
 from gnn_numba.data import storage
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
+from gnn_numba.kernels.progress import Bar
 from gnn_numba.training import checkpoint, second_compiler
 from gnn_numba.training.arguments import Data, Monitoring, Request
 from gnn_numba.training.checkpoint import Checkpoint
@@ -33,6 +33,7 @@ def fit(request: Request, keep: Keep) -> pd.DataFrame:
     request.check()
     model, data, settings, monitoring = request
     with reserving_checkpoint(monitoring):
+        checkpoint.check_replaceable(monitoring, settings.epochs)
         model = with_encoding(checkpoint.as_it_ran(model, monitoring), data.graph)
         problem = Problem(model, parts_of(model, data), has_own_loss=data.loss is not None)
         if checkpoint.began_without_units(monitoring):
@@ -73,7 +74,7 @@ def run_epochs(
     """Step the trainer until it is done or the callback stops it, and then `keep` its weights."""
     architecture = problem.architecture
     hidden = None if monitoring.progress is None else not monitoring.progress  # None leaves it to the terminal
-    bar = tqdm(total=trainer.settings.epochs, initial=len(trainer.history), unit="epoch", disable=hidden, leave=False)
+    bar = Bar(total=trainer.settings.epochs, initial=len(trainer.history), unit="epoch", disable=hidden, leave=False)
     stop = False
     contraction = None
     try:

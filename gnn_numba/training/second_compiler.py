@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from subprocess import DEVNULL, Popen
 
-import numba
 import numpy as np
 
 from gnn_numba.engine.bound_model import bind
@@ -23,6 +22,7 @@ from gnn_numba.kernels import progress
 from gnn_numba.kernels.cpu import factored, steps
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.cpu.frames import FRAME_WORDS
+from gnn_numba.kernels.cpu.threads import start_threads
 from gnn_numba.kernels.layout import Kernel, Plan, Work
 from gnn_numba.options import Options
 from gnn_numba.training.problem import Problem
@@ -39,7 +39,7 @@ def on_a_cold_cache(job: Job) -> Iterator[None]:
     processes: list[Popen] = []
 
     def start() -> None:
-        has_a_spare_core = job.options.backend == "cpu" and numba.get_num_threads() > 1
+        has_a_spare_core = job.options.backend == "cpu" and start_threads() > 1
         if processes or not has_a_spare_core or not _is_python(sys.executable):
             return
         options = asdict(job.options) | {"schedule": schedule_for(job).name}

@@ -155,3 +155,21 @@ def test_backward_frees_the_solve_unless_the_graph_is_retained(torch):
     assert torch.equal(x.grad, 2 * first) and solve() is None
     with pytest.raises(RuntimeError, match="retain_graph"):
         loss.backward()
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_tracing_is_refused_and_does_not_freeze_the_outputs(torch):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    layer, x, arcs = small_problem(torch)
+    outputs = layer(x, arcs)
+    traces = [
+        lambda: make_fx(layer)(x, arcs),
+        lambda: torch.jit.trace(layer, (x, arcs), check_trace=False),
+        lambda: torch.export.export(layer, (x, arcs)),
+        lambda: make_fx(lambda cotangent: torch.autograd.grad(outputs, x, cotangent))(torch.ones_like(outputs)),
+        lambda: make_fx(lambda scale: scale * layer.penalty())(x),
+    ]
+    for trace in traces:
+        with pytest.raises(RuntimeError, match="cannot be traced"):
+            trace()

@@ -4,7 +4,7 @@ import contextlib
 from typing import Any
 
 import numba
-from numba.core.caching import CacheImpl, CompileResultCacheImpl, FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
 from gnn_numba.kernels._numba import cache_files, linking
 from gnn_numba.kernels._numba.lowering import Context, Signature
@@ -15,9 +15,8 @@ def check() -> None:
     """Raise unless Numba has the private names that this module overrides and uses."""
     cache_files.check()
     require_methods(CompileResultCacheImpl, reduce=1, rebuild=2)
-    require_methods(FunctionCache, __init__=1, _index_key=2, load_overload=2, save_overload=2, flush=0)
+    require_methods(FunctionCache, __init__=1, _index_key=2, load_overload=2, save_overload=2)
     require_attributes(FunctionCache, "_impl_class", "cache_path")
-    require_attributes(CacheImpl, "locator", "filename_base")
     require_attributes(numba.njit(lambda: None), "_cache")
     with contextlib.suppress(RuntimeError):  # no folder is writable, so no cache will be made
         require_attributes(FunctionCache(check), "_impl", "_cache_file")
@@ -37,10 +36,8 @@ class _Entry(CompileResultCacheImpl):
         return super().rebuild(target_context, result)
 
 
-class SafeCache(cache_files.guarded(FunctionCache)):  # type: ignore[misc]
+class SafeCache(cache_files.guarded(FunctionCache, _Entry)):  # type: ignore[misc]
     """The cache of one kernel."""
-
-    _impl_class = _Entry
 
     def _index_key(self, sig: Signature, codegen: Any) -> object:
         return sig, codegen.magic_tuple()  # the name stands for the code and its closure

@@ -13,10 +13,10 @@ from gnn_numba.kernels._numba.support import require_attributes, require_methods
 
 _CUDACache: Any = cuda.dispatcher.CUDACache
 cache_files.check()
-require_methods(_CUDACache, _index_key=2, load_overload=2, save_overload=2, flush=0)
+require_methods(_CUDACache, _index_key=2, load_overload=2, save_overload=2)
 
 
-class SourceKeyedCache(cache_files.guarded(_CUDACache)):  # type: ignore[misc]
+class SourceKeyedCache(cache_files.guarded(_CUDACache, _CUDACache._impl_class)):  # type: ignore[misc]
     """The cache of one kernel, whose sources have the hash `sources`."""
 
     def __init__(self, function: object, sources: str) -> None:

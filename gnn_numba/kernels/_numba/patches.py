@@ -106,11 +106,11 @@ def pickle_by_name(routine: Kernel) -> None:
 
 
 def attach_safe_cache(compiled: Kernel) -> None:
-    """Keep a kernel or a routine on disk, if that patch fits and a folder is writable."""
+    """Keep a kernel or a routine on disk, if that patch fits."""
     if SEPARATE_COMPILATION:
         from gnn_numba.kernels._numba.cache import SafeCache
 
-        with contextlib.suppress(RuntimeError):  # no folder is writable
+        with contextlib.suppress(RuntimeError):  # NUMBA_CACHE_LOCATOR_CLASSES allows no folder
             compiled._cache = SafeCache(compiled.py_func)
 
 

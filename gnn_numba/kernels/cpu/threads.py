@@ -5,6 +5,7 @@ import threading
 
 import numba
 
+from gnn_numba.kernels._numba import host
 from gnn_numba.kernels.jit import CHECKED
 
 lock = threading.RLock()
@@ -43,12 +44,14 @@ def start_threads() -> int:
     makes short kernels tens of times slower, so unless the user has chosen otherwise they soon sleep.
     """
     with lock:
-        user_has_chosen = "GOMP_SPINCOUNT" in os.environ or "OMP_WAIT_POLICY" in os.environ
-        shorten_spin = not (user_has_chosen or _pool_has_started())
+        if _pool_has_started():
+            return numba.get_num_threads()
+        shorten_spin = not ("GOMP_SPINCOUNT" in os.environ or "OMP_WAIT_POLICY" in os.environ)
         if shorten_spin:
             os.environ["GOMP_SPINCOUNT"] = "3000"
         try:
-            return numba.get_num_threads()
+            with host.settings_kept():
+                return numba.get_num_threads()
         finally:
             if shorten_spin:
                 del os.environ["GOMP_SPINCOUNT"]

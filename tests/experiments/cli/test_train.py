@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from functools import partial
 
@@ -29,9 +30,11 @@ def test_folds_on_a_graph_regression(tmp_path, cli):
     assert cli("predict", tmp_path / "m", SAMPLE)[1].startswith("graph,prediction\n")
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
 @pytest.mark.slow
-def test_resume_after_the_process_is_killed(how, tmp_path, cli):
+def test_resume_after_the_process_is_killed(name, tmp_path, cli):
+    how = signal.Signals[name]
     words = ["train", str(SAMPLE), "--epochs", "1200", "--patience", "0", "--optimizer", "adam", "--out"]
     assert cli(*words, tmp_path / "unbroken")[0] == 0
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits SIG_IGN
@@ -43,6 +46,9 @@ def test_resume_after_the_process_is_killed(how, tmp_path, cli):
         process.send_signal(how)
         assert "Traceback" not in process.communicate()[1] and process.returncode in (-how, 130)
     assert not (tmp_path / "m").exists()
+    kept = (tmp_path / "m.checkpoint").read_bytes()
+    status, _, error = cli(*words, tmp_path / "m")
+    assert status == 2 and "--resume" in error and (tmp_path / "m.checkpoint").read_bytes() == kept
     status, _, notes = cli(*words, tmp_path / "m", "--resume")
     assert status == 0 and "no checkpoint" not in notes
     assert_same_weights(*(gnn_numba.load(tmp_path / name).get_weights() for name in ("m", "unbroken")))

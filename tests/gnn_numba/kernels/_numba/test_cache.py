@@ -72,3 +72,25 @@ print(sum(multiply.stats.cache_hits.values()))
 @pytest.mark.slow
 def test_a_new_kernel_finds_the_cached_routine_that_another_process_compiled(tmp_path):
     assert [python("-c", PRODUCT, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == ["0\n", "1\n"]
+
+
+HOSTILE = """
+import errno, os, sys
+import gnn_numba.kernels.cpu.threads
+
+def refuse(event, args):
+    writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR) or event == "os.mkdir"
+    if event == "fcntl.flock":
+        raise OSError(errno.ENOLCK, "No locks available")
+    if writes and "read-only" in sys.argv:
+        raise OSError(errno.EROFS, "Read-only file system")
+
+sys.addaudithook(refuse)
+"""
+
+
+@pytest.mark.slow
+def test_a_full_cache_is_read_without_a_lock_or_the_right_to_write(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    code = HOSTILE + SMALL.format(["f"])
+    assert [python("-B", "-c", code, how) for how in ("no locks", "no locks", "read-only")] == ["0\n", "1\n", "1\n"]
