@@ -48,12 +48,12 @@ def _saved(path: Path) -> dict[str, Counts]:
 def _save(path: Path, key: str, counts: Counts) -> None:
     import tempfile
 
-    from filelock import FileLock
-
     from gnn_numba.data import storage
-    from gnn_numba.kernels.jit import text_digest
+    from gnn_numba.kernels.sources import text_digest
 
-    with FileLock(Path(tempfile.gettempdir(), f"gnn-numba-{text_digest(str(path))}.lock")):  # pytest-xdist's workers
+    with storage.locked(
+        Path(tempfile.gettempdir(), f"gnn-numba-{text_digest(str(path))}.lock")
+    ):  # pytest-xdist's workers
         content = json.dumps(_saved(path) | {key: counts}, indent=2, sort_keys=True) + "\n"
         with storage.replacing(path) as file:
             file.write(content.encode())
@@ -104,9 +104,12 @@ class _Guard:
         __tracebackhide__ = True
         config = self._request.config
         counts = self._calls[-1]
-        test = self._request.node.nodeid.partition("::")[2]
-        key = test if len(self._calls) == 1 else f"{test} #{len(self._calls)}"
-        saved = _saved(self._path).get(key)
+        node = self._request.node
+        path, name, group = node.nodeid.partition("::")[2].rpartition(node.name)  # pytest-xdist may append its group
+        number = "" if len(self._calls) == 1 else f" #{len(self._calls)}"
+        key = path + name + number
+        all_saved = _saved(self._path)
+        saved = all_saved.get(key) or all_saved.get(path + name + group + number)  # as releases up to 0.3 saved it
         if config.getoption("--flops-update") or (saved is None and not config.getoption("--flops-strict")):
             _save(self._path, key, counts)
             return
@@ -128,6 +131,10 @@ def flops(request: pytest.FixtureRequest) -> Callable[..., "Cost"]:
     `tolerance=0.05` lets the counts be 5% higher. If the function has a parameter of that name, the keyword is the
     function's, and `@pytest.mark.flops(tolerance=0.05)` sets ours.
     """
+    import numba
+
+    if numba.config.DISABLE_JIT:
+        pytest.skip("NUMBA_DISABLE_JIT is set, so no compiled code runs that could be counted")
     return _Guard(request)
 
 

@@ -2,6 +2,7 @@
 
 programs.py       `counting` and `count`
 hooks.py          catch each call from Python into compiled code, and run a twin in its place
+side_doors.py     notices work that gets past those hooks
 compiler/         compiles the twins: the same functions, with counting added to their LLVM code
 tally.py          the memory that the twins count in
 blocks.py         hands each call's counts to the `with` blocks that own it

@@ -17,6 +17,8 @@ from . import tally
 from .blocks import Block
 from .tally import MEASURES, Site
 
+_LINES_SHOWN = 10
+
 
 class Count(NamedTuple):
     """The four measures of some work, and the bytes that the last level of a simulated cache fetched for it."""
@@ -159,12 +161,18 @@ class Cost(Shown):
             facts["declared, not counted"] = _places(self.declared)
         if len(self.uncounted):
             facts["of unknown cost"] = _places(self.uncounted)
+        if len(self.by_line) > _LINES_SHOWN:
+            rest = self.by_line.drop(self._dearest_lines().index)
+            facts["not shown"] = f"{len(rest):,} more line(s) with {rest['flops'].sum():,} flops; by_line has all"
         if self.share_outside:
             facts["not counted"] = f"NumPy and Python outside compiled code, {self.share_outside:.0%} of the time"
         return facts
 
+    def _dearest_lines(self) -> pd.DataFrame:
+        return self.by_line.nlargest(_LINES_SHOWN, ["flops", "bytes_read"]).sort_index()
+
     def _table(self) -> pd.DataFrame | None:
-        lines = self.by_line.nlargest(10, ["flops", "bytes_read"]).sort_index()
+        lines = self._dearest_lines()
         return lines.assign(file=[Path(file).name for file in lines["file"]]) if len(lines) else None
 
 
@@ -207,6 +215,6 @@ def refusal_of_gaps(uncounted: pd.DataFrame) -> UncountableError:
     return UncountableError(
         f"{gap['file']}, line {gap['line']}: the counter does not know the cost of "
         f"{gap['operation'] or 'this statement'}, which runs code that it cannot see, such as C or Python.{others} "
-        "Give the cost with declare(function, flops=...), or count the rest under counting(strict=False)"
-        + (f": {source}" if source else "")
+        "Give the cost with declare(function, flops=...), if need be that of a Python function around the call, or "
+        "count the rest under counting(strict=False)" + (f": {source}" if source else "")
     )

@@ -81,3 +81,5 @@ BY_FUNCTION: dict[object, Declaration] = {}
 """By the function itself, for those that Numba can compile a call of."""
 BY_ADDRESS: dict[int, Declaration] = {}
 """By the address of a C function."""
+BEHIND_TRIPWIRE: dict[int, int] = {}
+"""The address of a C function, by that of the tripwire that stands in for it within a block."""

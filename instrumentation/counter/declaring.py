@@ -8,7 +8,7 @@ from typing import Any
 from gnn_numba.errors import InputError
 
 from . import availability, python_calls, tally
-from .declarations import BY_ADDRESS, BY_FUNCTION, Amount, Declaration
+from .declarations import BEHIND_TRIPWIRE, BY_ADDRESS, BY_FUNCTION, Amount, Declaration
 
 
 def _address_of(function: Any) -> int | None:
@@ -54,7 +54,7 @@ def declare(
     address = _address_of(function)
     declaration = Declaration(function, amounts, is_c_function=address is not None)
     if address is not None:
-        BY_ADDRESS[address] = declaration
+        BY_ADDRESS[BEHIND_TRIPWIRE.get(address, address)] = declaration
         return
     hooks = availability.hooks()
     if getattr(function, "targetoptions", {}).get("inline", "never") != "never":

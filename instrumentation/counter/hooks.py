@@ -28,7 +28,7 @@ from gnn_numba.kernels._numba.support import require_attributes, require_methods
 from gnn_numba.kernels.cpu import launches
 from gnn_numba.kernels.layout import Kernel
 
-from . import blocks, jitclasses, python_calls, tally
+from . import blocks, jitclasses, python_calls, side_doors, tally
 from .blocks import Entry, NoTwinError
 from .compiler import stencils, target, ufuncs
 from .compiler.target import Twin
@@ -47,6 +47,7 @@ def check() -> None:
     ufuncs.check()
     stencils.check()
     jitclasses.check()
+    side_doors.check()
     require_attributes(_dynfunc, "_Generator")
     require_methods(type(global_compiler_lock), is_locked=0)
 
@@ -261,10 +262,12 @@ class _Compilations(event.Listener, threading.local):
         if self.depth == 1:
             self.start = time.perf_counter()
             python_calls.suspend()
+            side_doors.disarm()
 
     def on_end(self, _: event.Event) -> None:
         if self.depth == 1:
             _replace(jitclasses.properties())
+            _arm_side_doors()
             blocks.leave_out(time.perf_counter() - self.start)
             python_calls.resume()
         self.depth = max(self.depth - 1, 0)
@@ -286,11 +289,22 @@ def _replace(replacements: dict[tuple[type, str], object]) -> None:
                 setattr(owner, name, ours)
 
 
+def _arm_side_doors() -> None:
+    with _installing:
+        if _users:
+            side_doors.arm()
+
+
 def _install() -> None:
     _replace({(CPUDispatcher, "__call__"): _call_dispatcher, (StencilFunc, "__call__"): _call_stencil})
     _replace({(DUFunc, name): _vectorized_method(name) for name in _UFUNC_METHODS})
     _replace({(GUFunc, "ufunc"): property(_get_ufunc, _set_ufunc)})
     _replace(jitclasses.properties())
+    _replace(side_doors.replacements())
+    target.forget_stale_twins()
+    side_doors.find()
+    side_doors.arm()
+    _undo.callback(side_doors.disarm, for_good=True)
     _undo.enter_context(event.install_listener("numba:compiler_lock", _Compilations()))
     _undo.enter_context(launches.observed())
 

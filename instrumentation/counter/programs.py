@@ -14,7 +14,7 @@ from .cost import Cost, NothingCountedError, UncountableError, open_cost, refusa
 
 _WHAT_IS_SEEN = (
     "The counter sees calls from Python into @njit, @vectorize, @guvectorize, @stencil and jitclasses, and not NumPy's "
-    'own work, other processes, a @cfunc or a ufunc with target="parallel"'
+    "own work"
 )
 
 
@@ -24,11 +24,11 @@ def _counting(cache: Cache | None, strict: bool, if_nothing_ran: str) -> Iterato
     block = Block(cache)
     cost = open_cost(block)
     try:
-        with interception, python_calls.watched(), block:
+        with interception, block, python_calls.watched():
             yield cost
     finally:
         settle(cost)
-    if not block.by_entry:
+    if not (block.by_entry or len(cost.uncounted)):
         raise NothingCountedError(f"{if_nothing_ran}. {_WHAT_IS_SEEN}")
     if strict and len(cost.uncounted):
         raise refusal_of_gaps(cost.uncounted)

@@ -14,8 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gnn_numba.errors import warn
-
 from . import blocks, tally
 from .blocks import Entry
 
@@ -62,7 +60,10 @@ def resume() -> None:
     if sys.getprofile() in (None, _notice):
         sys.setprofile(_notice)
     else:
-        warn("a profiler is running, so the counter cannot see calls of declared Python functions", RuntimeWarning)
+        function, _ = next(iter(WATCHED.values()))
+        site = Entry.of(function, "declared Python functions, whose calls a running profiler hides").site
+        for block in blocks.owners():
+            block.by_site[site] = tally.ONE_UNKNOWN.copy()
 
 
 def suspend() -> None:

@@ -90,3 +90,31 @@ def test_a_tolerance_on_any_callable(tmp_path, monkeypatch):
     assert "3 passed" in outcomes[100] and "3 passed" in outcomes[95] and "fell" not in outcomes[95]
     assert "1 failed, 2 passed" in outcomes[120]
     assert "flops rose from 200 to 240" in outcomes[120] and "tolerance of 10%" in outcomes[120]
+
+
+GROUPED = """
+import os, numba, numpy as np, pytest
+
+class TestSums:
+    @pytest.mark.xdist_group("heavy")
+    @pytest.mark.parametrize("address", ["a@b"])
+    def test_sum(self, flops, address):
+        flops(numba.njit(lambda x: x.sum()), np.ones(int(os.environ["SIZE"])))
+"""
+
+
+def test_a_group_of_xdist_is_no_part_of_the_name(tmp_path, monkeypatch):
+    (tmp_path / "test_mine.py").write_text(GROUPED)
+    monkeypatch.setenv("SIZE", "10")
+    assert run(tmp_path)[0] == 0
+    monkeypatch.setenv("SIZE", "20")
+    status, out = run(tmp_path, "-n", "1", "--dist", "loadgroup")
+    assert status == 1 and "flops rose from 10 to 20" in out
+    assert list(json.loads((tmp_path / ".flops" / "test_mine.json").read_text())) == ["TestSums::test_sum[a@b]"]
+
+
+def test_without_the_jit_the_fixture_skips(tmp_path, monkeypatch):
+    (tmp_path / "test_mine.py").write_text(TEST.format("x"))
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    status, out = run(tmp_path)
+    assert status == 0 and "1 skipped" in out

@@ -145,13 +145,15 @@ def _ormqr(m: Number, n: Number, k: Number) -> Operations:
 
 
 def _gehrd(n: Number) -> Operations:
-    """Reduction to Hessenberg form."""
-    return Operations(5 * n**3 / 3 + n**2 / 2 - 7 * n / 6 - 13, 5 * n**3 / 3 - n**2 - 2 * n / 3 - 8)
+    """Reduction to Hessenberg form, which a matrix of under three rows has already."""
+    general = Operations(5 * n**3 / 3 + n**2 / 2 - 7 * n / 6 - 13, 5 * n**3 / 3 - n**2 - 2 * n / 3 - 8)
+    return general.times(n.where(">", 2))
 
 
 def _sytrd(n: Number) -> Operations:
-    """Reduction of a symmetric matrix to tridiagonal form."""
-    return Operations(2 * n**3 / 3 + 5 * n**2 / 2 - n / 6 - 15, 2 * n**3 / 3 + n**2 - 8 * n / 3 - 4)
+    """Reduction of a symmetric matrix to tridiagonal form, which a matrix of under three rows has already."""
+    general = Operations(2 * n**3 / 3 + 5 * n**2 / 2 - n / 6 - 15, 2 * n**3 / 3 + n**2 - 8 * n / 3 - 4)
+    return general.times(n.where(">", 2))
 
 
 def _gebrd(m: Number, n: Number) -> Operations:
@@ -235,22 +237,42 @@ def _eigen(left: Number, right: Number, n: Number, a: Pointer, *rest: Pointer) -
 
 
 def _symmetric_eigen(job: Number, _: Number, n: Number, a: Pointer, *rest: object) -> Work:
-    return _in_place(_sytrd(n) + _ormqr(n, n, n).times(job.is_letter("V")), (a, n**2))
+    """The eigenvalues of 2 × 2 need no iteration: LAPACK's `lae2` has a formula."""
+    by_formula = Operations(8 * n.where("==", 2), 6 * n.where("==", 2))
+    return _in_place(_sytrd(n) + by_formula + _ormqr(n, n, n).times(job.is_letter("V")), (a, n**2))
+
+
+def _reduction(m: Number, n: Number, ratio: float) -> tuple[Operations, Number, Number]:
+    """The work that makes a matrix bidiagonal, the longer side of what is reduced, and 1 if a QR comes first.
+
+    Once one side is `ratio` times the other, LAPACK reduces only the triangular factor.
+    """
+    longer, k = _ordered(m, n)
+    has_qr = (longer + 1).where(">", k * ratio) * longer.where(">", k)
+    reduced = longer - (longer - k) * has_qr
+    return _geqrf(longer, k).times(has_qr) + _gebrd(reduced, k), reduced, has_qr
 
 
 def _svd(job: Number, m: Number, n: Number, a: Pointer, *rest: Pointer) -> Work:
     """The job is "N" for no vectors, "S" for as many as there are singular values, and "A" for all."""
     _, _, u, _, v, _ = rest
-    _, k = _ordered(m, n)
+    longer, k = _ordered(m, n)
     left = k * job.is_letter("S") + m * job.is_letter("A")
     right = k * job.is_letter("S") + n * job.is_letter("A")
-    operations = _gebrd(m, n) + _ormqr(m, left, k) + _ormqr(n, right, k)
+    operations, _reduced, has_qr = _reduction(m, n, 11 / 6)
+    of_the_long_side, of_the_short_side = _ordered(left, right)
+    directly = _ormqr(m, left, k) + _ormqr(n, right, k)
+    times_q = _orgqr(longer, of_the_long_side, k) + _multiply_adds(longer * k**2)
+    through_q = (times_q + _ormqr(k, of_the_short_side, k).times(2)).times(job.is_letter("S", "A"))
+    operations += directly.times(has_qr.where("==", 0)) + through_q.times(has_qr)
     return Work(operations, [(a, m * n)], [(a, m * n), (u, m * left), (v, n * right)])
 
 
 def _least_squares(m: Number, n: Number, right_sides: Number, a: Pointer, _: Number, b: Pointer, *rest: object) -> Work:
     longer, k = _ordered(m, n)
-    operations = _gebrd(m, n) + _ormqr(m, right_sides, k) + _ormqr(n, right_sides, k)
+    operations, reduced, has_qr = _reduction(m, n, 1.6)
+    operations += _ormqr(longer, right_sides, k).times(has_qr)
+    operations += _ormqr(reduced, right_sides, k) + _ormqr(k, right_sides, k)
     return _in_place(operations, (a, m * n), (b, longer * right_sides))
 
 

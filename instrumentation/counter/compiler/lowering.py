@@ -19,7 +19,7 @@ import gnn_numba
 from gnn_numba.kernels._numba.support import require_attributes, require_methods
 
 from .. import tally
-from ..declarations import BY_ADDRESS, BY_FUNCTION
+from ..declarations import BEHIND_TRIPWIRE, BY_ADDRESS, BY_FUNCTION
 from ..tally import Site
 from .instrument import Builder, Origin, call_simulator, symbol
 from .prices import WORD, Price
@@ -215,7 +215,7 @@ def _charge_function(
 
 def _charge_address(address: int, starred: tuple | None, *args: object) -> None:
     """Charge the declared cost of the C function at an address, or note that its cost is unknown."""
-    declaration = BY_ADDRESS.get(address)
+    declaration = BY_ADDRESS.get(BEHIND_TRIPWIRE.get(address, address))
     tally.charge(tally.ONE_UNKNOWN if declaration is None else declaration.row((*args, *(starred or ()))))
 
 

@@ -112,7 +112,7 @@ def of_function(name: str, result: ir.Type) -> Price:
     if name.startswith(_BOOKKEEPING):
         return FREE
     stem = name.split(".")[1] if name.startswith("llvm.") else name.removeprefix("numba_").removeprefix("npy_")
-    stem = "tanh" if name.startswith(LEAF) else stem
+    stem = "tanh" if name.startswith(LEAF) else stem.removeprefix("_")  # Windows has _hypot
     price = _FUNCTIONS.get(stem) or _FUNCTIONS.get(stem.removesuffix("f"))
     return UNKNOWN if price is None else _in_each_lane(price, result)
 

@@ -8,29 +8,31 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import compiler, types
+from numba.core import compiler, sigutils, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
-from numba.core.registry import CPUDispatcher, CPUTarget
+from numba.core.registry import CPUDispatcher, CPUTarget, cpu_target
 from numba.core.target_extension import CPU, dispatcher_registry, jit_registry, target_registry
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
 from numba.stencils.stencil import StencilFunc
 
 from gnn_numba.kernels import jit
+from gnn_numba.kernels._numba import host
 from gnn_numba.kernels._numba.support import require_attributes, require_methods
 from gnn_numba.kernels.layout import Kernel
+from gnn_numba.kernels.sources import digest_of_packages
 
 from ..blocks import NoTwinError
+from ..cost import UncountableError
 from ..declarations import BY_ADDRESS, BY_FUNCTION
-from . import contexts, lowering, stencils
+from . import contexts, frozen, lowering, stencils
 from .instrument import MARK
 
-_VERSION = jit.digest(*sorted(Path(__file__).parent.parent.rglob("*.py")))
+_VERSION = digest_of_packages("gnn_numba.instrumentation.counter")
 _numbers = itertools.count(1)
 
 
@@ -45,8 +47,10 @@ def check() -> None:
 @contextlib.contextmanager
 def _compiling() -> Iterator[None]:
     try:
-        with global_compiler_lock:
+        with host.interrupts_between_passes(), global_compiler_lock:
             yield
+    except UncountableError:
+        raise
     except Exception as error:
         raise NoTwinError from error
 
@@ -65,7 +69,8 @@ def _has_no_sites(kernel: Kernel) -> bool:
 class Twin(Dispatcher):
     """A jitted function on a counting target. Each target has a subclass."""
 
-    original: Kernel
+    original: Kernel | None = None
+    """None for the twin of an overload or of a ufunc's core."""
 
     def __init__(self, *args: object, pipeline_class: type = compiler.Compiler, **keywords: object) -> None:
         super().__init__(*args, pipeline_class=lowering.counting_pipeline(pipeline_class), **keywords)
@@ -73,6 +78,36 @@ class Twin(Dispatcher):
     def _compile_for_args(self, *args: object, **keywords: object) -> object:
         with _compiling():
             return super()._compile_for_args(*args, **keywords)
+
+    def compile(self, signature: Any) -> object:
+        arguments, _ = sigutils.normalize_signature(signature)
+        if tuple(arguments) not in self.overloads and not lowering.is_library(self.py_func.__code__.co_filename):
+            for original in [self.original] if self.original else _ordinary_overloads(self.py_func):
+                if compiled := original.overloads.get(tuple(arguments)):
+                    frozen.check(self.py_func, compiled, functools.partial(_compiled_again, original, compiled))
+                elif values := frozen.values_of(self.py_func):
+                    self.targetdescr.target_context.owner.frozen_early[self.py_func] = values
+        return super().compile(signature)
+
+    def enable_caching(self) -> None:
+        """Do nothing. An overload can ask for Numba's disk cache, in which a twin would pass for the original."""
+
+
+def _ordinary_overloads(function: Callable) -> list[Kernel]:
+    """What the CPU's target has compiled of a function that `register_jitable` has made known to Numba."""
+    kind = cpu_target.typing_context._get_global_type(function)
+    entries = (
+        each for template in getattr(kind, "templates", ()) for each in getattr(template, "_impl_cache", {}).values()
+    )
+    return [kernel for kernel, _ in entries if isinstance(kernel, CPUDispatcher)]
+
+
+def _compiled_again(kernel: Kernel, compiled: compiler.CompileResult) -> compiler.CompileResult:
+    again = CPUDispatcher(
+        kernel.py_func, kernel.locals, kernel.targetoptions, pipeline_class=kernel._compiler.pipeline_class
+    )
+    again.compile(compiled.signature)
+    return again.overloads[compiled.signature.args]
 
 
 class Target:
@@ -99,6 +134,8 @@ class Target:
         """Those that its compiled code refers to."""
         self.kept: dict[object, Any] = {}
         """The twins, by what they are twins of, and whatever else compiled code needs to stay alive."""
+        self.frozen_early: dict[Callable, object] = {}
+        """What each twin has frozen that was compiled before its original. That may yet freeze other values."""
 
         hardware = type(self.name, (CPU,), {})
         target_registry[self.name] = hardware
@@ -165,11 +202,23 @@ class Target:
             options = {name: given[name] for name in ("fastmath", "boundscheck") if name in given}
             decorate: Callable = numba.njit(_target=self.name, error_model="numpy", no_cpython_wrapper=True, **options)
             self.kept[ufunc] = decorate(ufunc._dispatcher.py_func)
+        ordinary = ufunc._dispatcher.overloads.get(signature)
+        if ordinary and signature.args not in self.kept[ufunc].overloads:
+            frozen.check(ufunc._dispatcher.py_func, ordinary, None)
         self.kept[ufunc].compile(signature)
         return self.kept[ufunc].overloads[signature.args]
 
 
 _targets: dict[tuple[bool, frozenset[object], bool], Target] = {}
+
+
+def forget_stale_twins() -> None:
+    """Drop the twins of users' functions if any has frozen a value that has changed since, as it is in its callers."""
+    for target in _targets.values():
+        if any(frozen.values_of(function) != values for function, values in target.frozen_early.items()):
+            target.frozen_early.clear()
+            for kernel in [each for each in target.kept if isinstance(each, CPUDispatcher) and not jit.is_ours(each)]:
+                target.kept[object()] = target.kept.pop(kernel)  # which other code may still call
 
 
 def current(traced: bool, with_declarations: bool) -> Target:

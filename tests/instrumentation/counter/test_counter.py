@@ -190,7 +190,7 @@ def test_exceptions_pass_through():
     assert count(outer, 2.0).flops == 2
 
 
-_cosine = ctypes.CDLL(ctypes.util.find_library("m")).cos
+_cosine = ctypes.CDLL(ctypes.util.find_library("m") or "ucrtbase").cos
 _cosine.argtypes, _cosine.restype = [ctypes.c_double], ctypes.c_double
 
 

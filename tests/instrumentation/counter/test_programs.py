@@ -142,7 +142,7 @@ def _is_hooked():
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="there is no fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_process_runs_as_usual():
-    with counting(), multiprocessing.get_context("fork").Pool(1) as pool:
+    with counting(strict=False), multiprocessing.get_context("fork").Pool(1) as pool:
         total(X)
         assert _is_hooked() and not pool.apply(_is_hooked)
 

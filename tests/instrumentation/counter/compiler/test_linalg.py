@@ -67,3 +67,21 @@ def test_eigenvalues_and_singular_values(expression, leading):
     with counting() as cost:
         function(SQUARE)
     assert cost.declared["flops"].sum() == pytest.approx(leading, rel=0.06) and cost.bytes_read >= 8 * N * N
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_long_matrix_is_first_factorised(transposed):
+    """The counts of Golub and Van Loan's R-SVD."""
+    m, n = 4000, 20
+    a = RNG.normal(size=(n, m) if transposed else (m, n))
+    qr = 2 * m * n**2
+    with counting() as solving:
+        njit(lambda a, b: np.linalg.lstsq(a, b))(a, np.ones(len(a)))
+    assert solving.declared["flops"].sum() == pytest.approx(qr + 4 * m * n, rel=0.06)
+    assert declared(njit(lambda a: np.linalg.cond(a)), a) == pytest.approx(qr, rel=0.06)
+    assert declared(njit(lambda a: np.linalg.svd(a, False)), a) == pytest.approx(3 * qr, rel=0.06)
+
+
+def test_the_smallest_eigenproblems_are_not_free():
+    values = njit(lambda a: np.linalg.eigvalsh(a))
+    assert [count(values, SQUARE[:n, :n].copy()).flops for n in (1, 2, 3)] == [0, 14, 40]
