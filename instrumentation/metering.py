@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from gnn_numba.engine import epoch
 from gnn_numba.engine.bound_model import BoundModel
-from gnn_numba.engine.cold_start import cold_forward
 from gnn_numba.engine.instructions import INSTRUCTIONS, Instruction, T
 from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.schedules.base import WorkDone
@@ -120,7 +120,7 @@ class Run:
         model = self.model
         meter = EpochMeter(measure)
         model.parameters.meter = meter
-        loop = cold_forward(model)
+        loop = epoch.forward(model)
         model.parameters.meter = None
         meter.work_done = model.F.take_work_done()
         prediction.check_settled(self.problem.model, model, loop)

@@ -19,7 +19,7 @@ from gnn_numba.engine.initial_weights import Degrees, initial_weights
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.parameters import Parameters, open_device
 from gnn_numba.engine.protocols import Device
-from gnn_numba.errors import DataWarning, InputError, warn
+from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
 from gnn_numba.options import Options
 from gnn_numba.spelling import option
@@ -44,7 +44,7 @@ def graph_for(model: Snapshot, data: Graph | Dataset) -> Graph:
         graph = _encoded(model, data)
     elif isinstance(data, Graph):
         graph = data
-        _warn_of_another_encoding(model, graph)
+        _check_encoding(model, graph)
     else:
         kind = type(data)
         name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
@@ -68,13 +68,12 @@ def _encoded(model: Snapshot, dataset: Dataset) -> Graph:
     return dataset.graph()
 
 
-def _warn_of_another_encoding(model: Snapshot, graph: Graph) -> None:
+def _check_encoding(model: Snapshot, graph: Graph) -> None:
     difference = None if model.encoding is None else model.encoding.difference(graph.encoding)
     if difference:
-        warn(
+        raise InputError(
             f"the graph was not encoded as the model's training data was: {difference}. Pass the Dataset itself, or "
-            "dataset.graph(model.encoding)",
-            DataWarning,
+            "dataset.graph_as_trained(model.encoding)"
         )
 
 
@@ -294,11 +293,11 @@ class Problem:
         if self.model.weights is not None:
             return self.model.units
         architecture, graph = self.architecture, self.parts[0].graph
-        units = Units(*map(Scaling.none, (architecture.node_label_dim, architecture.arc_label_dim, self.head.outputs)))
+        nodes, arcs = Scaling.none(architecture.node_label_dim), Scaling.none(architecture.arc_label_dim)
         if self.model.encoding is None:  # which has done this, on the training rows alone
             nodes = Scaling.of(graph.node_labels, architecture.node_label_dim, self.reducer)
             arcs = Scaling.of(graph.arc_labels, architecture.arc_label_dim, self.reducer)
-            units = replace(units, nodes=nodes, arcs=arcs)
+        units = Units(nodes, arcs, Scaling.none(self.head.outputs))
         if self.has_targets and self._may_scale_targets and not self._has_own_loss:
             assert self.parts[0].supervision is not None
             y = self.head.as_outputs(self.parts[0].supervision)

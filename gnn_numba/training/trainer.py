@@ -127,7 +127,8 @@ class Trainer:
                 break
             if len(results) == self.training.steps:
                 settled = all(each.settled for each in results)
-                if settled and (number == 1 or self.progress.starts_cold or not self.training.audited):
+                is_cold = number == 1 or self.progress.starts_cold or not self.training.audited
+                if settled and is_cold and self.options.seeks_fixed_point:
                     self._verify(number)
                 if self.validation is None:
                     self._keep_if_best(loss + self.options.penalty_weight * penalty, settled, number)
@@ -179,7 +180,8 @@ class Trainer:
     def _is_audit_due(self, number: int, scores: dict[str, float]) -> bool:
         if number == 1 or not (self.training.audited and self.options.tol):
             return False
-        if not self.progress.starts_cold and (number % _AUDIT_EVERY == 0 or number == self.settings.epochs):
+        is_last = number == self.settings.epochs >= _SHORT_RUN
+        if not self.progress.starts_cold and (number % _AUDIT_EVERY == 0 or is_last):
             return True
         earlier = (row.validation_loss for row in reversed(self.history))
         last = next(filter(math.isfinite, earlier), math.inf) if scores else math.inf

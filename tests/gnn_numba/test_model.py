@@ -88,10 +88,9 @@ def test_a_dataset_is_encoded_as_the_training_data_was():
     with warnings.catch_warnings(action="error"):
         expected = model.predict_proba(other.graph(model.encoding))
         assert_close(model.predict_proba(read(one_way, nodes=shifted)), expected, 1e-6)
-    with pytest.warns(DataWarning, match="not encoded as the model's.*'weight'") as caught:
-        assert (model.predict_proba(other.graph()) != expected).any()
-    assert caught[0].filename == __file__
-    with pytest.warns(DataWarning, match="read as undirected"):
+    with pytest.raises(InputError, match="not encoded as the model's.*'weight'"):
+        model.predict_proba(other.graph())
+    with pytest.raises(InputError, match="read as undirected"):
         model.predict(read(one_way, nodes=NODES).graph(model.encoding))
     with pytest.raises(InputError, match="trained on arrays"):
         trained(VALUES).predict(dataset)

@@ -104,7 +104,7 @@ def test_an_unrolled_model_takes_one_more_copy_of_the_states_for_each_step():
 
 def test_steps_from_sizes_alone_follow_the_tolerance(tmp_path):
     sizes = {"nodes": 30_000, "arcs": 90_000, "node_label_dim": 2}
-    assert [estimate(GNN(tol=tol), **sizes).itf for tol in (2, 0.1, 1e-3, 1e-5, 1e-30)] == [2, 4, 10, 16, 50]
+    assert [estimate(GNN(tol=tol), **sizes).itf for tol in (2, 0.1, 1e-3, 1e-5, 1e-30)] == [2, 4, 10, 16, 88]
     small, large = (family_graph("regular", nodes, 3 * nodes, 2, seed=nodes) for nodes in (300, 30_000))
     model = GNN(max_iter=200)
     model.fit(small, np.bincount(small.edge_index[1], small.node_labels[small.edge_index[0], 0]), epochs=100)

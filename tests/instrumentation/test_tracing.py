@@ -30,7 +30,7 @@ def test_errors_fall_at_the_known_rate(backward):
 
 
 @pytest.mark.parametrize("options", [{}, {"state_dim": 3, "solver": "anderson"}, {"kind": "linear"}], ids=str)
-def test_a_trace_is_the_epoch_that_the_model_runs(options):
+def test_a_trace_has_the_steps_of_gradient_and_the_flops_of_an_epoch(options):
     model = GNN(**options)
     model.fit(GRAPH, Y, epochs=20)
     steps, result = trace(model, GRAPH, Y), model.gradient(GRAPH, Y)
@@ -39,9 +39,11 @@ def test_a_trace_is_the_epoch_that_the_model_runs(options):
     last = steps.table.groupby("loop").last()
     assert last.loc["forward", "error"] == pytest.approx(model.diagnose(GRAPH).state_error, abs=1e-6)
     assert last.loc["backward", "error"] < 0.01
-    flops = profile(model, GRAPH, Y, 1).set_index("instruction")["flops"]
-    assert last.loc["backward", "flops"] == flops.drop(["transition_weight_gradient", "update"]).sum()
     assert steps.plot().legends
+
+    fixed = model.with_options(tol=0, max_iter=5)  # an epoch of training stops by another rule
+    flops = profile(fixed, GRAPH, Y, 1).set_index("instruction")["flops"]
+    assert trace(fixed, GRAPH, Y).table["flops"].iloc[-1] == flops.drop(["transition_weight_gradient", "update"]).sum()
 
 
 def test_without_targets_or_a_fixed_point():
