@@ -89,6 +89,7 @@ nav:
       - Instructions: docs/instructions.md
       - docs/tables.md
       - docs/files.md
+      - CHANGELOG.md
   - API reference:
       - docs/api/model.md
       - docs/api/data.md

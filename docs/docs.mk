@@ -14,6 +14,6 @@ docs: $(VENV)/.docs
 	rm -rf $(PAGES) && mkdir -p $(PAGES)/reports
 	$(BIN)/hatchling build --target wheel --directory $(PAGES)
 	$(BIN)/python -m zipfile --extract $(PAGES)/*.whl $(PAGES)
-	cp -R README.md LICENSE CITATION.cff docs examples $(PAGES)
+	cp -R README.md CHANGELOG.md LICENSE CITATION.cff docs examples $(PAGES)
 	cp -R reports/report.md reports/*.csv reports/figures reports/tables $(PAGES)/reports
 	PATH="$(abspath $(BIN)):$$PATH" NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
