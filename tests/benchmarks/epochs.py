@@ -170,7 +170,7 @@ def compare(name, trees, turns):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", nargs="*", metavar="WORK", help=f"any of: {', '.join(WORK)}")
-    parser.add_argument("--against", default="740bcf7", metavar="REF")
+    parser.add_argument("--against", default="380d785", metavar="REF")
     parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--measure", help=argparse.SUPPRESS)
     args = parser.parse_args()
