@@ -38,7 +38,8 @@ def cases():
             trained.fit(small, y, epochs=200)
             for tol, (name, given) in product((1e-1, 1e-3, 1e-5), told.items()):
                 model = trained.with_options(tol=tol)
-                real, guess = model.gradient(large, large_y), estimate(model, **sizes, family=given)
+                guess = estimate(model, **sizes, family=given)
+                real = model.fit(large, large_y, epochs=1).iloc[0]
                 for loop in ("itf", "itb"):
                     steps, guessed = getattr(real, loop), getattr(guess, loop)
                     is_near = abs(guessed - steps) <= max(0.3 * steps, 2)

@@ -58,8 +58,8 @@ def fit(**settings):
 @pytest.mark.parametrize(
     ("options", "most_launches", "most_reads"),
     [
-        ({"tol": 0, "max_iter": 10}, 65, 4),
-        ({"tol": 0, "max_iter": 100}, 425, 4),
+        ({"tol": 0, "max_iter": 10}, 66, 4),
+        ({"tol": 0, "max_iter": 100}, 426, 4),
         ({"tol": 0, "max_iter": 10, "backward": "unrolled"}, 148, 3),
         ({"tol": 0, "max_iter": 10, "schedule": "table"}, 96, 4),
         ({}, 61, 6),

@@ -109,7 +109,7 @@ def test_steps_from_sizes_alone_follow_the_tolerance(tmp_path):
     model = GNN(max_iter=200)
     model.fit(small, np.bincount(small.edge_index[1], small.node_labels[small.edge_index[0], 0]), epochs=100)
     for tol in (0.1, 1e-5):
-        real = model.with_options(tol=tol).gradient(large, large.node_labels[:, 0])
+        real = model.with_options(tol=tol).fit(large, large.node_labels[:, 0], epochs=1).iloc[0]
         for family in (None, "regular", small):
             guess = estimate(model.with_options(tol=tol), **sizes, family=family)
             assert (guess.itf, guess.itb) == pytest.approx((real.itf, real.itb), rel=0.3, abs=2)

@@ -86,14 +86,14 @@ def test_python_functions_in_and_outside_objmode():
     assert cost.flops == 40
 
 
-def test_another_profiler_is_left_alone():
+def test_another_profiler_is_left_alone_and_the_count_is_refused():
     def profiler(*event):
         pass
 
     declare(spectrum, flops=1)
     sys.setprofile(profiler)
     try:
-        with pytest.warns(RuntimeWarning, match="a profiler is running"), counting():
+        with pytest.raises(UncountableError, match="a running profiler hides"):
             count(njit(lambda x: x + 1), 1.0)
         assert sys.getprofile() is profiler
     finally:
