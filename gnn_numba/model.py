@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from gnn_numba import pickling
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.encoding import Encoding
-from gnn_numba.data.storage import PathLike
 from gnn_numba.engine import diagnosis
 from gnn_numba.engine.architecture import Weights
 from gnn_numba.errors import InputError, warn
@@ -22,6 +21,7 @@ from gnn_numba.parallel import fitting as on_ranks
 from gnn_numba.parallel.communicator import ONE_PROCESS
 from gnn_numba.parallel.mpi import MpiCommunicator
 from gnn_numba.spelling import option
+from gnn_numba.storage import PathLike
 from gnn_numba.training import fitting, gradients, model_file, prediction
 from gnn_numba.training.arguments import Accountant, Data, Monitoring, Request, Settings
 from gnn_numba.training.gradients import GradientResult, Pullback
@@ -246,10 +246,12 @@ class GNN:
 
         Args:
             graph: one graph, or a set of graphs merged into one.
-            y: a target for each node or, under a readout, each graph. Of several, a masked array leaves some unknown.
-            train: distinct indices or a boolean mask, of nodes or, under a readout, of graphs. By default, all rows
-                outside `validation`.
-            validation: rows in the same form. The weights with the lowest loss on them are kept.
+            y: a target for each node or, under a readout, each graph. A masked array leaves some unknown. By
+                default, those of a `Dataset`.
+            train: distinct indices or a boolean mask, of nodes or, under a readout, of graphs. By default, the
+                training part of a `Dataset`'s own split, or else all rows with a target outside `validation`.
+            validation: rows in the same form. The weights with the lowest loss on them are kept. If neither these
+                nor `train` are given, a `Dataset`'s own split gives them.
             epochs: the most passes over the data.
             optimizer: "rprop", "adam" or "sgd". By default it is Rprop, and Adam under dropout or batches, whose
                 noise Rprop cannot take.
@@ -304,6 +306,7 @@ class GNN:
             model = self._snapshot if loss is None or function else self._snapshot.with_options({"loss": loss})
             accountant = accountant_for(model.options) if costs else None
             data = Data(graph, y, train, validation, validation_data, function)
+            model, data = fitting.with_its_own_targets(model, data)
             return Request(model, data, settings, Monitoring(checkpoint, resume, progress, accountant, callback))
 
         if comm is None and owned is None:

@@ -25,6 +25,11 @@ def option(name: str, value: object = ANY) -> str:
     return _speller.get()(name, value)
 
 
+def either(name: str) -> str:
+    """The sentence that asks for an option which is true or false."""
+    return f"Say which, with {option(name, True)} or {option(name, False)}"
+
+
 @contextmanager
 def spelt_by(speller: Speller) -> Iterator[None]:
     """Let a front end spell the options in the messages that are made within."""

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from gnn_numba import InputError
-from gnn_numba.data import storage
+from gnn_numba import InputError, storage
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.kernels import jit

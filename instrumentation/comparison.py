@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from gnn_numba import InputError
-from gnn_numba.data.storage import PathLike
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.options import NAMES
+from gnn_numba.storage import PathLike
 
 from . import fits
 from .points import SHAPES

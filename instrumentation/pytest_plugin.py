@@ -48,7 +48,7 @@ def _saved(path: Path) -> dict[str, Counts]:
 def _save(path: Path, key: str, counts: Counts) -> None:
     import tempfile
 
-    from gnn_numba.data import storage
+    from gnn_numba import storage
     from gnn_numba.kernels.sources import text_digest
 
     with storage.locked(

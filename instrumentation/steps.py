@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from gnn_numba.data import storage
+from gnn_numba import storage
 from gnn_numba.errors import InputError
 from gnn_numba.kernels.sources import digest_of_packages, text_digest
 

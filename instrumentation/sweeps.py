@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gnn_numba import GNN, ConvergenceWarning, Dataset, Graph, InputError
+from gnn_numba import GNN, ConvergenceWarning, Dataset, Graph, InputError, storage
 from gnn_numba._arrays import as_array, row_numbers
 from gnn_numba._display import Shown
-from gnn_numba.data import storage
 from gnn_numba.errors import whole
 from gnn_numba.kernels.progress import Bar
 from gnn_numba.model import snapshot_of

@@ -18,6 +18,7 @@ from gnn_numba.spelling import option
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "\\N", "?", "<NA>")
 """What stands for an empty cell among numbers, and in a target."""
 _MISSING_NUMBER = (*MISSING, "None", "na", "-", "–", "—", ".")
+_SAMPLED = 200_000  # values
 _TRUE = ("True", "true", "TRUE")
 _FALSE = ("False", "false", "FALSE")
 
@@ -110,6 +111,14 @@ def _marks(text: str) -> list[str]:
     return [mark for mark, pattern in _NUMBER_WITH_MARK.items() if pattern.fullmatch(_undecorated(text))]
 
 
+def _is_fraction(text: str) -> bool:
+    """Whether a text is a number that is not whole, with either decimal mark."""
+    try:
+        return not float(text.replace(",", ".")).is_integer()
+    except ValueError:
+        return False
+
+
 def _float_as_text(number: float) -> str:
     if math.isnan(number):
         return ""
@@ -160,7 +169,7 @@ class Column:
             numbers = series.to_numpy(float, na_value=np.nan) if series.hasnans else series.to_numpy()
             codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
             return cls(str(name), codes.astype(np.int32), distinct, source)
-        cells = np.array(["" if empty else str(cell) for cell, empty in zip(series, series.isna(), strict=True)], TEXT)
+        cells = np.array(list(map(str, series.to_numpy(object, na_value=""))), TEXT)
         return replace(cls.of_text(str(name), cells, source), categorical=categorical)
 
     def __len__(self) -> int:
@@ -184,6 +193,42 @@ class Column:
     def is_distinct(self) -> bool:
         """Whether every row has a different value."""
         return len(self.values) == len(self.codes)
+
+    def head(self, count: int) -> list[str]:
+        """The first values as text."""
+        return replace(self, values=self.values[:count]).texts.tolist()
+
+    @cached_property
+    def sample(self) -> frozenset[str]:
+        """The first values as ids, to compare columns by. An empty cell is none."""
+        return frozenset(text.removesuffix(".0") for text in self.head(_SAMPLED)) - {""}
+
+    @cached_property
+    def fractions(self) -> frozenset[str]:
+        """Those of the `sample` that are numbers with a fraction, if half of the first values are."""
+        first = [] if self.values.dtype.kind in "iub" else list(filter(None, self.head(200)))
+        is_of_amounts = bool(first) and 2 * sum(map(_is_fraction, first)) >= len(first)
+        return frozenset(filter(_is_fraction, self.sample) if is_of_amounts else ())
+
+    @property
+    def has_words(self) -> bool:
+        """Whether any of the first values does not start like a number."""
+        return self.is_text and not all(text.lstrip("+-.")[:1].isdigit() for text in self.head(200) if text)
+
+    @property
+    def is_indicator(self) -> bool:
+        """Whether the column holds nothing but 0, 1, −1 and empty cells."""
+        return len(self.values) <= 7 and self.sample <= {"0", "1", "-1"}
+
+    @property
+    def is_counter(self) -> bool:
+        """Whether the rows hold 0, 1, 2, ... or 1, 2, 3, ..."""
+        first = self.head(1000) if self.is_distinct and len(self) > 1 and self.head(1)[0] in ("0", "1") else []
+        return bool(first) and first == [str(int(first[0]) + k) for k in range(len(first))]
+
+    def renames(self, other: "Column") -> bool:
+        """Whether each value goes with one of another column's, and the reverse. Codes count in order of appearance."""
+        return np.array_equal(self.codes, other.codes)
 
     def check_distinct(self) -> None:
         """Raise `InputError` at the first row that repeats a value."""
@@ -298,6 +343,12 @@ class Column:
         to_plain = str.maketrans({mark: ".", thousands: None})
         numbers = np.full(len(valid), np.nan)
         numbers[valid] = [float(_undecorated(text).translate(to_plain)) for text in self.values[valid].tolist()]
+        is_percent = np.strings.endswith(self.values, "%")
+        if is_percent.any() and (plain := valid & ~is_percent & (numbers != 0)).any():
+            row = self.first_row(plain)
+            raise self.error(
+                row, f"{self.text(row)!r} has no %, but {self.text(self.first_row(is_percent))!r} has: write all alike"
+            )
         return numbers
 
     def _not_a_number(self, row: int, mark: str) -> InputError:

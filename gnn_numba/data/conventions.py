@@ -32,8 +32,7 @@ def leave_out_drawing(nodes: Table, hints: Hints, notes: Notes) -> None:
     columns = {key(column.name): column for column in nodes.columns}
     if not _has_drawing(columns):
         return
-    wanted = set(map(key, (*hints.target, *hints.keep, *hints.log, *hints.categorical)))
-    drawing = [columns[name] for name in _DRAWING if name in columns and name not in wanted]
+    drawing = [columns[name] for name in _DRAWING if name in columns and not hints.mention(name)]
     if not drawing:
         return
     for column in drawing:

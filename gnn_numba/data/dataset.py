@@ -8,7 +8,7 @@ import numpy as np
 
 from gnn_numba._arrays import compact
 from gnn_numba._display import Shown
-from gnn_numba.data import conventions
+from gnn_numba.data import conventions, labels
 from gnn_numba.data.columns import MISSING, Column, Notes, among, key
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.data.features import note_decades
@@ -20,20 +20,9 @@ from gnn_numba.graph import Graph
 from gnn_numba.spelling import option
 
 _COLUMN_HINTS = ("categorical", "log", "ignore", "target", "keep")
-PARTS = ("train", "validation", "test")
-_NO_PART = -1
-_UNKNOWN_PART = -2
-_PART_NUMBERS = {
-    "": _NO_PART,
-    "train": 0,
-    "training": 0,
-    "validation": 1,
-    "valid": 1,
-    "val": 1,
-    "dev": 1,
-    "test": 2,
-    "testing": 2,
-}
+_ENDS = ("source_column", "target_column")
+_MOST_CLASSES = 20
+"""Whole numbers with more values than this are as likely to be amounts."""
 
 
 def _check_structure(raw: Raw) -> None:
@@ -61,16 +50,6 @@ def _take_gephi_directions(raw: Raw, notes: Notes) -> None:
         raw.both_ways = (np.strings.lower(kind.texts) == "undirected")[kind.codes]
         raw.arcs.columns = [column for column in raw.arcs.columns if key(column.name) not in ("type", "id")]
         notes.append("the arcs' column 'Type' gives their direction; it and 'Id' are not labels")
-
-
-def _parts_of_rows(column: Column) -> np.ndarray:
-    """For each row of a column "split", its index in PARTS, or -1."""
-    texts = column.texts.tolist()
-    parts = np.array([_NO_PART if text in MISSING else _PART_NUMBERS.get(key(text), _UNKNOWN_PART) for text in texts])
-    if (parts == _UNKNOWN_PART).any():
-        row = column.first_row(parts == _UNKNOWN_PART)
-        raise column.error(row, f"{column.text(row)!r} is none of {', '.join(PARTS)}")
-    return parts[column.codes]
 
 
 def _would_lose_spelling(column: Column) -> bool:
@@ -117,13 +96,20 @@ class Dataset(Shown):
     target_columns: list[Column]
     _continuous: bool
 
+    # Pickles of earlier releases lack the attributes below.
+    _has_classes = False
+    _chose_ends = False
+    reading: dict[str, Any] = {}
+    """How it was read: the options that were given, and the columns of the ends and the ids."""
     split_count = 1
     """Where the data has several splits, of which `split_index` chooses one, their number."""
 
     def __init__(self, raw: Raw, notes: Notes, hints: Hints) -> None:
         _check_structure(raw)
         self.notes = notes
-        self.split_count = raw.split_count
+        self.reading = hints.to_remember() | raw.keys
+        self._chose_ends = bool(hints.source_column or hints.target_column)
+        self._has_classes = raw.classes
         self.node_ids = raw.node_ids
         self.graph_ids = raw.graph_ids
         self.graph_index = raw.graph_index
@@ -151,7 +137,12 @@ class Dataset(Shown):
 
         for table in self.tables.values():
             conventions.expand_vectors(table, notes)
-        self._split = raw.nodes.pop("split"), raw.graphs.pop("split")
+        of_nodes, node_splits = labels.take_split(raw.nodes, hints, notes)
+        of_graphs, graph_splits = labels.take_split(raw.graphs, hints, notes)
+        self._split = of_nodes, of_graphs
+        labels.check_split_index(hints, count := max(raw.split_count, node_splits, graph_splits))
+        self.split_count = max(1, count)
+        labels.set_aside_leaks(raw, (column.name for column in self.target_columns), hints, notes)
 
     def __setattr__(self, name: str, value: object) -> None:
         if name == "edge_index" and "arc_rows" in vars(self) and np.shape(np.asarray(value)) != self.edge_index.shape:
@@ -278,16 +269,16 @@ class Dataset(Shown):
         """
         of_nodes, of_graphs = self._split
         if self.per_graph and of_graphs is not None:
-            return _parts_of_rows(of_graphs)
+            return labels.parts_of_rows(of_graphs)
         if of_nodes is not None:
-            return self._parts_of_graphs(of_nodes) if self.per_graph else _parts_of_rows(of_nodes)
+            return self._parts_of_graphs(of_nodes) if self.per_graph else labels.parts_of_rows(of_nodes)
         if of_graphs is not None:
-            return _parts_of_rows(of_graphs)[self.graph_index]
+            return labels.parts_of_rows(of_graphs)[self.graph_index]
         return None
 
     def _parts_of_graphs(self, of_nodes: Column) -> np.ndarray:
         """Each graph's part of the split, on which its nodes must agree."""
-        parts = _parts_of_rows(of_nodes)
+        parts = labels.parts_of_rows(of_nodes)
         by_graph = np.zeros(len(self.graph_ids), int)
         by_graph[self.graph_index] = parts
         disagreeing = np.flatnonzero(by_graph[self.graph_index] != parts)
@@ -300,13 +291,13 @@ class Dataset(Shown):
         """Get the targets in the form that `GNN.fit` takes.
 
         Args:
-            task: "classification" or "regression". By default, names and whole numbers are classes, and fractions or
-                several columns make a regression.
+            task: "classification" or "regression". By default, names and up to 20 whole numbers are classes, and
+                fractions or several columns make a regression.
 
         Returns:
             `y` and `known`, with a row for each graph if `per_graph`, and otherwise for each node. `y` holds classes or
-            floats, with shape (rows,), or (rows, columns) for several targets. It is a masked array if a row has only
-            some of those. `known`, with shape (rows,), is a mask of the rows that have a target.
+            floats, with shape (rows,), or (rows, columns) for several targets. It is a masked array if any are empty.
+            `known`, with shape (rows,), is a mask of the rows that have a target.
 
         Raises:
             InputError: If the data has no targets, or they do not suit the task.
@@ -318,6 +309,10 @@ class Dataset(Shown):
             (['far', 'near'], [True, True])
         """
         self._check_task(task)
+        y, known = self._targets(task)
+        return y if known.all() or y.ndim > 1 else np.ma.masked_array(y, ~known), known
+
+    def _targets(self, task: str | None) -> tuple[np.ndarray, np.ndarray]:
         column = self.target_columns[0]
         numeric = task == "regression" or self._continuous or column.is_numeric
         if not numeric or (task == "classification" and column.is_text):
@@ -329,6 +324,12 @@ class Dataset(Shown):
             return self._regression_targets()
         if not whole or _would_lose_spelling(column):
             return self._named_classes(column)
+        if task is None and len(numbers) > _MOST_CLASSES and not self._has_classes:
+            raise InputError(
+                f"{column.source.name}, column {column.name!r}: the targets are {len(numbers):,} different whole "
+                f"numbers, so they may be amounts or classes. Say which, with {option('task', 'regression')} or "
+                f"{option('task', 'classification')}"
+            )
         classes = np.nan_to_num(column.numbers).astype(np.int64)
         return classes[column.codes], known[column.codes]
 
@@ -352,11 +353,9 @@ class Dataset(Shown):
             self._check_scale(column)
         gaps = np.isnan(y)
         known = ~gaps.all(axis=1)
-        if gaps[known].any():
-            return np.ma.masked_array(y, gaps), known
         if len(self.target_columns) == 1:
             return y[:, 0], known
-        return y, known
+        return np.ma.masked_array(y, gaps) if gaps.any() else y, known
 
     def _named_classes(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
         known = ~among(column.texts, MISSING)
@@ -382,16 +381,7 @@ class Dataset(Shown):
             )
 
     def as_read(self) -> Raw:
-        """Turn the dataset back into what a reader returns. `read` does this to merge a list of datasets.
-
-        Returns:
-            A `Raw` graph, with the targets back in their table and a row for every arc.
-
-        Examples:
-            >>> from gnn_numba import read
-            >>> read("examples/rings").as_read().targets
-            ('y',)
-        """
+        """The dataset as a reader would return it, with a row for every arc. `read` merges a list of those."""
         nodes = copy.copy(self.tables["nodes"])
         nodes.matrices = dict(nodes.matrices)
         graphs = copy.copy(self.tables["graphs"])
@@ -399,6 +389,8 @@ class Dataset(Shown):
         graphs.columns = list(graphs.columns)
         with_targets = graphs if self.per_graph else nodes
         with_targets.columns += self.target_columns
+        for table, split in zip((nodes, graphs), self._split, strict=True):
+            table.columns += [] if split is None else [replace(split, name="split")]
         listed = self.tables["arcs"]
         arcs = Table(listed.source, len(self.arc_rows), [column.take(self.arc_rows) for column in listed.columns])
         raw = Raw(self.edge_index, self.node_ids, nodes, arcs, graphs, self.graph_ids, self.graph_index)
@@ -408,30 +400,19 @@ class Dataset(Shown):
 
     @property
     def structure(self) -> Graph:
-        """The `Graph` without labels, which needs no encoding.
-
-        Examples:
-            >>> from gnn_numba import read
-            >>> read("examples/rings").structure.node_label_dim
-            0
-        """
+        """The `Graph` without labels, which needs no encoding."""
         return Graph(self.edge_index, np.zeros((len(self.node_ids), 0)), None, self.graph_index, self.node_ids)
 
-    def fit_encoding(self, nodes: np.ndarray | None = None, indicators: bool = False) -> Encoding:
+    def fit_encoding(self, nodes: np.ndarray | None = None, indicators: bool = True) -> Encoding:
         """Work out how the columns become labels: the means, deviations and categories.
 
         Args:
             nodes: A boolean mask of the nodes to learn from, shape (N,); by default all. Their graphs and the arcs into
                 them are used too.
-            indicators: Whether columns of zeros and ones stay as they are, as in training, and are not standardised.
+            indicators: Whether columns of zeros and ones stay as they are, and are not standardised.
 
         Returns:
             The encoding, to pass to `graph` of this or another dataset.
-
-        Examples:
-            >>> from gnn_numba import read
-            >>> [feature.name for feature in read("examples/rings").fit_encoding().features]
-            ['colour', 'weight']
         """
         mask = np.ones(len(self.node_ids), bool) if nodes is None else np.asarray(nodes, bool)
         return Encoding.fit(self, mask, indicators)
@@ -461,7 +442,7 @@ class Dataset(Shown):
         return missing_reverses(self.edge_index, len(self.node_ids))
 
     def graph_as_trained(self, encoding: Encoding) -> Graph:
-        """Make the graph as `gnn-numba predict` does: with the reverse arcs, if the training data got them.
+        """Make the graph as `gnn-numba predict` does: with the direction of the training data.
 
         Args:
             encoding: A trained model's `encoding`.
@@ -477,14 +458,31 @@ class Dataset(Shown):
             >>> read(edges).graph_as_trained(encoding).edge_index.tolist()
             [[0, 1], [1, 0]]
         """
-        if encoding.decimal not in (None, self.decimal):
-            self.notes.warn(f"the model's data was read with decimal={encoding.decimal!r}, and this was not")
-        if not encoding.undirected or self.undirected:
-            return self.graph(encoding)
-        mirrored = copy.copy(self)
-        mirrored._append_reverses_of(self._missing_reverses())
-        mirrored.undirected = True
-        return mirrored.graph(encoding)
+        dataset = copy.copy(self)
+        if self._has_ends_reversed(encoding):
+            dataset.edge_index = self.edge_index[::-1]
+        if encoding.reading.get("directed") and not self.undirected:
+            vars(dataset).update(edge_index=dataset.edge_index[:, : self.tables["arcs"].rows])
+            dataset.arc_rows = self.arc_rows[: self.tables["arcs"].rows]
+        if encoding.undirected and not self.undirected:
+            dataset._append_reverses_of(dataset._missing_reverses())
+            dataset.undirected = True
+        return dataset.graph(encoding)
+
+    def _has_ends_reversed(self, encoding: Encoding) -> bool:
+        """Whether a model's source column is the target here. Other ends or kinds of nodes than its are refused."""
+        trained = [encoding.reading.get(name) for name in _ENDS]
+        own = [self.reading.get(name) for name in _ENDS]
+        if self._chose_ends or None in (*trained, *own):
+            return False
+        arcs = self.tables["arcs"]
+        present = {*own, *(column.name for column in (*arcs.columns, *arcs.aside))}
+        both_lack_headers = all(str(name).startswith("column_") for name in (*trained, *own))
+        has_other_ends = set(trained) != set(own) and (set(trained) <= present or both_lack_headers)
+        if has_other_ends or (encoding.reading.get("bipartite") and "bipartite" not in self.reading):
+            given = [option(name, value) for name, value in encoding.reading.items() if name in (*_ENDS, "bipartite")]
+            raise InputError(f"{arcs.source.name}: the model's data was read with {' and '.join(given)}: do the same")
+        return trained == own[::-1]
 
     def _facts(self) -> dict[str, str]:
         sizes = {"nodes": len(self.node_ids), "arcs": len(self.arc_rows), "graphs": len(self.graph_ids)}

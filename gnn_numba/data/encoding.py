@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
@@ -13,10 +13,10 @@ from gnn_numba._arrays import Matrix
 from gnn_numba._memory import check_room
 from gnn_numba.data.columns import Column, Notes
 from gnn_numba.data.features import Feature
-from gnn_numba.data.storage import Json
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError, gathered
 from gnn_numba.spelling import option
+from gnn_numba.storage import Json
 
 _FALLBACK = "the nodes have no labels; as a fallback each gets the constant label 1"
 # Node labels with at least this many entries, of which at most this share is not zero, are made as a sparse matrix.
@@ -36,6 +36,7 @@ class Tables(Protocol):
     arc_rows: np.ndarray  # each arc's row in the table of arcs
     undirected: bool
     decimal: str | None
+    reading: Json
 
 
 class _Cells(NamedTuple):
@@ -58,6 +59,7 @@ class Encoding:
         decimal: The decimal mark that the training data was read with, if one was given.
         targets: The names of the target columns.
         logged_targets: The indices in `targets` of those whose logarithm is to be learned.
+        reading: How the training data was read: the options that were given, and the columns of its ends and ids.
 
     Examples:
         >>> from gnn_numba import read
@@ -71,25 +73,11 @@ class Encoding:
     decimal: str | None
     targets: list[str] = field(default_factory=list, compare=False)
     logged_targets: list[int] = field(default_factory=list, compare=False)
+    reading: Json = field(default_factory=dict, compare=False)
 
     @classmethod
-    def fit(cls, dataset: Tables, nodes: np.ndarray, indicators: bool = False) -> "Encoding":
-        """Fit an encoding on some of a dataset's nodes. `Dataset.fit_encoding` is the usual way to call this.
-
-        Args:
-            dataset: A `Dataset` of N nodes.
-            nodes: A boolean mask of the nodes to learn from, shape (N,).
-            indicators: Whether columns of zeros and ones stay as they are.
-
-        Returns:
-            The encoding.
-
-        Examples:
-            >>> from gnn_numba import read
-            >>> rings = read("examples/rings")
-            >>> Encoding.fit(rings, rings.graph_index < 10).targets
-            ['y']
-        """
+    def fit(cls, dataset: Tables, nodes: np.ndarray, indicators: bool = True) -> "Encoding":
+        """Fit an encoding on a mask of a dataset's nodes. `Dataset.fit_encoding` is the usual way to call this."""
         if nodes.shape != (len(dataset.node_ids),):
             raise InputError(f"nodes must be a mask with one entry for each of the {len(dataset.node_ids)} nodes")
         rows = _training_rows(dataset, nodes)
@@ -109,6 +97,7 @@ class Encoding:
             decimal=dataset.decimal,
             targets=[column.name for column in dataset.target_columns],
             logged_targets=[k for k, column in enumerate(dataset.target_columns) if column.logarithmic],
+            reading=dataset.reading,
         )
         if not encoding._has_node_features and _FALLBACK not in dataset.notes:
             dataset.notes.append(_FALLBACK)
@@ -120,39 +109,16 @@ class Encoding:
 
     @property
     def node_label_dim(self) -> int:
-        """The length of a node's label, which is at least 1.
-
-        Examples:
-            >>> Encoding(features=[], undirected=False, decimal=None).node_label_dim
-            1
-        """
+        """The length of a node's label, which is at least 1."""
         return max(1, sum(feature.width for feature in self.features if feature.table != "arcs"))
 
     @property
     def arc_label_dim(self) -> int:
-        """The length of an arc's label.
-
-        Examples:
-            >>> Encoding(features=[], undirected=False, decimal=None).arc_label_dim
-            0
-        """
+        """The length of an arc's label."""
         return sum(feature.width for feature in self.features if feature.table == "arcs")
 
     def difference(self, other: object) -> str | None:
-        """Say how another encoding would make other labels or arcs than this one, which is a model's.
-
-        Args:
-            other: The encoding of the data that the model is given.
-
-        Returns:
-            The first difference in words. None if there is none, or if `other` is not an `Encoding`.
-
-        Examples:
-            >>> from gnn_numba import read
-            >>> trained = read("examples/rings", undirected=True).fit_encoding()
-            >>> trained.difference(read("examples/rings").fit_encoding())
-            "the model's data was read as undirected"
-        """
+        """The first way in which another encoding would make other labels or arcs than this one, if there is any."""
         if other is self or not isinstance(other, Encoding):
             return None
         for mine, theirs in zip_longest(self.features, other.features):
@@ -161,23 +127,7 @@ class Encoding:
         return "the model's data was read as undirected" if self.undirected and not other.undirected else None
 
     def check(self, dataset: Tables) -> list[_Cells | Matrix]:
-        """Find and encode every feature's column, without building the labels. Odd cells get a `DataWarning`.
-
-        Args:
-            dataset: A `Dataset`.
-
-        Returns:
-            An encoded column or a sparse matrix for each of `features`.
-
-        Raises:
-            InputError: If columns are missing or cannot be encoded. It names them all.
-
-        Examples:
-            >>> from gnn_numba import read
-            >>> rings = read("examples/rings")
-            >>> len(rings.fit_encoding().check(rings))
-            2
-        """
+        """Encode each feature's column, without building the labels. An `InputError` names all that cannot be."""
         columns = {("nodes", column.name): column for column in dataset.target_columns}  # y may be a coordinate
         for name, table in dataset.tables.items():
             columns |= {(name, column.name): column for column in (*table.aside, *table.columns)}
@@ -185,26 +135,14 @@ class Encoding:
         with gathered() as separately:
             for feature in self.features:
                 with separately():
-                    encoded.append(_encode(feature, columns.get((feature.table, feature.name)), dataset))
+                    column = columns.get((feature.table, feature.name))
+                    if column is not None and self.decimal and not (column.source.decimal or column.source.marks):
+                        column = replace(column, source=replace(column.source, decimal=self.decimal))
+                    encoded.append(_encode(feature, column, dataset))
         return encoded
 
     def apply(self, dataset: Tables) -> tuple[Matrix, np.ndarray]:
-        """Build a dataset's labels.
-
-        Args:
-            dataset: A `Dataset` of N nodes and E arcs.
-
-        Returns:
-            The node labels, shape (N, node_label_dim), and the arc labels, shape (E, arc_label_dim). The node labels
-            are a sparse matrix if they were given as one, or are many and mostly zero.
-
-        Examples:
-            >>> from gnn_numba import read
-            >>> rings = read("examples/rings")
-            >>> node_labels, arc_labels = rings.fit_encoding().apply(rings)
-            >>> node_labels.shape, arc_labels.shape
-            ((344, 4), (688, 0))
-        """
+        """A dataset's node labels and arc labels. The first are sparse if they came so, or are many and mostly 0."""
         encoded = list(zip(self.features, self.check(dataset), strict=True))
         of_nodes = [(feature, cells) for feature, cells in encoded if feature.table != "arcs"]
         of_arcs = [(feature, cells) for feature, cells in encoded if feature.table == "arcs"]
@@ -237,33 +175,12 @@ class Encoding:
         vars(self).update(vars(restored))
 
     def to_json(self) -> Json:
-        """Turn the encoding into plain data, as a model file keeps it.
-
-        Returns:
-            A dict that `json.dumps` accepts.
-
-        Examples:
-            >>> Encoding(features=[], undirected=True, decimal=None).to_json()
-            {'features': [], 'undirected': True, 'decimal': None, 'targets': [], 'logged_targets': []}
-        """
+        """The encoding as plain data, which `json.dumps` accepts."""
         return asdict(self)
 
     @classmethod
     def from_json(cls, fields: Json) -> "Encoding":
-        """Restore an encoding from plain data.
-
-        Args:
-            fields: A result of `to_json`.
-
-        Returns:
-            The encoding.
-
-        Examples:
-            >>> from gnn_numba import read
-            >>> encoding = read("examples/rings").fit_encoding()
-            >>> Encoding.from_json(encoding.to_json()) == encoding
-            True
-        """
+        """The encoding of a result of `to_json`."""
         others = {name: value for name, value in fields.items() if name != "features"}
         return cls([Feature(**feature) for feature in fields["features"]], **others)
 

@@ -1,5 +1,6 @@
 """How one column becomes labels: numbers are standardised, text is one-hot, and indicators can stay as they are."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -27,6 +28,7 @@ class Feature:
     columns: int = 0  # of a sparse matrix, whose entries are only divided by `scale`
     low: float | None = field(default=None, compare=False)  # the range of the numbers in training
     high: float | None = field(default=None, compare=False)
+    coverage: float = field(default=1.0, compare=False)  # the share of the training data's cells that have a category
 
     @property
     def width(self) -> int:
@@ -78,7 +80,8 @@ class Feature:
                 seen = seen[np.argsort(-counts[seen], kind="stable")[:MAX_CATEGORIES]]
             if len(seen):
                 column.check_spelling(notes)
-                return cls(table, column.name, sorted(column.texts[seen].tolist()))
+                coverage = float(np.bincount(column.codes)[seen].sum() / filled_rows)
+                return cls(table, column.name, sorted(column.texts[seen].tolist()), coverage=coverage)
         part = "" if rows.all() else " in the training part"
         notes.warn(f"{where} has no values{part}, and is left out")
         return None
@@ -115,10 +118,22 @@ class Feature:
         """For each distinct value of the column, its label, or the number of its category (-1 for none)."""
         if self.categories is None:
             return self._standardised(column, notes)
-        number_of = {name: k for k, name in enumerate(self.categories)}
-        categories = np.array([number_of.get(text, -1) for text in column.texts.tolist()], np.int32)
+        exact = {name: k for k, name in enumerate(self.categories)}
+        alike = {_plain(name): k for name, k in exact.items()}
+        texts = column.texts.tolist()
+        categories = np.array(
+            [exact[text] if text in exact else alike.get(_plain(text), -1) for text in texts], np.int32
+        )
         empty = column.texts == ""
         unseen = (categories < 0) & ~empty
+        was_covered = self.coverage > 0.75 and self.width < MAX_CATEGORIES
+        if was_covered and column.count_rows(unseen) > column.count_rows(categories >= 0):
+            row = column.first_row(unseen)
+            raise column.error(
+                row,
+                f"{column.text(row)[:60]!r} and most other cells are categories unseen in training, which had {self}. "
+                f"Spell them as they were, or train with {option('ignore', self.name)}",
+            )
         _warn_of_cells(column, empty, "empty cell(s) get no category", notes)
         _warn_of_cells(column, unseen, "cell(s) of a category unseen in training get no category", notes)
         return categories
@@ -159,6 +174,11 @@ class Feature:
                 f"{'The values' if self.log_shift is None else 'Their logarithms'} run from {least:.4g} to {most:.4g}, "
                 f"and in training from {low:.4g} to {high:.4g}. Check the unit"
             )
+
+
+def _plain(category: str) -> str:
+    """A category without its case, and without the zeros that a whole number gains as a float."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", category).casefold()
 
 
 def _warn_of_cells(column: Column, mask: np.ndarray, what: str, notes: Notes) -> None:

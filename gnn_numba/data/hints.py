@@ -1,16 +1,20 @@
 """What the user says about the data. Each field is an argument of `read`, which describes it, and a flag."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
+from gnn_numba.data.columns import key
 from gnn_numba.errors import InputError, choice, whole
 from gnn_numba.spelling import option
 
 Names = str | Sequence[str]
 MATRIX_LAYOUTS = ("matrix", "incidence", "biadjacency")
 LAYOUTS = ("arcs", "triples", *MATRIX_LAYOUTS, "adjacency-list")
+_OF_THE_DATA = ("undirected", "directed", "decimal", "unlabelled", "bipartite")
+_OF_THE_FILE = ("layout", "header", "nodes_header", "separator", "comments")
 MARKS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 
 
@@ -48,6 +52,8 @@ class Hints:
     keep: tuple[str, ...] = ()
     unlabelled: tuple[str, ...] = ()
     bipartite: bool | None = None
+    trained: Mapping[str, Any] = field(default_factory=dict)
+    """How a model's training data was read. Its columns of ends and ids apply where a table has them."""
 
     def __post_init__(self) -> None:
         values = vars(self)  # by which a frozen dataclass can set its own fields
@@ -76,5 +82,20 @@ class Hints:
             return None
         return MARKS.get(self.separator, self.separator)
 
+    def mention(self, name: str) -> bool:
+        """Whether the user has given a column a role."""
+        return key(name) in map(key, (*self.target, *self.keep, *self.categorical, *self.log, *self.ignore))
 
-HINTS = tuple(each.name for each in fields(Hints))
+    def to_remember(self) -> dict[str, Any]:
+        """Those that were given, and would apply to more data of this kind."""
+        given = {name: getattr(self, name) for name in (*_OF_THE_DATA, *_OF_THE_FILE)}
+        return {name: value for name, value in given.items() if value != getattr(Hints, name)}
+
+    def as_trained(self, reading: Mapping[str, Any], ending: str) -> "Hints":
+        """These, completed by how a model's data was read. What was said of its file holds for that ending."""
+        names = (*_OF_THE_DATA, *_OF_THE_FILE) if reading.get("ending") == ending else _OF_THE_DATA
+        told = self.to_remember().keys() | (("directed", "undirected") if self.directed or self.undirected else ())
+        return replace(self, trained=reading, **{name: reading[name] for name in (reading.keys() & names) - told})
+
+
+HINTS = tuple(each.name for each in fields(Hints) if each.name != "trained")

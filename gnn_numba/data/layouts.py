@@ -1,129 +1,85 @@
 """From a table of arcs in any layout, and optionally tables of nodes and graphs, to a `Raw` graph."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
-from gnn_numba._memory import check_room
-from gnn_numba.data import names, roles
+from gnn_numba.data import matrices, names
 from gnn_numba.data.codes import TEXT
-from gnn_numba.data.columns import Column, Notes, Places, Source, key
-from gnn_numba.data.evidence import cells_of
+from gnn_numba.data.columns import Column, Notes
 from gnn_numba.data.hints import MATRIX_LAYOUTS, Hints
 from gnn_numba.data.ids import unified
 from gnn_numba.data.raw import Ends, Raw, join
+from gnn_numba.data.roles import reading_of
 from gnn_numba.data.table import Table
-from gnn_numba.data.totals import without_totals
 from gnn_numba.errors import InputError
 from gnn_numba.spelling import option
 
-_COMPARED = 100_000  # ids of an end
-_MOST_PAIRED = 8  # columns that rename one end
-_BEYOND_CHANCE = 4  # ids, and rows that repeat one
-_MEANINGS = {
-    "matrix": "an adjacency matrix; the cell in row i and column j is an arc from i to j",
-    "incidence": "an incidence matrix, with a row for each node and a column for each edge",
-    "biadjacency": "a matrix between two kinds of nodes, with an undirected edge for each cell that is not zero",
-}
+_INTERACTION = re.compile(r"(.+?) \(.+\) (.+)")
+_OF_CYTOSCAPE = ("name", "sharedname", "sharedinteraction", "selected", "suid")
 
 
-def _ids_of_rows(table: Table, has_row_names: bool) -> np.ndarray:
-    """The id of each row of a matrix: its first cell, or else its number from 0."""
-    if not has_row_names:
-        return np.arange(table.rows).astype(TEXT)
-    first = table.columns[0]
-    first.check_filled("name of the row")
-    first.check_distinct()
-    return first.texts[first.codes]
+def _without_totals(table: Table, notes: Notes, references: Sequence[Column] = ()) -> Table:
+    """The table without last rows that are named as totals, and add up or have gaps. No reference may name them."""
+    last = table.rows - 1
+    texts = [column for column in table.columns[:8] if last > 0 and column.is_text and column.text(last)]
+    leading = [column for column in texts if column.has_words or not table.numbers_rows(column)][:1]
+    titles = (each.text(last) for each in texts if each in leading or (references and each.is_distinct))
+    name = next((title for title in titles if names.bare(title).rstrip(":") in names.TOTAL), None)
+    if name is None:
+        return table
+    body = table.take(np.arange(last))
+    if any(name in column.sample for column in (*body.columns[:3], *references)):
+        return table
+    adds_up, has_gap = [], False
+    for column, above in zip(table.columns, body.columns, strict=True):
+        cell = column.take(np.array([last]))
+        has_gap |= not cell.text(0) and "" not in above.sample
+        if cell.text(0) and cell.is_numeric and above.is_numeric:
+            total = np.nansum(above.numbers[above.codes])
+            adds_up.append(np.isclose(cell.numbers[0], [total, total / last, last], rtol=0.01).any())
+    is_of_matrix = table.find(name) is not None
+    if not (all(adds_up) if is_of_matrix else has_gap or any(adds_up)):
+        return table
+    notes.append(f"{table.source.where(last)}: the row of totals is left out")
+    return _without_totals(body, notes, references)
 
 
-def _ends_of_entries(
-    where: str, ids: np.ndarray, sources: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
-) -> Ends:
-    """The arcs of a matrix, from indices into `ids`. The weights become a label unless they are all 1."""
-    origin = Source(where, Places("entry ({}, {})", (ids[sources], ids[targets])))
-    labels = []
-    if weights is not None and (weights != 1).any():
-        labels.append(Column.of_values("weight", weights, origin))
-    return Ends(
-        source=Column("row", sources.astype(np.int32), ids, origin),
-        target=Column("column", targets.astype(np.int32), ids, origin),
-        table=Table(origin, len(sources), labels),
-        nodes=ids,
-    )
+def _split_interactions(table: Table, notes: Notes) -> None:
+    """Cytoscape's table of edges has the ends only in its names, as "A (relation) B". Give them columns."""
+    column = table.find("shared name", "name")
+    if column is None or not column.has_words or names.named_ends([each.name for each in table.columns]):
+        return
+    parts = list(map(_INTERACTION.fullmatch, column.texts.tolist()))
+    if all(parts):
+        notes.append(f"{table.source.name}: Cytoscape's table of edges, whose ends are in {column.name!r}")
+        for each in [each for each in table.columns if names.bare(each.name) in _OF_CYTOSCAPE]:
+            table.set_aside(each)
+        for k, title in enumerate(("source", "target"), 1):
+            cells = np.array([part[k] for part in parts if part], TEXT)
+            table.columns.append(Column.of_text(title, cells[column.codes], table.source))
 
 
-def _ends_of_adjacency(where: str, cells: np.ndarray, ids: np.ndarray, titles: np.ndarray) -> Ends:
-    """An arc for each cell that is not zero. The columns may name the nodes in another order than the rows."""
-    rows, columns = np.nonzero(cells)
-    targets = columns
-    row_of = {name: row for row, name in enumerate(ids.tolist())}
-    if row_of.keys() == set(titles.tolist()):
-        targets = np.array([row_of[title] for title in titles.tolist()])[columns]
-    return _ends_of_entries(where, ids, rows, targets, cells[rows, columns])
+def _apart(table: Table, notes: Notes) -> tuple[Table, Table | None]:
+    """The arcs and the nodes of a table that has rows of both, as from neo4j. Those of nodes have an id and no ends."""
+    ids, pairs = table.find("id"), names.named_ends([column.name for column in table.columns])
+    ends = [table.columns[k] for k in pairs[0]] if pairs else []
+    if ids is None or not ends or not all("" in end.head(2) for end in ends):
+        return table, None
+    is_node = np.logical_and(*((end.texts == "")[end.codes] for end in ends))
+    arcs, nodes = table.take(np.flatnonzero(~is_node)), table.take(np.flatnonzero(is_node))
+    for part in (arcs, nodes):
+        part.columns = [column for column in part.columns if column.head(2) != [""]]
+    notes.append(f"{table.source.name}: the {nodes.rows:,} rows without ends are the nodes")
+    return arcs, nodes
 
 
-def _ends_of_incidence(where: str, cells: np.ndarray, ids: np.ndarray, titles: np.ndarray) -> Ends:
-    """An edge for each column, between the rows that are set. With a negative cell it is an arc, from −1 to 1."""
-    counts = np.count_nonzero(cells, axis=0)
-    wrong = np.flatnonzero((counts < 1) | (counts > 2))
-    if len(wrong):
-        raise InputError(
-            f"{where}, column {str(titles[wrong[0]])!r}: an edge has two ends, but {counts[wrong[0]]} cells "
-            f"are set. For a matrix between two kinds of nodes, use {option('layout', 'biadjacency')}"
-        )
-    is_set = cells != 0
-    first_set = is_set.argmax(axis=0)
-    last_set = len(cells) - 1 - is_set[::-1].argmax(axis=0)
-    directed = cells.min(axis=0) < 0
-    sources = np.where(directed, cells.argmin(axis=0), first_set)
-    targets = np.where(directed, cells.argmax(axis=0), last_set)
-    return _ends_of_entries(where, ids, sources, targets)._replace(both_ways=~directed)
-
-
-def _ends_of_biadjacency(table: Table, cells: np.ndarray, ids: np.ndarray, titles: np.ndarray) -> Ends:
-    """An undirected edge for each cell that is not zero. The rows and the columns are different nodes."""
-    if not table.headed or set(ids.tolist()) & set(titles.tolist()):
-        ids = np.strings.add("left:", ids)
-        titles = np.strings.add("right:", titles)
-    rows, columns = np.nonzero(cells)
-    all_ids = np.concatenate([ids, titles])
-    ends = _ends_of_entries(table.source.name, all_ids, rows, columns + table.rows, cells[rows, columns])
-    return ends._replace(both_ways=np.ones(len(rows), bool))
-
-
-def _note_missing_cells(columns: list[Column], notes: Notes) -> None:
-    """Say how many cells of a matrix have no number, and where the first one is."""
-    counts = [column.count_rows(np.isnan(column.numbers)) for column in columns]
-    if first := next((column for column, count in zip(columns, counts, strict=True) if count), None):
-        place = f"{first.source.where(first.first_row(np.isnan(first.numbers)))}, column {first.name!r}"
-        notes.append(f"{place}: a cell without a number gives no arc. The matrix has {sum(counts):,} such")
-
-
-def _ends_of_matrix(table: Table, reading: roles.Reading, notes: Notes) -> Ends:
-    """The arcs of a table in one of the layouts of a matrix."""
-    where = table.source.name
-    columns = table.columns[1:] if reading.has_row_names else table.columns
-    if not columns or (reading.layout == "matrix" and len(columns) != table.rows):
-        raise InputError(f"{where} has {table.rows} rows and {len(columns)} columns of numbers, but must be square")
-    notes.append(f"{where}: {_MEANINGS[reading.layout]} (the option {option('layout')} chooses another reading)")
-    check_room(16 * table.rows * len(columns), f"the matrix in {where}")
-    cells = cells_of(columns)
-    _note_missing_cells(columns, notes)
-    ids = _ids_of_rows(table, reading.has_row_names)
-    titles = np.array([column.name for column in columns], TEXT)
-    if reading.layout == "incidence":
-        return _ends_of_incidence(where, cells, ids, titles)
-    if reading.layout == "biadjacency":
-        return _ends_of_biadjacency(table, cells, ids, titles)
-    if table.headed and not reading.has_row_names:
-        ids = titles
-    return _ends_of_adjacency(where, cells, ids, titles)
-
-
-def as_two_kinds(ends: Ends, notes: Notes) -> Ends:
-    """The arcs with their sources and their targets as different nodes, also where they have the same ids."""
+def as_kinds(ends: Ends, hints: Hints, notes: Notes) -> Ends:
+    """Under `bipartite`, make the sources and the targets different nodes, also where they have the same ids."""
+    if not hints.bipartite:
+        return ends
     if ends.nodes is not None:
         raise InputError(
             f"{ends.table.source.name}: {option('bipartite', True)} is for a table with a row for each arc. For a "
@@ -139,115 +95,55 @@ def as_two_kinds(ends: Ends, notes: Notes) -> Ends:
     return ends._replace(source=prefixed("left:", ends.source), target=prefixed("right:", ends.target))
 
 
-def _check_one_kind(source: Column, target: Column, notes: Notes) -> None:
-    """Warn where two kinds of nodes, such as users and items, share ids."""
-    if not names.are_two_kinds(source.name, target.name):
-        return
-    targets = set(target.texts.tolist())
-    if shared := next((text for text in source.texts.tolist() if text in targets), None):
-        notes.warn(
-            f"{source.source.name}: {source.name!r} and {target.name!r} seem to be two kinds of nodes, but an id that "
-            f"both hold, such as {shared[:60]!r}, is one node. {option('bipartite', True)} keeps them apart, and "
-            f"{option('bipartite', False)} confirms that they are the same"
+def _check_one_kind(source: Column, target: Column) -> None:
+    """Stop where two kinds of nodes, such as users and items, share ids."""
+    if names.are_two_kinds(source.name, target.name) and (shared := source.sample & target.sample):
+        raise InputError(
+            f"{source.source.name}: {source.name!r} and {target.name!r} seem to be two kinds of nodes, but both hold "
+            f"ids such as {min(shared)[:60]!r}. Keep them apart with {option('bipartite', True)}, or make such an id "
+            f"one node with {option('bipartite', False)}"
         )
 
 
-def _renames(column: Column, end: Column) -> bool:
-    """Whether a column has one name or whole number for each id of an end, and another for each other id."""
-    if not 1 < len(column.values) == len(end.values):
-        return False
-    if not np.array_equal(column.codes, end.codes):  # codes number the values in order of appearance
-        return False
-    return names.is_id(column.name) or not (column.is_numeric and column.has_fractions)
-
-
-def _rename_alike(ends: Ends, of_source: Column, of_target: Column) -> bool:
-    """Whether two columns that rename the ends agree on the nodes that are both sources and targets."""
-    renamed = dict(zip(ends.source.texts[:_COMPARED].tolist(), of_source.texts[:_COMPARED].tolist(), strict=True))
-    pairs = zip(ends.target.texts[:_COMPARED].tolist(), of_target.texts[:_COMPARED].tolist(), strict=True)
-    agreements = [renamed[node] == name for node, name in pairs if node in renamed]
-    return len(agreements) > 1 and all(agreements)
-
-
-def _check_second_ids(ends: Ends, hints: Hints, notes: Notes) -> None:
-    """Set aside the columns that only rename an end, if they are named as ids. Warn about the others that do."""
-    table = ends.table
-    mentioned = set(map(key, (*hints.keep, *hints.ignore, *hints.categorical, *hints.log)))
-    labels = [column for column in table.columns if not (table.headed and names.bare(column.name) in names.AMOUNT)]
-    of_source = [column for column in labels if _renames(column, ends.source)]
-    of_target = [column for column in labels if _renames(column, ends.target)]
-    paired = set()
-    for one, other in product(of_source[:_MOST_PAIRED], of_target[:_MOST_PAIRED]):
-        if one is not other and _rename_alike(ends, one, other):
-            paired |= {one, other}
-    for column in dict.fromkeys((*of_source, *of_target)):
-        if key(column.name) in mentioned:
-            continue
-        end = ends.source if column in of_source else ends.target
-        # Any column of distinct values follows an end without repeats, and in a few rows one may by chance.
-        by_chance = min(len(column.values), table.rows - len(column.values)) < _BEYOND_CHANCE
-        if names.is_id(column.name):
-            table.set_aside(column, f"it only renames {end.name!r}", notes)
-        elif column in paired or not by_chance:
-            notes.warn(
-                f"{table.source.name}: column {column.name!r} has one value for each id in {end.name!r}, and is read "
-                f"as a label of the arcs. If it only renames the nodes, use {option('ignore', column.name)}; "
-                f"{option('keep', column.name)} confirms it"
-            )
-
-
-def _set_aside_row_numbers(table: Table, first: Column, notes: Notes) -> None:
-    """Set aside the columns that only number the rows. `first` is the file's first column, which may be an end."""
-    for column in list(table.columns):
-        unnamed = table.headed and column.name == "column_1"
-        may_number_rows = names.bare(column.name) in names.ROW if table.headed else column is first
-        if unnamed or (may_number_rows and column.is_distinct and table.rows > 1):
-            table.set_aside(column, "it only tells the rows apart", notes)
-
-
-def _name_columns(ends: Ends, reading: roles.Reading) -> None:
-    """In a table without a header, name the columns whose places say what they are."""
-    ends.source.name = "source"
-    ends.target.name = "target"
-    for column in ends.table.columns:
-        if column.name == "column_2" and reading.layout == "triples":
-            column.name = "relation"
-            column.categorical = True
-        elif column.name == "column_3" and reading.ends in ((0, 1), (1, 0)):
-            column.name = "weight"
-
-
-def _ends_of_rows(table: Table, reading: roles.Reading, hints: Hints, notes: Notes) -> Ends:
-    """The arcs of a table that has a row for each. The table is left with their labels."""
-    first = table.columns[0]
-    source, target = (table.columns[k] for k in reading.ends)
-    table.remove(source)
-    table.remove(target)
-    _set_aside_row_numbers(table, first, notes)
-    ends = Ends(source, target, table)
-    if not table.headed:
-        _name_columns(ends, reading)
-    _check_second_ids(ends, hints, notes)
-    if hints.bipartite is None:
-        _check_one_kind(source, target, notes)
-    return ends
-
-
-def ends_of(table: Table, hints: Hints, notes: Notes, listed: Column | None = None) -> Ends:
-    """The arcs of a table in any layout. `listed` are the ids of the table of nodes, if there is one."""
-    inner = without_totals(table)
-    if inner is not None and roles.is_matrix(inner, hints):
-        notes.append(f"{table.source.name}: the totals at the end of the matrix are left out")
-        table = inner
-    reading = roles.decide(table, hints, notes, listed)
-    if reading.layout in MATRIX_LAYOUTS:
-        ends = _ends_of_matrix(table, reading, notes)
+def ends_of(table: Table, hints: Hints, notes: Notes, nodes: Table | None = None) -> Ends:
+    """The arcs of a table in any layout. The table of `nodes`, if there is one, helps to find their ends."""
+    table = _without_totals(table, notes)
+    _split_interactions(table, notes)
+    listings = [column for column in nodes.columns[:8] if column.is_distinct] if nodes else []
+    layout, keys = reading_of(table, "arcs", hints, notes, listings)
+    if layout in MATRIX_LAYOUTS:
+        ends = matrices.ends_of(table, layout, notes)
     else:
-        ends = _ends_of_rows(table, reading, hints, notes)
-    return as_two_kinds(ends, notes) if hints.bipartite else ends
+        source, target = keys
+        table.remove(source)
+        table.remove(target)
+        ends = Ends(source, target, table, keys={"source_column": source.name, "target_column": target.name})
+        if hints.bipartite is None and nodes is None:
+            _check_one_kind(source, target)
+        if not table.headed:  # its places say what the columns are
+            has_weights = {source.name, target.name} == {"column_1", "column_2"}
+            source.name, target.name = "source", "target"
+            if layout == "triples" and (relation := table.find("column_2")) is not None:
+                relation.name, relation.categorical = "relation", True
+            elif has_weights and (weight := table.find("column_3")) is not None:
+                weight.name = "weight"
+    return as_kinds(ends, hints, notes)
 
 
-def graph_of(arcs: Table, nodes: Table | None, graphs: Table | None, hints: Hints, notes: Notes) -> Raw:
-    """The graph that a table of arcs and the optional tables of nodes and graphs describe."""
-    ids = roles.id_column(nodes, hints, notes, arcs.columns[:3]) if nodes else None
-    return join(ends_of(arcs, hints, notes, ids), nodes, graphs, notes, ids)
+def graph_of(arcs: Table | Ends, nodes: Table | None, graphs: Table | None, hints: Hints, notes: Notes) -> Raw:
+    """The graph that the arcs and the optional tables of nodes and graphs describe."""
+    if isinstance(arcs, Table) and nodes is None:
+        arcs, nodes = _apart(arcs, notes)
+    ends = ends_of(arcs, hints, notes, nodes) if isinstance(arcs, Table) else arcs
+    ids = graph_ids = None
+    if nodes is not None:
+        nodes = _without_totals(nodes, notes, ends[:2])
+        (ids,) = reading_of(nodes, "nodes", hints, notes, ends[:2]).keys
+        last = nodes.columns[-1]
+        if not (nodes.headed or hints.target or last is ids or last.is_numeric or last.is_distinct):
+            notes.append(f"{nodes.source.name}: the last column is the target ({option('target')} chooses another)")
+            last.name = "y"
+        if graphs is not None and (of_nodes := nodes.find(*names.GRAPH)) is not None:
+            graphs = _without_totals(graphs, notes, [of_nodes])
+            (graph_ids,) = reading_of(graphs, "graphs", hints, notes, [of_nodes]).keys
+    return join(ends, nodes, graphs, notes, ids, graph_ids)

@@ -73,6 +73,6 @@ def merged(raws: list[Raw]) -> Raw:
 
 
 def check_none_empty(sizes: list[int]) -> None:
-    """Refuse a list of graphs with these numbers of nodes, if one has none."""
-    if 0 in sizes:
+    """Refuse a list of several graphs with these numbers of nodes, if one has none."""
+    if len(sizes) > 1 and 0 in sizes:
         raise InputError(f"graph {sizes.index(0)} of the list has no nodes: leave it out")

@@ -1,39 +1,43 @@
-"""The names under which tables hold the ends of arcs and the ids of nodes, also in graph databases' exports.
-
-All the names here are in the form that `bare` gives. Within a tuple, an earlier name is preferred.
-"""
+"""The names that give a column its role, also in graph databases' exports. All are in the form that `bare` gives."""
 
 import re
 from collections.abc import Sequence
+from itertools import product
 
 from gnn_numba.data.columns import key
 
 Pair = tuple[int, int]
-"""The indices of two columns, such as the source and the target."""
+"""The indices of a source and a target column."""
 
 SOURCE = ("source", "src", "from", "sourceid", "fromnodeid", "fromnode", "sourcenode", "srcnid", "node1", "id1")
 TARGET = (
     *("target", "dst", "to", "dest", "destination", "targetid", "tonodeid", "tonode", "targetnode", "dstnid"),
     *("node2", "id2"),
 )
-NODE = ("id", "node", "nodeid")
-"""The usual names of a column of node ids."""
-OTHER_NODE = ("id:id", "key", "vertex", "vertexid", "vid", "nid")
-"""The less usual names of such a column."""
+NODE = ("id", "node", "nodeid", "id:id", "vertex", "vertexid", "vid", "nid")
+FRAME_INDEX = "the_index"
+"""The column that a DataFrame's index becomes. It may be the ids, and is never a label."""
 GRAPH = ("graph", "graphid")
-ROW = ("", "unnamed:0", "index", "idx", "row", "rowid", "id", "key", "rev", "edge", "edgeid", "eid", "relid", "no", "#")
-"""The names of a column that numbers the rows."""
-CLASS = ("y", "target", "label", "class", "category", "group", "type", "split")
-"""The names of a column that classifies a node."""
+INDEX = ("unnamed:0", "unnamed:0.1", "index", "level0", "...1", "#")
+"""What pandas, R and spreadsheets call the row numbers."""
+ROW = (*INDEX, "idx", "row", "rownumber", "no", "no.", "nr", "rev", "key", "edge", "eid", "edgeid", "relid", "rowid")
+"""The names of a column that numbers the rows, if each row has another value."""
+OF_NODES = ("y", "target", "label", "class", "category", "group", "type", "split", *GRAPH)
+"""Beside an id, these show a table of nodes."""
 AMOUNT = ("weight", "weights", "score", "value", "count", "cost", "distance", "length", "capacity", "rating")
-"""The names of a column that measures an arc."""
 KIND = ("kind", "type", "label", "relation", "interaction")
-"""The names of a column that classifies an arc."""
-TOTAL = ("total", "totals", "grandtotal", "sum", "all")
-"""The names of a row or a column that adds up the others."""
-ONLY_OF_NODES = ("y", "split", "graph", "graphid")
-"""The names of the columns that have a role in a table of nodes."""
+TOTAL = ("total", "totals", "grandtotal", "subtotal", "sum", "all", "mean", "average", "gesamt", "summe")
 
+_ENDS = (
+    *product(SOURCE, TARGET),
+    *((f"start{tail}", f"end{tail}") for tail in ("id", "node", "nodeid", ":export")),
+    *(("outv", "inv"), ("head", "tail"), ("subject", "object"), ("origin", "destination"), ("origin", "dest")),
+    *(("src", "tgt"), ("sender", "recipient"), ("sender", "receiver"), ("srcid", "dstid"), ("fromid", "toid")),
+)
+_OPPOSITES = tuple(
+    product(("source", "src", "from", "start", "origin"), ("target", "dst", "to", "end", "dest", "destination", "tgt"))
+)
+COUPLES = (("u", "v"), ("i", "j"), ("parent", "child"))
 _PEOPLE = {
     *("user", "u", "customer", "client", "buyer", "member", "person", "author", "actor", "student", "patient"),
     *("reviewer", "reader", "listener", "player", "voter", "visitor"),
@@ -42,50 +46,39 @@ _THINGS = {
     *("item", "i", "product", "movie", "film", "book", "song", "track", "artist", "video", "game", "business", "venue"),
     *("paper", "article", "document", "doc", "word", "tag", "course", "group", "event", "drug", "disease", "anime"),
 }
-_ID_WORD = re.compile(r"(?i:(?<![a-z])(?:ids?|uid|uuid|idx|index|key|code|accession)(?![a-z]))|[a-z]I[dD](?![a-z])")
-_SOURCE_WORDS = ("source", "src", "from", "start", "origin")
-_TARGET_WORDS = ("target", "dst", "to", "end", "dest", "destination", "tgt")
-_CERTAIN_PAIRS = (
-    *((f"start{tail}", f"end{tail}") for tail in ("id", "node", "nodeid", ":export")),
-    *(("outv", "inv"), ("head", "tail"), ("subject", "object"), ("origin", "destination"), ("origin", "dest")),
-    *(("src", "tgt"), ("sender", "recipient"), ("sender", "receiver"), ("srcid", "dstid"), ("fromid", "toid")),
-)
-"""Names that mean the source and the target when both occur."""
-_LIKELY_PAIRS = (("u", "v"), ("i", "j"), ("parent", "child"), ("start", "end"), ("user", "item"), ("userid", "itemid"))
-"""Names that suggest the two ends, but not their order."""
+_ID_WORD = re.compile(r"(?i:(?<![a-z])(?:ids?|s?uid|uuid|idx|accession)(?![a-z]))|[a-z]I[dD](?![a-z])")
 
 
 def bare(name: str) -> str:
     """A column's name as it is matched, without the marks of an export: ~from, _from, :START_ID(Person), person:ID."""
     if typed := re.fullmatch(r"(?i).*:(START_ID|END_ID|ID)(\(.*\))?", name):
         return "id:id" if typed[1].upper() == "ID" else key(typed[1])
-    if name in ("_start", "_end"):  # unlike a plain "start" and "end", which may be times
-        return f"{name[1:]}:export"
+    if name.lower() in ("_start", "_end"):  # unlike a plain "start" and "end", which may be times
+        return f"{key(name)}:export"
     return key(name.lstrip("~:@"))
 
 
-def place(names: Sequence[str], wanted: Sequence[str]) -> int | None:
-    """The index in `names` of the first wanted name that occurs, or None."""
-    bare_names = list(map(bare, names))
-    for name in wanted:
-        if name in bare_names:
-            return bare_names.index(name)
-    return None
+def _places(names: Sequence[str]) -> dict[str, int]:
+    return {bare(name): k for k, name in reversed(list(enumerate(names)))}
 
 
-def named_ends(names: Sequence[str]) -> Pair | None:
-    """The indices of the source and the target, if the names say which they are."""
-    index: dict[str, int] = {}
-    for k, name in enumerate(names):
-        index.setdefault(bare(name), k)
-    sources = [name for name in SOURCE if name in index]
-    targets = [name for name in TARGET if name in index]
-    if sources and targets:
-        return index[sources[0]], index[targets[0]]
-    for source, target in _CERTAIN_PAIRS:
-        if source in index and target in index:
-            return index[source], index[target]
-    return None
+def named_ends(names: Sequence[str]) -> list[Pair]:
+    """The pairs of columns whose names mean a source and a target."""
+    place = _places(names)
+    return list(dict.fromkeys((place[one], place[other]) for one, other in _ENDS if one in place and other in place))
+
+
+def twins(names: Sequence[str]) -> list[Pair]:
+    """The pairs of columns that are named alike, such as protein1 and protein2, or from_stop and to_stop."""
+    place = {name: k for name, k in _places(names[:50]).items() if not re.search("time|date|day|year", name)}
+    directed = [(name, name.replace(one, other, 1)) for name in place for one, other in _OPPOSITES if one in name]
+    numbered = [(name, name[:-1] + other) for name in place for one, other in ("12", "ab") if name.endswith(one)]
+    couples = [*COUPLES, *(pair for pair in product(place, place) if are_two_kinds(*pair))]
+    pairs = [(place[one], place[other]) for one, other in directed if other in place]
+    for one, other in (*numbered, *couples):
+        if one in place and other in place:  # these names give no direction
+            pairs.append((min(place[one], place[other]), max(place[one], place[other])))
+    return list(dict.fromkeys(pairs))
 
 
 def is_id(name: str) -> bool:
@@ -99,40 +92,21 @@ def are_two_kinds(first: str, second: str) -> bool:
     return len(kinds) == 2 and kinds <= _PEOPLE | _THINGS and not kinds <= _PEOPLE
 
 
+def without_end(name: str) -> str:
+    """A name without a word for an end of the arcs: "y" for source_y."""
+    words = "|".join(sorted({word for pair in _OPPOSITES for word in pair}, reverse=True))
+    return key(re.sub(rf"(?i)^({words})[\s_.-]|[\s_.-]({words}|[12xy])$", "", name))
+
+
 def with_ends_numbered(names: list[str]) -> list[str]:
     """The header of a table of arcs. Where both ends have one name, such as node_id, they get _1 and _2."""
     folded = [name.casefold() for name in names]
     repeated = [k for k, name in enumerate(folded[:3]) if name and folded.count(name) == 2]
-    if len(repeated) != 2:
+    if (
+        len(repeated) != 2
+        or len({folded[k] for k in repeated}) > 1
+        or named_ends(names)
+        or folded[repeated[0]] in AMOUNT
+    ):
         return names
-    first, second = repeated
-    if folded[first] != folded[second] or named_ends(names) or folded[first] in AMOUNT:
-        return names
-    numbered = list(names)
-    numbered[first] = f"{names[first]}_1"
-    numbered[second] = f"{names[first]}_2"
-    return numbered
-
-
-def _names_of_target(source: str) -> list[str]:
-    """The names that a target may have, given that of its source: from_stop gives to_stop, end_stop and so on."""
-    words = [word for word in _SOURCE_WORDS if word in source]
-    return [source.replace(word, opposite, 1) for word in words for opposite in _TARGET_WORDS]
-
-
-def twin_names(names: Sequence[str]) -> list[Pair]:
-    """The pairs of columns that are named alike, such as protein1 and protein2, or from_stop and to_stop.
-
-    Pairs whose names give a direction come first, with the source first. The others are in the table's order.
-    """
-    index = {bare(name): k for k, name in enumerate(names[:50])}
-    directed = []
-    undirected = [(index[one], index[other]) for one, other in _LIKELY_PAIRS if one in index and other in index]
-    for name, k in index.items():
-        directed += [(k, index[twin]) for twin in _names_of_target(name) if twin in index]
-        for ending, next_ending in (("1", "2"), ("a", "b")):
-            twin = name[:-1] + next_ending
-            if name.endswith(ending) and twin in index:
-                undirected.append((k, index[twin]))
-    in_order = [(min(pair), max(pair)) for pair in undirected]
-    return list(dict.fromkeys(directed + in_order))
+    return [f"{names[repeated[0]]}_{repeated.index(k) + 1}" if k in repeated else name for k, name in enumerate(names)]

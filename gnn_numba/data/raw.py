@@ -1,18 +1,27 @@
 """Join tables of arcs, nodes and graphs by their ids. CSV folders, data frames and GraphML all end here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gnn_numba._memory import check_room
 from gnn_numba.data.codes import TEXT, factorize, first_rows
 from gnn_numba.data.columns import Column, Notes, Places, Source
 from gnn_numba.data.ids import unified
-from gnn_numba.data.names import GRAPH, NODE
+from gnn_numba.data.names import FRAME_INDEX, GRAPH
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
+from gnn_numba.graph import MAX_SIZE
+
+
+def check_node_count(count: int, where: str) -> None:
+    """Refuse a number of nodes that a file only declares, before anything of that size is made."""
+    if count > MAX_SIZE:
+        raise InputError(f"{where} has {count:,} nodes, but a graph can have at most {MAX_SIZE:,}")
+    check_room(100 * count, f"the {count:,} nodes of {where}")
 
 
 def pair_keys(edge_index: np.ndarray, nodes: int) -> np.ndarray:
@@ -55,7 +64,9 @@ class Raw:
     targets: tuple[str, ...] = ("y",)  # the columns to predict, unless the user chooses others
     continuous: tuple[str, ...] = ()  # targets that the format defines as regression values
     arrays: bool = False  # x and y are PyTorch Geometric's names, and no coordinates
-    split_count: int = 1  # the splits of which `split_index` has chosen one
+    split_count: int = 0  # where the reader has chosen among several splits, their number
+    classes: bool = False  # the format defines the targets as classes, however many they are
+    keys: dict[str, str] = field(default_factory=dict)  # the columns of ends and ids, by the options that give them
 
     def mirrored_rows(self) -> np.ndarray:
         """A mask of the arcs that the data declares a reverse for, without listing it."""
@@ -92,6 +103,7 @@ class Ends(NamedTuple):
     nodes: np.ndarray | None = None  # all ids, where the layout also has nodes without arcs
     both_ways: np.ndarray | None = None  # as in `Raw`
     symmetric: bool = False  # as in `Raw`
+    keys: Mapping[str, str] = {}  # as in `Raw`
 
 
 def listed_ends(path: Path, arcs: Sequence[tuple[Any, ...]], nodes: list[str], *labels: str) -> Ends:
@@ -105,13 +117,14 @@ def listed_ends(path: Path, arcs: Sequence[tuple[Any, ...]], nodes: list[str], *
     return Ends(columns[0], columns[1], Table(origin, len(arcs), columns[2:]), ids)
 
 
-def take_ids(table: Table, names: tuple[str, ...], column: Column | None = None) -> Column:
+def take_ids(table: Table, *names: str, column: Column | None = None) -> Column:
     """Take a column of ids out of a table: the given one, or else the one with the first of these names."""
-    column = column or table.find(*names)
+    column = table.find(*names) if column is None else column
     if column is None:
         raise InputError(f"{table.source.name} has no column {names[0]!r}")
     column.check_filled("id")
     table.remove(column)
+    table.pop(FRAME_INDEX)
     return column
 
 
@@ -171,16 +184,16 @@ def _with_nodes(ends: Ends, nodes: Table, ids: Column, notes: Notes) -> Raw:
     return one_graph(edge_index, ids.values, ends.table, nodes)
 
 
-def _add_graphs(raw: Raw, graphs: Table | None, notes: Notes) -> None:
+def _add_graphs(raw: Raw, graphs: Table | None, ids: Column | None, notes: Notes) -> None:
     """Divide the nodes into graphs by their column "graph". A table of graphs, if given, sets their order."""
-    graph_of_node = take_ids(raw.nodes, GRAPH)
+    graph_of_node = take_ids(raw.nodes, *GRAPH)
     where = raw.nodes.source.name
     if graphs is None:
         raw.graphs = no_table(where, len(graph_of_node.values))
         raw.graph_ids = graph_of_node.values
         raw.graph_index = graph_of_node.codes
     else:
-        ids = take_ids(graphs, (*GRAPH, "id"))
+        ids = take_ids(graphs, *GRAPH, column=ids)
         ids.check_distinct()
         raw.graphs = graphs
         raw.graph_ids = ids.values
@@ -193,8 +206,15 @@ def _add_graphs(raw: Raw, graphs: Table | None, notes: Notes) -> None:
         notes.append("the arcs' column 'graph' is left out: their nodes say which graph they are in")
 
 
-def join(ends: Ends, nodes: Table | None, graphs: Table | None, notes: Notes, ids: Column | None = None) -> Raw:
-    """Turn the ids of nodes and graphs into numbers. `ids` is the nodes' column of ids, by default "id"."""
+def join(
+    ends: Ends,
+    nodes: Table | None,
+    graphs: Table | None,
+    notes: Notes,
+    ids: Column | None = None,
+    graph_ids: Column | None = None,
+) -> Raw:
+    """Turn the ids of nodes and graphs into numbers. Their columns are by default "id" and "graph"."""
     ends.source.check_filled("id")
     ends.target.check_filled("id")
     if nodes is None:
@@ -202,8 +222,11 @@ def join(ends: Ends, nodes: Table | None, graphs: Table | None, notes: Notes, id
             raise InputError(f"{graphs.source.name} needs a table of nodes with a column 'graph'")
         raw = _without_nodes(ends, notes)
     else:
-        raw = _with_nodes(ends, nodes, take_ids(nodes, NODE, ids), notes)
+        ids = take_ids(nodes, "id", column=ids)
+        raw = _with_nodes(ends, nodes, ids, notes)
+        raw.keys["id_column"] = ids.name
         if graphs is not None or nodes.find(*GRAPH) is not None:
-            _add_graphs(raw, graphs, notes)
-    raw.both_ways = ends.both_ways
+            _add_graphs(raw, graphs, graph_ids, notes)
+    raw.both_ways, raw.symmetric = ends.both_ways, ends.symmetric
+    raw.keys |= ends.keys
     return raw

@@ -1,193 +1,282 @@
-"""The one step that decides what a table is, and which column has which role.
+"""Which columns of a table name nodes or graphs: a flag, else a known name, else the only reading that fits.
 
-An option decides first, then the columns' names (`names.py`), then their values (`end_columns.py`). Where the values
-make two readings likely, it stops and names the option for each (`table_checks.py`). Every decision becomes a note.
+Each rule lists the readings that it finds. The first rule that finds any decides, and if it finds several, reading
+stops with the options for each. `labels.py` deals with the columns that remain.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from gnn_numba.data import end_columns, names, table_checks
-from gnn_numba.data.advice import both_columns, options_for
+from gnn_numba.data import matrices, names
 from gnn_numba.data.columns import Column, Notes
-from gnn_numba.data.end_columns import AROUND_RELATION, FIRST_TWO, Choice
-from gnn_numba.data.evidence import COMPARED_COLUMNS, SAMPLED_VALUES, Sample, cells_of, starts_with_row_numbers
 from gnn_numba.data.hints import MATRIX_LAYOUTS, Hints
-from gnn_numba.data.names import Pair
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 from gnn_numba.spelling import option
 
-
-@dataclass(frozen=True)
-class Reading:
-    """The way to read a table as a graph."""
-
-    layout: str  # arcs, triples, matrix, incidence or biadjacency
-    ends: Pair = FIRST_TWO  # the source and target columns, for arcs and triples
-    has_row_names: bool = False  # whether a matrix's first column names its rows
+_COMPARED = 8  # the first columns, among which values may show the ends
+_SHARED = 0.3  # of their values. Columns of numbers can have less in common by chance
+_AS_NODES = "read the table of arcs, and give this one with"
 
 
-def _looks_like_adjacency(cells: np.ndarray) -> bool:
-    """Whether a square matrix has the pattern of an adjacency matrix. A smaller one needs more to show for it."""
-    size = len(cells)
-    no_loops = not cells.diagonal().any()
-    weighted = no_loops and (cells[:, :2] % 1).any(axis=0).all()  # so the first two columns are no ids
-    if size > 2 and (weighted or np.isin(cells, (0, 1)).all()):
-        return True
-    return size > 3 and bool(no_loops or (cells == cells.T).all())
+class Reading(NamedTuple):
+    """One way to read a table."""
+
+    layout: str  # one of `LAYOUTS`, or "nodes" or "graphs"
+    keys: tuple[Column, ...] = ()
+    """The source and the target, or the ids. A matrix has none."""
 
 
-def _as_matrix(table: Table) -> Reading | None:
-    """The reading as an adjacency matrix, if the table looks like one."""
-    extra_columns = len(table.columns) - table.rows
-    if table.rows < 2 or extra_columns not in (0, 1):
-        return None
-    numbers = table.columns[extra_columns:]
-    if not all(column.is_numeric for column in numbers):
-        return None
-    typical = _looks_like_adjacency(cells_of(numbers))
-    first = table.columns[0]
-    if not extra_columns:
-        is_matrix = typical
-    elif table.headed:
-        titles = {column.name for column in numbers}
-        row_names = set(first.texts.tolist())
-        # R makes X1 of the name 1, and V1 of none.
-        as_from_r = any(titles == {prefix + name for name in row_names} for prefix in "XV")
-        is_matrix = titles == row_names or (typical and as_from_r)
-    else:
-        is_matrix = typical and first.is_distinct and not first.is_numeric
-    return Reading("matrix", has_row_names=extra_columns == 1) if is_matrix else None
+def reading_of(table: Table, kind: str, hints: Hints, notes: Notes, related: Sequence[Column] = ()) -> Reading:
+    """The way to read a table of "arcs", "nodes" or "graphs".
+
+    `related` are columns of another table: those that may list the arcs' ends, or those that refer to the ids.
+    """
+    rules = _EndRules(table, hints, related) if kind == "arcs" else _IdRules(table, hints, related, kind)
+    for why, rule in (("asked", rules.by_option), ("the names say", rules.by_name), ("the values show", rules.by_fit)):
+        readings = rule()
+        if len(readings) > 1:
+            ways = "; or ".join(map(rules.describe, readings))
+            raise InputError(f"{table.source.name} can be read in {len(readings)} ways. Say which: {ways}")
+        if readings:
+            notes.append(f"{table.source.name} is read, as {why}, {rules.describe(readings[0])}")
+            return readings[0]
+    raise rules.refusal()
 
 
-def is_matrix(table: Table, hints: Hints) -> bool:
-    """Whether the user says that the table is a matrix or, without a word on that, whether it looks like one."""
-    if hints.layout is None and hints.source_column is None and hints.target_column is None:
-        return _as_matrix(table) is not None
-    return hints.layout in MATRIX_LAYOUTS
+def _overlap(one: Column, other: Column) -> float:
+    """The share of two columns' values that both hold, which is their Jaccard index."""
+    return len(one.sample & other.sample) / max(1, len(one.sample | other.sample))
 
 
-def _has_row_names(table: Table, layout: str) -> bool:
-    """Whether the first column names the rows, in a table that the user says is a matrix of this layout."""
-    if layout == "matrix":
-        return len(table.columns) > table.rows
-    first = table.columns[0]
-    unnamed = table.headed and first.name == "column_1"
-    return unnamed or not first.is_numeric or (first.is_distinct and table.rows > 3)
+def _share_listed(ids: Column, references: Sequence[Column]) -> float:
+    """The share of the first values of some columns that a column of ids lists."""
+    wanted = {text.removesuffix(".0") for column in references for text in column.head(1000)}
+    missing = wanted.difference(text.removesuffix(".0") for text in ids.texts.tolist())
+    return 1 - len(missing) / max(len(wanted), 1)
 
 
-def _likeliest_other_end(table: Table, given: int | None, usual_names: tuple[str, ...], named: Pair | None) -> int:
-    """The column for the end that the user did not give: one with a fitting name, or else the first that is left."""
-    titles = [column.name for column in table.columns]
-    first_of_data = 1 if starts_with_row_numbers(table) else 0
-    preferred = [names.place(titles, usual_names), *(named or ()), *range(first_of_data, len(titles))]
-    return next((k for k in preferred if k is not None and k != given), 0)
+def _title(table: Table, column: Column) -> str | int:
+    """A column as an option gives it."""
+    return column.name if table.headed and column.name.isidentifier() else table.columns.index(column) + 1
 
 
-def _ends_as_asked(table: Table, hints: Hints, named: Pair | None, notes: Notes) -> Pair:
-    """The source and target columns, where the user gave at least one of them."""
-    source = None if hints.source_column is None else table.place_of(hints.source_column, "source_column")
-    target = None if hints.target_column is None else table.place_of(hints.target_column, "target_column")
-    if source == target:
-        raise InputError(f"{option('source_column')} and {option('target_column')} name the same column")
-    guessed = []
-    if source is None:
-        source = _likeliest_other_end(table, target, names.SOURCE, named)
-        guessed.append(source)
-    if target is None:
-        target = _likeliest_other_end(table, source, names.TARGET, named)
-        guessed.append(target)
-    table_checks.check_ends(table, (source, target), guessed, notes)
-    return source, target
+@dataclass
+class _IdRules:
+    """The ids of nodes or graphs are a column that lists what another table refers to."""
 
+    table: Table
+    hints: Hints
+    references: Sequence[Column]
+    kind: str
 
-def _ends_by_values(table: Table, listed: Column | None, notes: Notes) -> Choice:
-    """The choice of the first rule in `end_columns` that applies."""
-    sample = Sample(table)
-    table_checks.refuse_indicators(table)
-    choice = (
-        end_columns.by_twin_names(table, sample)
-        or end_columns.by_listed_nodes(sample, listed)
-        or end_columns.after_row_numbers(table, sample)
-        or end_columns.as_triples(table, sample)
-    )
-    if choice:
-        return choice
-    if listed is None:
-        table_checks.refuse_table_of_nodes(table, sample)
-    return end_columns.by_overlap(table, sample, notes)
+    def _named(self) -> list[Column]:
+        known = [*(names.NODE if self.kind == "nodes" else (*names.GRAPH, "id")), "key", "name"]
+        if self.kind == "nodes" and "id_column" in self.hints.trained:
+            known.insert(0, names.bare(self.hints.trained["id_column"]))
+        named = {names.bare(column.name): column for column in reversed(self.table.columns)}
+        return [named[name] for name in known if name in named] if self.table.headed else self.table.columns[:1]
 
+    def by_option(self) -> list[Reading]:
+        if self.kind != "nodes" or self.hints.id_column is None:
+            return []
+        return [Reading(self.kind, (self.table.column_for(self.hints.id_column, "id_column"),))]
 
-def decide(table: Table, hints: Hints, notes: Notes, listed: Column | None = None) -> Reading:
-    """Decide how to read the table that was given as the arcs. `listed` are the ids of the table of nodes, if any."""
-    where = table.source.name
-    columns = table.columns
-    if hints.layout is not None and hints.layout in MATRIX_LAYOUTS:
-        return Reading(hints.layout, has_row_names=_has_row_names(table, hints.layout))
-    fewest_columns = 3 if hints.layout == "triples" else 2
-    if len(columns) < fewest_columns:
-        raise InputError(f"{where} has {len(columns)} column(s), too few for {hints.layout or 'a source and a target'}")
+    def by_name(self) -> list[Reading]:
+        listing = (column for column in self._named() if _share_listed(column, self.references) == 1)
+        return [Reading(self.kind, (column,))] if (column := next(listing, None)) is not None else []
 
-    named = names.named_ends([column.name for column in columns]) if table.headed else None
-    if hints.source_column is not None or hints.target_column is not None:
-        ends, why = _ends_as_asked(table, hints, named, notes), "asked"
-    elif hints.layout == "triples":
-        ends, why = AROUND_RELATION, "asked"
-    elif named:
-        ends, why = named, "their names say"
-    elif hints.layout == "arcs" or (not table.rows and len(columns) == 2):
-        ends, why = FIRST_TWO, "they come first"
-    elif matrix := _as_matrix(table):
-        return matrix
-    elif len(columns) == 2 and table.rows > SAMPLED_VALUES and not columns[0].is_distinct:
-        ends, why = FIRST_TWO, "there are no others"
-        table_checks.check_ends(table, ends, ends, notes)
-    else:
-        ends, why = _ends_by_values(table, listed, notes)
-        if listed is None:
-            table_checks.check_not_nodes(table, ends, notes)
-            table_checks.check_ends(table, ends, ends, notes)
+    def by_fit(self) -> list[Reading]:
+        """Where no column lists them all, the best is taken, so that the error names the cell that it lacks."""
+        named = self._named()
+        distinct = [column for column in self.table.columns[:200] if column.is_distinct and not column.fractions]
+        shares = {column: _share_listed(column, self.references) for column in (*named, *distinct)}
+        others = [column for column in shares if column in named or not self.table.numbers_rows(column)]
+        likely = others if any(shares[column] > 0.5 for column in others) else list(shares)
+        listing = [column for column in likely if shares[column] == 1]
+        if listing:
+            different = [each for each in listing[1:] if each.head(1000) != listing[0].head(1000)]
+            return [Reading(self.kind, (column,)) for column in (listing[0], *different)]
+        best = max(likely, key=shares.__getitem__, default=None)
+        return [Reading(self.kind, (best,))] if best is not None and (shares[best] or best in named) else []
 
-    has_relation = ends == AROUND_RELATION and not columns[1].is_numeric
-    layout = "triples" if has_relation else hints.layout or "arcs"
-    notes.append(
-        f"{where}: a table of {layout}; source and target are {both_columns(table, ends)}, as {why} "
-        f"({options_for(table, ends)})"
-    )
-    return Reading(layout, ends)
+    def describe(self, reading: Reading) -> str:
+        (ids,) = reading.keys
+        flag = f" ({option('id_column', _title(self.table, ids))})" if self.kind == "nodes" else ""
+        return f"as {self.kind} whose ids are {ids.name!r}{flag}"
 
-
-def _possible_id_columns(table: Table) -> list[Column]:
-    """The columns of a table of nodes that may be its ids. One that is named like ids comes first."""
-    by_name = names.place([column.name for column in table.columns], (*names.NODE, *names.OTHER_NODE, "name"))
-    possible = [] if by_name is None else [table.columns[by_name]]
-    for k, column in enumerate(table.columns[:COMPARED_COLUMNS]):
-        if k != by_name and (column.is_distinct or (k == 0 and not table.headed)):
-            possible.append(column)
-    return possible
-
-
-def id_column(table: Table, hints: Hints, notes: Notes, ends: list[Column]) -> Column:
-    """The column of a table of nodes that the arcs refer to. `ends` are columns of the arcs that may name nodes."""
-    if hints.id_column is not None:
-        return table.columns[table.place_of(hints.id_column, "id_column")]
-    usual = table.find(*names.NODE)
-    if usual is not None:
-        return usual
-    mentioned = pd.Index([text for end in ends for text in end.texts[:1000].tolist()]).unique()
-    possible = _possible_id_columns(table)
-    matches = [mentioned.isin(column.texts.tolist()).sum() for column in possible]
-    if not possible or (len(mentioned) and not max(matches)):
-        titles = ", ".join(repr(column.name) for column in table.columns[:COMPARED_COLUMNS])
-        raise InputError(
-            f"{table.source.name} has no column 'id', and none of {titles} lists the nodes that the arcs name, each "
-            f"once: choose it with {option('id_column', 'COLUMN')}"
+    def refusal(self) -> InputError:
+        titles = ", ".join(repr(column.name) for column in self.table.columns[:_COMPARED])
+        advice = f"choose it with {option('id_column', 'COLUMN')}" if self.kind == "nodes" else "add a column 'graph'"
+        return InputError(
+            f"{self.table.source.name} has no column 'id', and none of {titles} lists the {self.kind} that the other "
+            f"table names, each once: {advice}"
         )
-    column = possible[np.argmax(matches)]
-    notes.append(
-        f"{table.source.name}: a table of nodes, whose ids are {column.name!r} ({option('id_column')} chooses another)"
-    )
-    return column
+
+
+@dataclass
+class _EndRules:
+    """The ends of arcs are two columns that draw on the same ids. By custom they come first."""
+
+    table: Table
+    hints: Hints
+    listings: Sequence[Column]
+
+    def __post_init__(self) -> None:
+        table, layout = self.table, self.hints.layout
+        if layout not in MATRIX_LAYOUTS and len(table.columns) < (3 if layout == "triples" else 2):
+            needed = layout or "a source and a target"
+            raise InputError(f"{table.source.name} has {len(table.columns)} column(s), too few for {needed}")
+        self.titles = [column.name for column in table.columns] if table.headed else []
+        self.columns = table.columns[:_COMPARED]
+        while len(self.columns) > 2 and table.numbers_rows(self.columns[0]):
+            del self.columns[0]
+        self.first = tuple(self.columns[:2])
+
+    def _reading(self, ends: Sequence[Column]) -> Reading:
+        columns = self.table.columns
+        has_relation = list(ends) == columns[:3:2] and not columns[1].is_numeric
+        return Reading("triples" if has_relation else self.hints.layout or "arcs", tuple(ends))
+
+    def _ends_at(self, pairs: list[names.Pair]) -> list[tuple[Column, ...]]:
+        return [tuple(self.table.columns[k] for k in pair) for pair in pairs]
+
+    def _flaw(self, ends: Sequence[Column]) -> str | None:
+        """Why two columns cannot be the ends, if they cannot."""
+        for column, other in (ends, ends[::-1]):
+            name = names.bare(column.name)
+            if name in names.AMOUNT or (
+                name in names.KIND and names.bare(other.name) in (*names.SOURCE, *names.TARGET)
+            ):
+                return f"{column.name!r} is named like a label of the arcs"
+            if names.bare(other.name) in names.TARGET and column.has_words != other.has_words and column is ends[1]:
+                return f"{column.name!r} is not like the {other.name!r} before it"
+            if column.fractions and column.fractions.isdisjoint(other.sample):
+                return f"{column.name!r} holds fractions, as weights do"
+        return None
+
+    def _are_listed(self, ends: Sequence[Column]) -> bool:
+        return any(_share_listed(ids, ends) == 1 for ids in self.listings)
+
+    def by_option(self) -> list[Reading]:
+        table, hints = self.table, self.hints
+        if hints.layout in MATRIX_LAYOUTS:
+            return [Reading(hints.layout or "")]
+        given = {name: getattr(hints, name) for name in ("source_column", "target_column")}
+        source, target = (None if title is None else table.column_for(title, name) for name, title in given.items())
+        if source is not None and target is not None:
+            if source is target:
+                raise InputError(f"{option('source_column')} and {option('target_column')} name the same column")
+            return [self._reading((source, target))]
+        if (known := source or target) is not None:
+            pairs = (*self._ends_at(names.named_ends(self.titles) + names.twins(self.titles)), self.first)
+            ends = next((pair for pair in pairs if known in pair), (known, self.first[0]))
+            other = ends[0] if ends[1] is known else ends[1]
+            self.first = (known, other) if source else (other, known)
+            if self._flaw(self.first):
+                raise self.refusal()
+            return [self._reading(self.first)]
+        if hints.layout == "triples":
+            return [Reading("triples", tuple(table.columns[:3:2]))]
+        trained = [table.find(hints.trained[name]) for name in given if name in hints.trained]
+        if trained and None not in trained and (table.headed or hints.layout or not matrices.is_adjacency(table)):
+            return [self._reading([column for column in trained if column is not None])]
+        return []
+
+    def by_name(self) -> list[Reading]:
+        pairs = self._ends_at(names.named_ends(self.titles))
+        if len(pairs) == 1 and not (pairs[0][1].is_indicator and len(self.columns) > 2 and not _overlap(*pairs[0])):
+            return [self._reading(pairs[0])]
+        if len(pairs) < 2:
+            if self.hints.layout:
+                return [self._reading(self.first)]
+            if matrices.is_adjacency(self.table):
+                return [Reading("matrix")]
+            pairs = [pair for pair in self._ends_at(names.twins(self.titles)) if not self._flaw(pair)]
+            pairs = [pair for pair in pairs if len(self.titles) < 4 or not all(each.is_indicator for each in pair)]
+            at_start = [pair for pair in pairs if set(pair) == set(self.first)]
+            to_beat = 0 if self.first[0].is_counter or not pairs else 2 * _overlap(*self.first)
+            pairs = at_start or [pair for pair in pairs if _overlap(*pair) > to_beat]
+        if len(pairs) > 1:
+            pairs = list(filter(self._are_listed, pairs)) or pairs
+            most = max(_overlap(*pair) for pair in pairs)
+            pairs = [pair for pair in pairs if 2 * _overlap(*pair) >= most]
+            pairs[1:] = [pair for pair in pairs[1:] if not all(map(Column.renames, pair, pairs[0]))]
+        return list(map(self._reading, pairs))
+
+    def by_fit(self) -> list[Reading]:
+        first = self.first
+        pairs: list[tuple[Column, ...]]
+        pairs = [pair for pair in combinations(self.columns, 2) if pair != first and self._may_rival(pair)]
+        if self.listings and len(self.columns) > 2:
+            listed = [pair for pair in combinations(self.columns, 2) if not self._flaw(pair) and self._are_listed(pair)]
+            if len(listed) == 1 or (first in listed and not first[0].is_counter):
+                return [self._reading(listed[0])]
+            pairs = [pair for pair in pairs if pair in listed]
+        if not (self._flaw(first) or (len(pairs) == 1 and self._displaces_first(pairs[0]))):
+            pairs.insert(0, first)
+            if names.bare(first[0].name) in names.TARGET:
+                pairs.append(first[::-1])
+        if pairs == [first] and self._may_be_triples():
+            pairs.append(tuple(self.columns[::2]))
+        readings = list(map(self._reading, pairs))
+        if readings and matrices.may_be_adjacency(self.table):
+            readings.append(Reading("matrix"))
+        if pairs[:1] == [first] and not self.listings and self._may_list_nodes():
+            readings.append(Reading("nodes"))
+            if len(self.table.columns) > 3 and all(column.is_numeric for column in self.table.columns[1:]):
+                readings += [Reading("incidence"), Reading("biadjacency")]
+        return readings
+
+    def _may_rival(self, pair: tuple[Column, Column]) -> bool:
+        """Whether two columns have more claim to be the ends than the first two, by the values that they share."""
+        if self._flaw(pair) or any(column.fractions or column.is_indicator for column in pair):
+            return False
+        shared, by_first = _overlap(*pair), 0 if self._flaw(self.first) else _overlap(*self.first)
+        if pair[0].has_words or pair[1].has_words:
+            return shared > 0 and not by_first
+        follows_row_numbers = self.first[0].is_counter and list(pair) == self.columns[1:3]
+        return shared >= _SHARED and (shared > 2 * by_first or (follows_row_numbers and shared >= by_first))
+
+    def _displaces_first(self, rival: tuple[Column, ...]) -> bool:
+        """Whether one of the first two is a date or a relation beside the ends, as in "rome capital_of italy"."""
+        return rival[0] in self.first and not _overlap(*self.first) and any(each.has_words for each in self.first)
+
+    def _may_be_triples(self) -> bool:
+        """Whether there are three columns of words, and the middle one has the fewest."""
+        counts = [len(column.values) for column in self.columns if column.has_words]
+        return len(counts) == len(self.columns) == 3 and counts[1] < min(counts[::2]) and not _overlap(*self.first)
+
+    def _may_list_nodes(self) -> bool:
+        """Whether each row may be a node: the first column is its id, and the second describes it."""
+        (ids, second), table = self.first, self.table
+        if table.rows > 2 and len(table.columns) > 3 and second.is_indicator:
+            return True
+        starts_with_ids = ids.is_distinct or table.columns[0].is_distinct
+        if table.rows < 2 or not starts_with_ids:
+            return False
+        titles = list(map(names.bare, self.titles))
+        if titles and titles[0] in names.NODE and not set(titles).isdisjoint(names.OF_NODES):
+            return True
+        is_plain_list = (not titles or titles[-1].isdigit()) and ids.has_words == second.has_words
+        has_few_classes = 1 < len(second.values) <= table.rows / 10
+        return has_few_classes or not (is_plain_list or _overlap(ids, second))
+
+    def describe(self, reading: Reading) -> str:
+        if reading.layout == "nodes":
+            return f"as a table of nodes ({_AS_NODES} {option('nodes_file', 'FILE')})"
+        if reading.layout in MATRIX_LAYOUTS:
+            return f"as {matrices.MEANINGS[reading.layout]} ({option('layout', reading.layout)})"
+        source, target = (_title(self.table, column) for column in reading.keys)
+        flags = f"{option('source_column', source)} {option('target_column', target)}"
+        return f"as {reading.layout} from {reading.keys[0].name!r} to {reading.keys[1].name!r} ({flags})"
+
+    def refusal(self) -> InputError:
+        layouts = ["nodes", "matrix"] if len(self.table.columns) - self.table.rows in (0, 1) else ["nodes"]
+        ways = "; or ".join(map(self.describe, [*map(Reading, layouts), self._reading(self.first)]))
+        return InputError(
+            f"{self.table.source.name} seems to lack a column for the source or the target: {self._flaw(self.first)}. "
+            f"It can be read {ways}"
+        )

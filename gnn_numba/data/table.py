@@ -1,13 +1,22 @@
 """A table of columns of one length."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from gnn_numba._arrays import Matrix, dense, finite
+from gnn_numba.data import names
 from gnn_numba.data.columns import Column, Notes, Source, key
 from gnn_numba.errors import InputError
 from gnn_numba.spelling import option
+
+
+def _place_among(place: Callable[[int], str], rows: np.ndarray, row: int) -> str:
+    """The place of a row of some `rows` of a table. Pickles refer to this function by its name."""
+    return place(int(rows[row]))
 
 
 class Table:
@@ -38,14 +47,14 @@ class Table:
         found = title in self.matrices and number.isdecimal() and int(number) < self.matrices[title].shape[1]
         return (title, int(number)) if found else None
 
-    def find(self, *names: str) -> Column | None:
+    def find(self, *titles: str) -> Column | None:
         """The column with the first of these names that occurs. Case never matters; punctuation only breaks ties."""
-        if place := self._in_matrix(names[0]):
+        if place := self._in_matrix(titles[0]):
             title, number = place
             cells = self.matrices[title][:, [number]].toarray()[:, 0]
-            return Column.of_values(names[0], cells, self.source)
+            return Column.of_values(titles[0], cells, self.source)
         for simplify in (str.casefold, key):
-            for name in map(simplify, names):
+            for name in map(simplify, titles):
                 for column in self.columns:
                     if simplify(column.name) == name:
                         return column
@@ -53,7 +62,7 @@ class Table:
 
     def by_number(self, name: str) -> Column | None:
         """The column that "3", "-1" or "last" means, counted from 1 in the file."""
-        columns = self.source.order or self.columns
+        columns = self.source.order or [each for each in self.columns if each.name != names.FRAME_INDEX]
         digits = "-1" if name == "last" else name.removeprefix("column_")
         if not re.fullmatch(r"-?[1-9][0-9]{0,8}", digits):
             return None
@@ -63,16 +72,33 @@ class Table:
         column = columns[number - 1] if number > 0 else columns[number]
         return column if column in self.columns else None
 
-    def place_of(self, name: str, argument: str) -> int:
-        """The index of the column that an argument of `read` names."""
-        column = self.find(name) or self.by_number(name)
+    def column_for(self, name: str, argument: str) -> Column:
+        """The column that an argument of `read` names."""
+        column = self.find(name)
+        column = self.by_number(name) if column is None else column
         if column is None:
             titles = ", ".join(repr(each.name) for each in self.columns[:20])
             raise InputError(
                 f"{option(argument)}: {self.source.name} has no column {name!r}; it has {titles}, or their numbers "
                 "from 1"
             )
-        return self.columns.index(column)
+        return column
+
+    def numbers_rows(self, column: Column) -> bool:
+        """Whether a column holds the row numbers, by its name or its lack of one."""
+        name = names.bare(column.name)
+        is_index = name == "column1" or (name in names.INDEX and not column.fractions)
+        return self.headed and (is_index or (name in names.ROW and column.is_distinct and self.rows > 1))
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """A table of these rows only."""
+        old = self.source
+        source = replace(old, place=partial(_place_among, old.place, rows))
+        taken = {column: replace(column.take(rows), source=source) for column in (*old.order, *self.columns)}
+        source.columns, source.order = ([taken[column] for column in each] for each in (old.columns, old.order))
+        table = Table(source, len(rows), [taken[column] for column in self.columns])
+        table.headed = self.headed
+        return table
 
     def remove(self, column: Column) -> None:
         """Take out a column of ids, which also has no say in the table's decimal mark."""
@@ -95,9 +121,9 @@ class Table:
         self.columns = self.columns + wanted
         self.aside = [column for column in self.aside if column not in wanted]
 
-    def pop(self, *names: str) -> Column | None:
+    def pop(self, *titles: str) -> Column | None:
         """Find a column as `find` does, and take it out of the table."""
-        column = self.find(*names)
+        column = self.find(*titles)
         self.columns = [other for other in self.columns if other is not column]
         return column
 

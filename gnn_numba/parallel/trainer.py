@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from gnn_numba.data.storage import PathLike
 from gnn_numba.parallel.communicator import Communicator
+from gnn_numba.storage import PathLike
 from gnn_numba.training.arguments import Accountant, Settings
 from gnn_numba.training.checkpoint import Checkpoint
 from gnn_numba.training.loaders import Loaders

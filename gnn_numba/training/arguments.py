@@ -8,12 +8,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gnn_numba.data.dataset import Dataset
-from gnn_numba.data.storage import PathLike
 from gnn_numba.engine.instructions import Meter
 from gnn_numba.engine.protocols import Device
 from gnn_numba.errors import InputError, choice, non_negative, whole
 from gnn_numba.graph import Graph
 from gnn_numba.spelling import option
+from gnn_numba.storage import PathLike
 from gnn_numba.training.optimizers import OPTIMIZERS
 from gnn_numba.training.own_loss import LossFunction
 from gnn_numba.training.snapshot import Snapshot

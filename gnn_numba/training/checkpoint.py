@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gnn_numba.data import storage
+from gnn_numba import storage
 from gnn_numba.errors import InputError
 from gnn_numba.kernels.layout import Array
 from gnn_numba.options import NAMES

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gnn_numba._arrays import Matrix, is_sparse
-from gnn_numba.data.storage import Json
 from gnn_numba.engine.architecture import Architecture, Weights
 from gnn_numba.engine.hooks import Reducer
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph, with_labels
 from gnn_numba.spelling import option
+from gnn_numba.storage import Json
 
 _USUAL = 1 / 8, 4
 """A column whose scale lies in this range, and whose shift is no larger, is left as it is."""

@@ -7,8 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gnn_numba import InputError
-from gnn_numba.data import storage
+from gnn_numba import InputError, storage
 from gnn_numba.training.history import ALWAYS
 
 from . import style

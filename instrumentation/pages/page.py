@@ -16,7 +16,7 @@ from markdown_it.common.utils import escapeHtml
 from markdown_it.token import Token
 from matplotlib.figure import Figure
 
-from gnn_numba.data import storage
+from gnn_numba import storage
 
 from . import latex, style, symbols
 

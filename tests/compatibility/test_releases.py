@@ -9,13 +9,13 @@ import pytest
 
 import gnn_numba
 from experiments.runner import NAMES
-from gnn_numba import GNN, InputError
-from gnn_numba.data import storage
+from gnn_numba import GNN, InputError, storage
 from tests.fixtures.generate import COMMAND, EXACT, GRAPH, RUNS, TABLES, surface
 from tests.support import ROOT, assert_close, python
 
 RELEASES = sorted((ROOT / "tests" / "fixtures").glob("release-*"))
 NEW_DEFAULTS = {("GNN.fit", "optimizer"), ("GNN", "max_iter"), ("options", "max_iter")}  # each is now None
+NEW_DEFAULTS |= {("Dataset.fit_encoding", "indicators"), ("Encoding.fit", "indicators")}
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 

@@ -18,13 +18,17 @@ from gnn_numba.data.raw import Raw
 from gnn_numba.data.readers import objects, pyg
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.matrix_market import from_scipy
-from gnn_numba.data.storage import PathLike
+from gnn_numba.data.readers.text import plain_name
 from gnn_numba.errors import InputError
 from gnn_numba.spelling import option
+from gnn_numba.storage import PathLike
 
 _TABLE_OPTIONS = ("source_column", "target_column", "id_column", "nodes_file", "graphs_file", "layout", "bipartite")
 _NUMBERS_AND_ARRAYS = (int, float, list, tuple, np.ndarray, np.generic)
-FORMATS = ("tu", "ogb", "csv_folder", "npz", "graphml", "matrix_market", "gml", "pajek", "sif", "edge_list")
+FORMATS = (
+    *("tu", "ogb", "csv_folder", "npz", "gexf", "graphml"),
+    *("node_link", "matrix_market", "gml", "pajek", "sif", "edge_list"),
+)
 """The first that recognises a path reads it. Folders come first, then binary formats; an edge list is anything else."""
 
 
@@ -38,7 +42,7 @@ def _read_path(given: Input) -> Raw:
     except OSError as error:
         raise InputError(f"cannot read {given.path}: {error.strerror}") from None
     for name in _TABLE_OPTIONS:
-        if not chosen.tables and getattr(given.hints, name) is not None:
+        if not chosen.tables and getattr(given.hints, name) not in (None, given.hints.trained.get(name)):
             raise InputError(
                 f"the option {option(name)} is for text tables, and {given.path} is in a format of its own"
             )
@@ -70,7 +74,7 @@ def _read_any(data: objects.Foreign, hints: Hints, notes: Notes) -> Raw:
     is_collection = _is_collection(data)
     items = list(data) if is_collection else [data]
     if items and all(pyg.is_pyg(item) and not isinstance(item, Dataset) for item in items):
-        return pyg.from_pyg(items, hints.split_index, notes)
+        return pyg.from_pyg(items)
     if items and all(map(_is_networkx, items)):
         return objects.from_networkx(items)
     holds_numbers = any(isinstance(item, _NUMBERS_AND_ARRAYS) for item in items)
@@ -80,6 +84,20 @@ def _read_any(data: objects.Foreign, hints: Hints, notes: Notes) -> Raw:
         f"cannot read a graph from {type(data).__name__}: give a path, a DataFrame of edges, a SciPy sparse matrix, "
         "a NetworkX graph or an object with an edge_index, or a list of such graphs"
     )
+
+
+def ending_of(path: Path) -> str:
+    """What tells one kind of file from another. A folder has none."""
+    return "" if path.is_dir() else Path(plain_name(path)).suffix
+
+
+def read_with(data: object, hints: Hints) -> Dataset:
+    """Read anything that `read` does, but several DataFrames."""
+    notes = Notes()
+    dataset = Dataset(_read_any(data, hints, notes), notes, hints)
+    if isinstance(data, str | os.PathLike):
+        dataset.reading["ending"] = ending_of(Path(data))
+    return dataset
 
 
 def read(
@@ -122,7 +140,7 @@ def read(
         decimal: "." or ",", for files in which the decimal mark is ambiguous.
         header: whether an edge list's first row names its columns, where that is ambiguous.
         log: columns, of labels or targets, whose logarithm the model is to see.
-        split_index: which of several splits in masks of shape (N, splits) to use; by default the first.
+        split_index: which of the data's several splits to use; by default the first.
         source_column, target_column: the ends of the arcs, by name or by number from 1.
         id_column: the column of the table of nodes that the arcs refer to.
         nodes_file, graphs_file: tables of the nodes and the graphs, to go with a table of arcs.
@@ -131,7 +149,7 @@ def read(
         separator: "tab", "semicolon", "comma", "bar" or "space", or that character.
         comments: whether # and % start comments.
         directed: take each row as one arc, whatever the format declares.
-        keep: columns to use that would be left out as row numbers, second ids or drawing attributes.
+        keep: columns to use that would be left out as row numbers, ids, masks or drawing attributes.
         unlabelled: values of the target, such as -1, that mean that a row has none.
         bipartite: whether a table's sources and targets are two kinds of nodes, such as users and items, even where
             their ids are the same. They are then named left:ID and right:ID.
@@ -158,12 +176,12 @@ def read(
         (2, 4)
     """
     given = locals()
-    notes = Notes()
     hints = Hints(**{name: given[name] for name in HINTS})
     if not isinstance(data, str | os.PathLike) and (hints.nodes_file or hints.graphs_file):
         raise InputError("nodes_file and graphs_file go with a file; with a DataFrame of edges, use nodes= and graphs=")
     if nodes is None and graphs is None:
-        return Dataset(_read_any(data, hints, notes), notes, hints)
+        return read_with(data, hints)
     if not isinstance(data, pd.DataFrame):
         raise InputError("nodes= and graphs= go with a DataFrame of edges")
+    notes = Notes()
     return Dataset(objects.from_frames(data, nodes, graphs, hints, notes), notes, hints)

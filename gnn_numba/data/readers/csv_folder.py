@@ -6,30 +6,35 @@ from pathlib import Path
 
 from gnn_numba.data.raw import Raw
 from gnn_numba.data.readers import unread
+from gnn_numba.data.readers.documents import TITLES
 from gnn_numba.data.readers.edge_list import read_tables
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.text import plain_name
 from gnn_numba.errors import InputError
 from gnn_numba.spelling import option
 
-_TABLE = r".*\.(csv|tsv|txt|tab|dat)$"
+_ENDINGS = ("csv", "tsv", "parquet", "xlsx", "json", "jsonl")
+_TABLE = rf".*\.({'|'.join(_ENDINGS)}|txt|tab|dat)$"
 _LIKELY_NAMES = {
-    "edges": rf"(?={_TABLE}).*(edge|link|relation|arcs)|.*\.(cites|edges|edgelist)$",
-    "nodes": rf"(?={_TABLE}).*(node|vertex|vertices)|.*\.(content|nodes)$",
+    "edges": rf"(?={_TABLE}).*({TITLES['arcs']})|.*\.(cites|edges|edgelist)$",
+    "nodes": rf"(?={_TABLE}).*({TITLES['nodes']})|.*\.(content|nodes)$",
 }
 
 
 def _standard_file(folder: Path, stem: str) -> Path | None:
-    """The folder's STEM.csv or STEM.tsv, which may be compressed."""
-    paths = sorted(path for path in folder.iterdir() if plain_name(path) in (f"{stem}.csv", f"{stem}.tsv"))
-    if len(paths) > 1:
-        raise InputError(f"{folder} has both {paths[0].name} and {paths[1].name}: keep one")
-    return paths[0] if paths else None
+    """The folder's STEM.csv, or else a table of that name in another format. It may be compressed."""
+    for endings in (_ENDINGS[:2], _ENDINGS[2:]):
+        paths = sorted(path for path in folder.iterdir() if plain_name(path) in [f"{stem}.{each}" for each in endings])
+        if len(paths) > 1:
+            raise InputError(f"{folder} has both {paths[0].name} and {paths[1].name}: keep one")
+        if paths:
+            return paths[0]
+    return None
 
 
 def _likely_files(folder: Path, kind: str) -> list[Path]:
     """The files whose names suggest a table of this kind, which is "edges" or "nodes"."""
-    visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    visible = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
     return sorted(path for path in visible if re.match(_LIKELY_NAMES[kind], plain_name(path)))
 
 
@@ -55,7 +60,7 @@ def _read(given: Input) -> Raw:
     if arcs is None:
         arcs, nodes = _guess_files(folder, nodes)
     and_nodes = f" and the nodes in {nodes.name}" if nodes else ""
-    given.notes.append(f"{folder}: a CSV folder, with the arcs in {arcs.name}{and_nodes}")
+    given.notes.append(f"{folder}: a folder of tables, with the arcs in {arcs.name}{and_nodes}")
     graphs = given.hints.graphs_file or _standard_file(folder, "graphs")
     return read_tables(replace(given, path=arcs), nodes, graphs)
 

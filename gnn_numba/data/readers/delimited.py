@@ -13,7 +13,7 @@ import pandas as pd
 from gnn_numba._memory import check_room
 from gnn_numba.data.codes import factorize
 from gnn_numba.data.columns import Column, Notes, Source
-from gnn_numba.data.readers.lines import HEAD, HEAD_BYTES, MOST_COLUMNS, SEPARATORS, SPACE, Line, offset_of
+from gnn_numba.data.readers.lines import HEAD, HEAD_BYTES, SEPARATORS, SPACE, Line, check_columns, offset_of
 from gnn_numba.data.readers.text import read_text
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
@@ -90,8 +90,7 @@ def _likely_widths(data: bytes, start: int, separator: str, count: int) -> list[
 def _check_size(path: Path, size: int, lines: int, widths: list[int]) -> None:
     """Refuse a table of `size` bytes that has too many columns, or that would not fit in memory."""
     columns = len(widths) - 1  # without the spare one
-    if columns > MOST_COLUMNS:
-        raise InputError(f"{path} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}")
+    check_columns(path, columns)
     if lines * len(widths) > max(_LARGE, 20 * size):
         raise InputError(f"{path} has {columns:,} columns, but most of its {lines:,} lines have almost none")
     check_room(2 * lines * sum(min(width, _WIDEST + 8) for width in widths), f"the cells of {path}")
@@ -236,6 +235,7 @@ def parse(
     grow: bool = False,
 ) -> Table:
     """The table whose rows start at line `first`. Blank rows are dropped. With `grow`, longer rows add columns."""
+    check_columns(path, len(names))
     source = Source(
         str(path),
         place=partial(_line_of, path, first, separator, None),

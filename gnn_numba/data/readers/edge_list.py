@@ -1,228 +1,123 @@
-"""A text table of arcs, alone or with tables of nodes and graphs. SNAP's and KONECT's comment lines are understood."""
+"""A table of arcs, alone or with tables of nodes and graphs. SNAP's and KONECT's comment lines are understood."""
 
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
-import numpy as np
+import pandas as pd
 
-from gnn_numba.data import ids, layouts, names, roles
+from gnn_numba.data import ids, layouts
 from gnn_numba.data.codes import TEXT
-from gnn_numba.data.columns import Column, Notes
-from gnn_numba.data.raw import Ends, Raw, join
-from gnn_numba.data.readers import adjacency_list, comments, delimited, konect, sheets, unread
+from gnn_numba.data.raw import Ends, Raw
+from gnn_numba.data.readers import adjacency_list, documents, konect, objects, unread
 from gnn_numba.data.readers.formats import Format, Input
-from gnn_numba.data.readers.lines import SEPARATORS, Line, head, is_number
-from gnn_numba.data.readers.text import read_text
+from gnn_numba.data.readers.sheets import Sheet
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
-from gnn_numba.spelling import option
+from gnn_numba.spelling import either, option
+
+Opened: TypeAlias = Sheet | pd.DataFrame
 
 
-def _refuse_other_formats(file: Input, lines: list[Line]) -> None:
-    """Refuse a format that is not read, unless the user has said that the file is a table."""
-    if file.hints.layout or file.hints.source_column:
-        return
-    unread.refuse_text(file.path, file.text)
-    unread.refuse_by_ending(file.path, file.name, binary=False)
-    problem = next((line for line in lines if not re.match(r"c(\s|$)", line.text)), None)
-    if problem and re.fullmatch(r"p\s+\w+\s+\d+\s+\d+(\s+\d+)?\s*", problem.text):
-        raise InputError(
-            f"{file.path}, line {problem.number}: {problem.text[:60]!r} starts a DIMACS file, which is not read. Keep "
-            "its lines that start with e or a, without that letter"
-        )
+def _opened(found: Input | pd.DataFrame, kind: str) -> Opened:
+    if isinstance(found, pd.DataFrame):
+        return found
+    if kind != "arcs" or not (found.hints.layout or found.hints.source_column):
+        unread.refuse_by_start(found.path, found.text)
+        unread.refuse_by_ending(found.path, found.name, binary=False)
+    return Sheet(found, kind)
 
 
-def _first_row_gives_sizes(ends: Ends, nodes: int) -> bool:
-    """Whether the first row could be the numbers of nodes and arcs, which would itself add up to two nodes."""
-    first = (ends.source.text(0), ends.target.text(0))
-    other_rows = len(ends.source) - 1
-    if other_rows > 3 and first in {(str(nodes - added), str(other_rows)) for added in range(3)}:
+def _table(opened: Opened, kind: str, file: Input, other: Opened | None) -> Table:
+    if isinstance(opened, Sheet):
+        return opened.table(other if isinstance(other, Sheet) else None)
+    return objects.table_of_frame(opened.attrs["path"], opened, kind, file.hints)
+
+
+def _gives_sizes(row: list[str], nodes: int, arcs: int) -> bool:
+    """Whether a first row could count the other arcs, and the nodes, to which it would itself have added up to two."""
+    if arcs > 3 and row[:2] in ([str(nodes - added), str(arcs)] for added in range(3)):
         return True
-    # Matrix Market gives the rows, the columns and the entries.
-    entries = ends.table.find("weight")
-    if other_rows < 2 or entries is None or entries.text(0) != str(other_rows):
-        return False
-    return first[0] == first[1] and first[0].isdecimal() and int(first[0][:18]) >= nodes
+    as_in_matrix_market = arcs > 1 and row == [row[0], row[0], str(arcs)] and row[0].isdecimal()
+    return as_in_matrix_market and int(row[0][:18]) >= nodes
 
 
-def _check_first_row(raw: Raw, ends: Ends, notes: Notes) -> None:
-    """In a file without a header: warn about a first row that looks like one."""
-    where = ends.table.source.where(0)
-    if _first_row_gives_sizes(ends, len(raw.node_ids)):
-        notes.warn(
-            f"{where} looks like a count of nodes and arcs, but is read as an arc. To skip it, use "
-            f"{option('header', True)}"
+def _check_rows(raw: Raw, sheet: Sheet) -> None:
+    """Stop at rows that are probably no arcs, where no list of nodes can say so."""
+    hints, node_ids, where = sheet.file.hints, raw.node_ids, raw.arcs.source.where
+    if not raw.arcs.headed and hints.header is None and _gives_sizes(sheet.rows[0], len(node_ids), raw.arcs.rows - 1):
+        raise InputError(
+            f"{where(0)} looks like a count of nodes and arcs. Skip it with {option('header', True)}, or read it as an "
+            f"arc with {option('header', False)}"
         )
-    source = ends.source.text(0)
-    target = ends.target.text(0)
-    if (
-        len(ends.source) > 2
-        and not is_number(source)
-        and not np.isin(raw.edge_index[:, 1:], raw.edge_index[:, 0]).any()
-    ):
-        notes.warn(
-            f"{where}: {source[:60]!r} and {target[:60]!r} occur nowhere else, but are read as an arc. If this "
-            f"is a header, use {option('header', True)}"
-        )
-
-
-def _check_missing(ends: Ends, data: bytes, notes: Notes) -> None:
-    """R writes a missing name as NA, and puts the others in quotes."""
-    for column in (ends.source, ends.target):
-        if not column.is_text:
-            continue
-        missing = column.values == "NA"
-        if not missing.any():
-            continue
-        other = next((text for text in column.values[:2].tolist() if text != "NA"), ends.source.text(0))
-        if f'"{other}"'.encode() in data and re.search(rb"(?<![^\s,;|])NA(?![^\s,;|])", data):
-            notes.warn(
-                f"{column.source.where(column.first_row(missing))}: NA without quotes is R's mark for a missing "
-                f"value, but is read as one node with {int(missing[column.codes].sum()):,} arc(s). If the "
-                "value is missing, delete those rows, as with na.omit"
-            )
-
-
-def _check_promised_count(file: Input, table: Table, remarks: str, is_konect: bool) -> None:
-    """Warn if the comments give a number of edges that is neither the number of rows nor half of it."""
-    found = re.search(r"Edges:\s*(\d{1,18})(?![\d,.])", remarks)
-    if found is None and is_konect:
-        found = re.search(r"\n%\s*(\d{1,18})\s+\d+", remarks)
-    if found is None:
+    if node_ids.dtype.kind == "i":
         return
-    promised = int(found[1])
-    if table.rows not in (promised, 2 * promised):
-        file.notes.warn(f"{file.path.name}: its comments promise {promised:,} edges, but it lists {table.rows:,}")
+    if b" # " in sheet.data and hints.comments is None:
+        with_mark = [node for node, text in enumerate(node_ids.tolist()) if " # " in text]
+        if with_mark and not set(with_mark) & set(raw.edge_index[0].tolist()):
+            odd = str(node_ids[with_mark[0]])[:60]
+            raise InputError(f"{sheet.path}: {odd!r} may be an id, or end in a comment. {either('comments')}")
+    if sheet.lines[0].text.startswith('"') and sheet.holds("NA") and b'"NA"' not in sheet.data and "NA" in node_ids:
+        row = int((node_ids[raw.edge_index] == "NA").any(axis=0).argmax())
+        raise InputError(f"{where(row)}: NA without quotes is R's mark for a missing id. Delete such rows, or quote it")
+    ids.check_spellings(node_ids, raw.edge_index, raw.arcs.source, sheet.file.notes)
 
 
-def _table_of_arcs(file: Input, data: bytes, lines: list[Line], content: list[Line]) -> Table:
-    """Parse a file's `data`. `lines` are its first lines, and `content` are those of them that are no comments."""
-    path = file.path
-    sheet = sheets.of_arcs(path, lines, content, file.hints, file.notes)
-    how = f"{SEPARATORS[sheet.separator]}, {'with' if sheet.headed else 'without'} a header"
-    file.notes.append(f"{path.name}: separated by {how}")
-    data = comments.among_rows(file, data, sheet, content)
-    titles = names.with_ends_numbered(sheet.names)
-    decimal = file.hints.decimal
-    table = delimited.parse(path, data, sheet.first, sheet.separator, titles, decimal, file.notes, not sheet.headed)
-    table.headed = sheet.headed
-    table.columns[2:] = [column for column in table.columns[2:] if not _holds_empty_dicts(column)]
-    return table
-
-
-def _holds_empty_dicts(column: Column) -> bool:
-    """NetworkX writes {} after each arc that has no attributes."""
-    return len(column.values) == 1 and column.text(0) == "{}"
-
-
-def _side_table(file: Input, path: Path | None, id_names: tuple[str, ...], ends: list[Column]) -> Table | None:
-    """The table of nodes or of graphs that goes with a file of arcs, if there is one."""
-    if path is None:
-        return None
-    text = read_text(path, file.notes)
-    unread.refuse_text(path, text)
-    return sheets.read_rows(path, text, id_names, ends, file.hints, file.notes)
-
-
-def _name_the_class(nodes: Table, listed: Column, file: Input) -> None:
-    """In a table without a header, a last column of a few names is what such tables are published for."""
-    last = nodes.columns[-1]
-    if not (nodes.headed or file.hints.target or last is listed or last.is_numeric or last.is_distinct):
-        file.notes.append(
-            f"{nodes.source.name}: the last column holds names, and is the target "
-            f"({option('target', 'COLUMN')} chooses another)"
-        )
-        last.name = "y"
-
-
-def _starts_with_titles(table: Table, listed: Column) -> bool:
-    """Whether a table that was read without a header starts with a row of words, none of which is a listed node."""
-    if table.headed or not table.rows:
-        return False
-    cells = [column.text(0) for column in table.columns[:8]]
-    return bool(cells) and not any(is_number(cell) or (listed.texts == cell).any() for cell in cells)
-
-
-def _check_ids(file: Input, raw: Raw, ends: Ends, are_integers: bool) -> None:
-    """Warn about nodes that are probably mistakes, where no list of nodes can say so."""
-    if not are_integers:
-        ids.check_spellings(raw.node_ids, raw.edge_index, ends.source.source, file.notes)
-    user_has_chosen = file.hints.header is not None or file.hints.source_column is not None
-    if raw.arcs.rows and not (ends.table.headed or user_has_chosen):
-        _check_first_row(raw, ends, file.notes)
+def _arcs_of_text(sheet: Sheet, nodes: Opened | None, remarks: str) -> Table | Ends:
+    hints, notes = sheet.file.hints, sheet.file.notes
+    form = konect.form_of(remarks)
+    if (nodes is not None and not sheet.lines) or ((form is None or hints.layout) and adjacency_list.is_one(sheet)):
+        return layouts.as_kinds(adjacency_list.parse(sheet), hints, notes)
+    table = _table(sheet, "arcs", sheet.file, nodes)
+    if not table.rows and nodes is None:
+        raise InputError(f"{sheet.path} lists no arcs")
+    table.columns[2:] = [column for column in table.columns[2:] if column.head(2) != ["{}"]]  # NetworkX's for no labels
+    found = re.search(r"\n%\s*(\d{1,18})\s+\d" if form else r"Edges:\s*(\d{1,18})(?![\d,.])", remarks)
+    if found and table.rows not in (int(found[1]), 2 * int(found[1])):
+        notes.warn(f"{sheet.path.name}: its comments promise {int(found[1]):,} edges, but it lists {table.rows:,}")
+    return konect.ends_of(table, form, hints, notes) if form else table
 
 
 def read_tables(file: Input, nodes_file: Path | None, graphs_file: Path | None) -> Raw:
-    """Read a file of arcs, and join it to the files of nodes and of graphs, where those are given."""
-    hints = file.hints
-    notes = file.notes
-    data = comments.without_trailing(file)
-    lines = head(file.path, data)
-    _refuse_other_formats(file, lines)
-    content = comments.rows_among(file, data, lines)
-    if not content and nodes_file is None:
-        raise InputError(f"{file.path} lists no arcs")
-    remarks = "\n".join(line.text.strip() for line in lines if sheets.is_comment(line))
-    konect_form = konect.form_of(remarks)
-
-    # An adjacency list gives the arcs' ends at once. Those of a table are chosen below, with the nodes in view.
-    may_be_adjacency_list = konect_form is None or hints.layout is not None
-    arcs: Ends | Table
-    if (may_be_adjacency_list and adjacency_list.is_one(file, content, remarks)) or not content:
-        arcs = adjacency_list.parse(file, data)
+    """Read a file of arcs, and join it to the files of nodes and of graphs. A workbook may hold those itself."""
+    found = documents.tables_in(file, "arcs")
+    for kind, path in (("nodes", nodes_file), ("graphs", graphs_file)):
+        if path is not None:
+            found[kind] = documents.tables_in(replace(file, path=path), kind)[kind]
+    opened = {kind: _opened(each, kind) for kind, each in found.items()}
+    sheet = opened["arcs"]
+    remarks = "\n".join(line.text.strip() for line in sheet.remarks) if isinstance(sheet, Sheet) else ""
+    if isinstance(sheet, Sheet):
+        arcs = _arcs_of_text(sheet, opened.get("nodes"), remarks)
     else:
-        arcs = _table_of_arcs(file, data, lines, content)
-
-    likely_ends = [arcs.source, arcs.target] if isinstance(arcs, Ends) else arcs.columns[:3]
-    nodes = _side_table(file, nodes_file, (*names.NODE, "id:id"), likely_ends)
-    listed = roles.id_column(nodes, hints, notes, likely_ends) if nodes else None
-    if nodes and listed:
-        _name_the_class(nodes, listed, file)
-        if isinstance(arcs, Table) and hints.header is None and _starts_with_titles(arcs, listed):
-            notes.append(f"{file.path.name}: its first row names no node, so it is a header after all")
-            arcs = _table_of_arcs(replace(file, hints=replace(hints, header=True)), data, lines, content)
-
-    if isinstance(arcs, Ends):
-        ends = layouts.as_two_kinds(arcs, notes) if hints.bipartite else arcs
-    elif konect_form:
-        ends = konect.ends_of(arcs, konect_form, hints, notes)
-    else:
-        ends = layouts.ends_of(arcs, hints, notes, listed)
-    lists_nodes = nodes is not None or ends.nodes is not None
-    if isinstance(arcs, Table) and not (ends.table.rows or lists_nodes):
-        raise InputError(f"{file.path} lists no arcs")
-    _check_missing(ends, data, notes)
-
-    graphs = _side_table(file, graphs_file, (*names.GRAPH, "id"), [])
-    raw = join(ends, nodes, graphs, notes, listed)
-    ids_are_integers = raw.node_ids.dtype.kind == "i"
-    raw.node_ids = raw.node_ids.astype(TEXT, copy=False)
-    if nodes and len(raw.graph_ids) > 1:
-        raw.graph_ids = raw.graph_ids.astype(TEXT, copy=False)
-    raw.symmetric = ends.symmetric or re.search(r"(?im)^#\s*undirected graph", remarks) is not None
-
-    is_bipartite = hints.bipartite or (konect_form and konect_form.bipartite)
-    if not (lists_nodes or is_bipartite):
-        _check_ids(file, raw, ends, ids_are_integers)
-    if isinstance(arcs, Table):
-        _check_promised_count(file, arcs, remarks, is_konect=bool(konect_form))
+        arcs = _table(sheet, "arcs", file, None)
+    nodes, graphs = (
+        _table(opened[kind], kind, file, opened.get(other)) if kind in opened else None
+        for kind, other in (("nodes", "arcs"), ("graphs", "nodes"))
+    )
+    raw = layouts.graph_of(arcs, nodes, graphs, file.hints, file.notes)
+    if isinstance(sheet, Sheet):
+        raw.symmetric |= re.search(r"(?im)^#\s*undirected graph", remarks) is not None
+        if set(raw.keys) == {"source_column", "target_column"} and isinstance(arcs, Table) and not file.hints.bipartite:
+            _check_rows(raw, sheet)
+        raw.node_ids = raw.node_ids.astype(TEXT, copy=False)
+        raw.graph_ids = raw.graph_ids.astype(TEXT, copy=False) if len(raw.graph_ids) > 1 else raw.graph_ids
     return raw
 
 
 def _read(file: Input) -> Raw:
     """Read a file that no other format has claimed."""
-    path = file.path
-    hints = file.hints
-    if file.name in ("nodes.csv", "graphs.csv") and not (hints.layout or hints.source_column):
-        kind = file.name.removesuffix(".csv")
+    path, hints = file.path, file.hints
+    kind, _, ending = file.name.partition(".")
+    if kind in ("nodes", "graphs") and ending == "csv" and not (hints.layout or hints.source_column):
         raise InputError(
-            f"{path} is a table of {kind}, not of arcs. If edges.csv is beside it, "
-            f"give the folder, {path.absolute().parent}. Or read the table of arcs, and give this one with "
+            f"{path} is a table of {kind}, not of arcs. If edges.csv is beside it, give the folder, "
+            f"{path.absolute().parent}. Or read the table of arcs, and give this one with "
             f"{option(kind + '_file', 'FILE')}"
         )
-    if file.name == "edges.csv" and path.with_name("nodes.csv").exists() and hints.nodes_file is None:
-        file.notes.warn(f"nodes.csv beside {path.name} is not read; to use it, give the folder {path.parent}")
+    if kind == "edges" and path.with_name(f"nodes.{ending}").exists() and hints.nodes_file is None:
+        file.notes.warn(f"nodes.{ending} beside {path.name} is not read; to use it, give the folder {path.parent}")
     return read_tables(file, hints.nodes_file, hints.graphs_file)
 
 

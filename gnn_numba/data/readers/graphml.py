@@ -18,7 +18,6 @@ from gnn_numba.data.raw import Ends, Raw, join, take_ids
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.objects import Foreign, table_of_records
 from gnn_numba.data.readers.text import DEEPEST, to_utf8
-from gnn_numba.data.readers.unread import GEXF
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
@@ -137,15 +136,14 @@ def _edges(root: Element) -> tuple[list[Element], np.ndarray]:
 
 def _is_graphml(file: Input) -> bool:
     start = file.data[:2000].replace(b"\0", b"")
-    return file.name.endswith((".graphml", ".xml")) or b"<?xml" in start or b"<graphml" in start
+    is_xml = file.name.endswith((".graphml", ".xml")) or b"<?xml" in start or b"<graphml" in start
+    return is_xml and not file.is_workbook
 
 
 def _read(file: Input) -> Raw:
     path = file.path
     root, lines = _parse(path, file.data, file.notes)
     graphs = root.findall(f"{_NS}graph")
-    if root.tag.endswith("}gexf"):
-        raise GEXF.error(path)
     if root.tag != f"{_NS}graphml" or not graphs:
         raise InputError(f"{path} is XML, but not GraphML with a <graph>")
     hyperedge = root.find(f".//{_NS}hyperedge")
@@ -155,7 +153,7 @@ def _read(file: Input) -> Raw:
 
     edges, undirected = _edges(root)
     arcs = decoder.table("edge", edges, {end: [edge.get(end) for edge in edges] for end in ("source", "target")})
-    ends = Ends(take_ids(arcs, ("source",)), take_ids(arcs, ("target",)), arcs, both_ways=undirected)
+    ends = Ends(take_ids(arcs, "source"), take_ids(arcs, "target"), arcs, both_ways=undirected)
 
     graph_ids = [graph.get("id", str(k)) for k, graph in enumerate(graphs)]
     nodes = []

@@ -64,6 +64,12 @@ def offset_of(data: bytes, line: int) -> int:
     return sum(map(len, islice(io.BytesIO(data), line - 1)))
 
 
+def check_columns(path: Path, columns: int) -> None:
+    """Refuse a table that is too wide."""
+    if columns > MOST_COLUMNS:
+        raise InputError(f"{path} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}")
+
+
 def head(path: Path, data: bytes) -> list[Line]:
     """The first lines that hold more than separators."""
     found = []
@@ -75,6 +81,8 @@ def head(path: Path, data: bytes) -> list[Line]:
         if number > _MOST_SKIPPED:
             raise InputError(f"{path}, line {number:,} is reached before the table starts, which is the limit")
         text = encoded.decode().rstrip("\n")
+        if len(text) > 2 * MOST_COLUMNS and '"' not in text:
+            check_columns(path, max(len(text.split()) * ("," not in text), *(text.count(mark) + 1 for mark in "\t;,|")))
         if content := text.strip(' \t,;|"\u00a0'):
             found.append(Line(number, text))
             size += len(encoded)
@@ -96,9 +104,9 @@ def usual_width(lines: list[Line], separator: str) -> int:
 def guess_separator(lines: list[Line]) -> str:
     """The separator that splits most lines, where no header shows it."""
     rows = [line.fields(SPACE) for line in lines]
-    of_numbers = sum(len(row) > 1 and all(map(is_number, row)) and "," not in row[0] for row in rows)
-    if of_numbers > len(rows) / 2:
-        only_tabs = all("\t" in line.text and SPACE not in line.text for line in lines)
+    of_numbers = [k for k, row in enumerate(rows) if len(row) > 1 and all(map(is_number, row)) and "," not in row[0]]
+    if len(of_numbers) > len(rows) / 2:
+        only_tabs = all("\t" in lines[k].text and SPACE not in lines[k].text for k in of_numbers)
         return "\t" if only_tabs else SPACE
     # Commas only within numbers after two names are decimal commas.
     decimal_commas = all(k >= 2 and is_number(cell) for row in rows for k, cell in enumerate(row) if "," in cell)
@@ -146,11 +154,3 @@ def note_skipped(path: Path, lines: list[Line], notes: Notes) -> None:
     if lines:
         more = f" and {len(lines) - 1} more" if len(lines) > 1 else ""
         notes.append(f"{path.name}: skipped line {lines[0].number} ({lines[0].text[:60]!r}){more} above the data")
-
-
-def without_comments(data: bytes, separator: str | None = None) -> bytes:
-    """Blank the lines that start with # or %. Given a separator, lines that hold it are rows, not comments."""
-    if b"#" not in data and b"%" not in data:
-        return data
-    rest = rb"[^\n]*" if separator is None else rb"[^\n" + re.escape(separator.encode()) + rb"]*(?=\n|\Z)"
-    return re.sub(rb"\n[ \t]*[#%]" + rest, b"\n", data)

@@ -2,20 +2,17 @@
 
 import io
 import re
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
 from gnn_numba._arrays import Matrix
-from gnn_numba._memory import check_room
 from gnn_numba.data.columns import Column, Places, Source
-from gnn_numba.data.raw import Raw, one_graph
+from gnn_numba.data.raw import Raw, check_node_count, one_graph
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.lines import Line, note_skipped
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
-from gnn_numba.graph import MAX_SIZE
 from gnn_numba.spelling import option
 
 _BANNER = re.compile(rb"(?i)(?P<above>\s*+(?:[^\n]*+\n){0,10}?)[ \t]*%%?MatrixMarket(?P<form>[^\n]*)")
@@ -29,9 +26,7 @@ def _from_matrix(given: object, name: str, first_id: int, weighted: bool) -> Raw
     matrix = coo_array(given)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"{name} has shape {matrix.shape}, but an adjacency matrix is square")
-    if matrix.shape[0] > MAX_SIZE:
-        raise InputError(f"{name} has {matrix.shape[0]:,} rows, but a graph can have at most {MAX_SIZE:,} nodes")
-    check_room(40 * matrix.shape[0], f"the {matrix.shape[0]:,} nodes of {name}")
+    check_node_count(matrix.shape[0], name)
     source = Source(name, Places("entry ({}, {})", (matrix.row + first_id, matrix.col + first_id)))
     if not weighted:
         labels = {}
@@ -98,18 +93,6 @@ def _without_fortran(path: Path, data: bytes) -> bytes:
     return data[:start] + entries
 
 
-def _field_of_entries(text: bytes) -> bytes | None:
-    """The field, pattern or real, if the text is the sizes of a square matrix and as many entries as they promise."""
-    lines = (line.split() for line in io.BytesIO(text))
-    rows = (cells for cells in lines if cells and not cells[0].startswith(b"%"))
-    sizes = next(rows, [])
-    widths = Counter(map(len, rows))
-    if len(sizes) != 3 or sizes[0] != sizes[1] or sizes[2] != b"%d" % widths.total() or len(widths) != 1:
-        return None
-    (width,) = widths
-    return {2: b"pattern", 3: b"real"}.get(width)
-
-
 def _with_banner(file: Input) -> bytes:
     """The text with the banner as its first line. Titles above it become comments."""
     text = file.text
@@ -117,15 +100,10 @@ def _with_banner(file: Input) -> bytes:
         above = [Line(number, line) for number, line in enumerate(banner["above"].decode().split("\n"), 1)]
         note_skipped(file.path, [line for line in above if line.text.strip()], file.notes)
         return b"%%MatrixMarket" + banner["form"] + b"\n%" * (len(above) - 1) + text[banner.end() :]
-    if field := _field_of_entries(text):
-        file.notes.warn(
-            f"{file.path} lacks the first line of Matrix Market, which says whether the matrix is symmetric. Each "
-            f"entry is read as one arc; if it stands for two, use {option('undirected', True)}"
-        )
-        return b"%%MatrixMarket matrix coordinate " + field + b" general\n" + text
     raise InputError(
-        f"{file.path} lacks the first line of Matrix Market, such as '%%MatrixMarket matrix coordinate real general', "
-        f"and a size line that fits its entries. If it is an edge list, use {option('layout', 'arcs')}"
+        f"{file.path} lacks the first line of Matrix Market, which says whether an entry stands for two arcs. Add one "
+        "such as '%%MatrixMarket matrix coordinate real general', with 'pattern' if there are no values and "
+        f"'symmetric' for edges. If it is an edge list, use {option('layout', 'arcs')}"
     )
 
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import tokenize
 import zipfile
 import zlib
@@ -21,6 +22,8 @@ from gnn_numba.errors import InputError
 # An x with this many columns, and at most this share of its entries set, is held as a sparse matrix.
 _SPARSE_FROM_COLUMNS = 64
 _SPARSE_UP_TO_SHARE = 0.25
+_OTHER_NAMES = {"edges": "edge_index", "features": "x", "node_features": "x", "labels": "y", "label": "y"}
+_OTHER_NAMES |= {"valid_mask": "val_mask"} | {f"{mask}s": mask for mask in pyg.MASKS}
 _BLOCK = 2**22  # entries
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, OverflowError, RuntimeError, SyntaxError, IndexError)
 
@@ -61,7 +64,7 @@ def _array(archive: zipfile.ZipFile, name: str) -> Matrix:
         if size > archive.getinfo(f"{name}.npy").file_size:
             raise ValueError(f"{name} is shorter than its shape {shape} promises")
         is_wide = len(shape) == 2 and shape[0] and shape[1] >= _SPARSE_FROM_COLUMNS
-        if name == "x" and is_wide and dtype.kind in "biuf":
+        if _OTHER_NAMES.get(name, name) == "x" and is_wide and dtype.kind in "biuf":
             rows, columns = reversed(shape) if by_column else shape
             sparse = _sparse_rows(member, rows, columns, dtype)
             if sparse is not None:
@@ -85,17 +88,26 @@ def _from_sparse_matrix(file: Input, archive: zipfile.ZipFile) -> Raw:
 
 
 def _from_arrays(file: Input, archive: zipfile.ZipFile, names: list[str]) -> Raw:
-    """The graph of an archive whose arrays have PyTorch Geometric's names."""
-    path = file.path
-    if "edge_index" not in names:
-        what = "it is a saved model" if "header" in names else f"it has {', '.join(names[:12]) or 'no arrays'}"
-        raise InputError(f"{path} needs an array edge_index, and may have {', '.join(pyg.NAMES[1:])}; {what}")
-    arrays = {name: _array(archive, name) for name in names if name in pyg.NAMES}
-    file.notes.append(f"{path.name}: arrays with PyTorch Geometric's names")
-    unused = [name for name in names if name not in arrays]
+    """The graph of an archive whose arrays have PyTorch Geometric's names, or usual others."""
+    stored = {_OTHER_NAMES[name]: name for name in names if name in _OTHER_NAMES}
+    stored |= {name: name for name in names if name in pyg.NAMES}
+    if "node_labels" in names and "x" in stored:  # alone, it could be the paper's word for x
+        stored.setdefault("y", "node_labels")
+    unused = [name for name in names if name not in stored.values()]
+    may_be_a_split = any(re.search("train|test|val(?!ue)|mask|split", name.lower()) for name in unused)
+    if "edge_index" not in stored or may_be_a_split or (unused and "x" not in stored):
+        what = "it is a saved model" if "header" in names else f"it has {', '.join(unused[:12]) or 'no edge_index'}"
+        raise InputError(
+            f"{file.path} needs an array edge_index, and may have {', '.join(pyg.NAMES[1:])}; {what}. Save the arrays "
+            "again under those names, with the split as masks of true and false"
+        )
+    arrays = {name: _array(archive, title) for name, title in stored.items()}
+    if arrays["edge_index"].shape[1:] == (2,) and len(arrays["edge_index"]) > 2 - (stored["edge_index"] == "edges"):
+        arrays["edge_index"] = arrays["edge_index"].T
+    file.notes.append(f"{file.path.name}: " + ", ".join(f"{title} is read as {name}" for name, title in stored.items()))
     if unused:
-        file.notes.warn(f"{path.name}: {', '.join(unused[:12])} are not among {', '.join(pyg.NAMES)}, and are left out")
-    return pyg.from_pyg([SimpleNamespace(**arrays)], file.hints.split_index, file.notes)
+        file.notes.warn(f"{file.path.name}: {', '.join(unused[:12])} are left out. To use one, rename it to x or y")
+    return pyg.from_pyg([SimpleNamespace(**arrays)])
 
 
 def _read(file: Input) -> Raw:

@@ -8,7 +8,7 @@ import numpy as np
 from gnn_numba.data.columns import MISSING, Column, Notes
 from gnn_numba.data.raw import no_table
 from gnn_numba.data.readers import delimited
-from gnn_numba.data.readers.lines import SPACE, head, is_number, note_skipped, usual_width, without_comments
+from gnn_numba.data.readers.lines import SPACE, head, is_number, note_skipped, usual_width
 from gnn_numba.data.readers.text import read_text
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
@@ -44,7 +44,9 @@ def numbers_table(path: Path, stem: str, decimal: str | None, notes: Notes, rows
         data = re.sub(rb'(?m)^(?:"")?(?=,|\n)', b"NA", data)
         first = 1
     names = [stem] if width == 1 else [f"{stem}_{k}" for k in range(width)]
-    table = delimited.parse(path, without_comments(data), first, separator, names, decimal, notes, grow=True)
+    if b"#" in data or b"%" in data:
+        data = re.sub(rb"\n[ \t]*[#%][^\n]*", b"\n", data)
+    table = delimited.parse(path, data, first, separator, names, decimal, notes, grow=True)
     if len(table.columns) > width:
         extra = table.columns[width]
         raise InputError(

@@ -10,7 +10,8 @@ from gnn_numba._arrays import as_array
 from gnn_numba.data.columns import Column, Notes, Places, Source, key
 from gnn_numba.data.hints import MATRIX_LAYOUTS, Hints
 from gnn_numba.data.layouts import graph_of
-from gnn_numba.data.names import GRAPH, NODE, bare, with_ends_numbered
+from gnn_numba.data.merging import check_none_empty
+from gnn_numba.data.names import FRAME_INDEX, NODE, bare, with_ends_numbered
 from gnn_numba.data.raw import Raw
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
@@ -55,27 +56,21 @@ def table_of_records(
     return Table(source, len(records), columns)
 
 
-def _table_of_frame(name: str, frame: pd.DataFrame) -> Table:
-    """The columns of a DataFrame, without its index. `name` is the argument that it was given as."""
+def table_of_frame(name: str, frame: pd.DataFrame, kind: str, hints: Hints) -> Table:
+    """A DataFrame of "arcs", "nodes" or "graphs". Its index is the first column, where it may name those."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"{name} must be a pandas DataFrame; got {type(frame).__name__}")
     source = Source(name, Places("row {}", (frame.index,)))
+    titles = list(map(str, frame.columns))
     columns = []
-    for title, cells in frame.items():
-        columns += columns_of(str(title), _vectors(cells), source)
-    return Table(source, len(frame), columns)
-
-
-def _insert_index(table: Table, title: str, frame: pd.DataFrame) -> None:
-    """Make a DataFrame's index the first column of its table."""
-    table.columns.insert(0, Column.of_values(title, frame.index.to_series(), table.source))
-
-
-def _ensure_ids(table: Table, id_names: tuple[str, ...], frame: pd.DataFrame, notes: Notes) -> None:
-    """Take the ids from the DataFrame's index, unless a column has one of these names."""
-    if table.find(*id_names) is None:
-        notes.append(f"{table.source.name} has no column {id_names[0]!r}, so its index gives the ids")
-        _insert_index(table, id_names[0], frame)
+    for title, (_, cells) in zip(with_ends_numbered(titles) if kind == "arcs" else titles, frame.items(), strict=True):
+        columns += columns_of(title, cells if bare(title) in ("id", "source", "target") else _vectors(cells), source)
+    table = Table(source, len(frame), columns)
+    if kind != "arcs" or _is_matrix(frame, hints):
+        has_names = frame.index.name is not None or not pd.api.types.is_integer_dtype(frame.index)
+        title = "column_1" if kind == "arcs" else "id" if has_names and table.find(*NODE) is None else FRAME_INDEX
+        columns.insert(0, Column.of_values(title, frame.index.to_flat_index().to_series(), source))
+    return table
 
 
 def _is_matrix(edges: pd.DataFrame, hints: Hints) -> bool:
@@ -91,28 +86,9 @@ def from_frames(
     edges: pd.DataFrame, nodes: pd.DataFrame | None, graphs: pd.DataFrame | None, hints: Hints, notes: Notes
 ) -> Raw:
     """The graph of a DataFrame of arcs and optional ones of nodes and graphs, which are read as a CSV folder is."""
-    titles = list(map(str, edges.columns))
-    numbered = with_ends_numbered(titles)
-    arcs = _table_of_frame("edges", edges if numbered == titles else edges.set_axis(numbered, axis="columns"))
-    if _is_matrix(edges, hints):
-        _insert_index(arcs, "column_1", edges)
-    node_table = None
-    if nodes is not None:
-        node_table = _table_of_frame("nodes", nodes)
-        has_exported_ids = any(bare(column.name) == "id:id" for column in node_table.columns)  # as in person:ID
-        if not (hints.id_column or has_exported_ids):
-            _ensure_ids(node_table, NODE, nodes, notes)
-    graph_table = None
-    if graphs is not None:
-        graph_table = _table_of_frame("graphs", graphs)
-        _ensure_ids(graph_table, (*GRAPH, "id"), graphs, notes)
-    return graph_of(arcs, node_table, graph_table, hints, notes)
-
-
-def check_none_empty(sizes: list[int]) -> None:
-    """Refuse a list of several graphs, given by their numbers of nodes, in which one has none."""
-    if len(sizes) > 1 and 0 in sizes:
-        raise InputError(f"graph {sizes.index(0)} of the list has no nodes: leave it out")
+    frames = {"nodes": nodes, "graphs": graphs}
+    others = [None if frame is None else table_of_frame(kind, frame, kind, hints) for kind, frame in frames.items()]
+    return graph_of(table_of_frame("edges", edges, "arcs", hints), others[0], others[1], hints, notes)
 
 
 def from_networkx(graphs: list[Foreign], origin: str | None = None) -> Raw:

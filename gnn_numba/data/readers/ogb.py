@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gnn_numba._memory import check_room
 from gnn_numba.data.columns import Column, key
-from gnn_numba.data.raw import Raw, no_table
+from gnn_numba.data.raw import Raw, check_node_count, no_table
 from gnn_numba.data.readers.formats import Format, Input
 from gnn_numba.data.readers.numeric_files import edge_index_of, indices, numbers_table
 from gnn_numba.data.readers.text import plain_name
@@ -115,7 +114,7 @@ def _read(given: Input) -> Raw:
     num_graphs = len(node_counts)
     num_nodes = int(node_counts.sum())
     edge_counts = _counts(files, "num-edge-list", 0, given, num_graphs)
-    check_room(40 * num_nodes, f"the {num_nodes:,} nodes of {folder}")
+    check_node_count(num_nodes, str(folder))
     edges = _table(files, "edge", "end", given, int(edge_counts.sum()))
     edge_index = _edge_index(edges, node_counts, edge_counts)
 

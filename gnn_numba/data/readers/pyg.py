@@ -5,12 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 
 from gnn_numba._arrays import Matrix, as_array, is_sparse
-from gnn_numba.data.columns import Column, Notes
-from gnn_numba.data.raw import Raw, no_table
-from gnn_numba.data.readers.objects import Foreign, check_none_empty, columns_of
+from gnn_numba.data.merging import check_none_empty
+from gnn_numba.data.raw import Raw, check_node_count, no_table
+from gnn_numba.data.readers.objects import Foreign, columns_of
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
-from gnn_numba.spelling import option
 
 MASKS = ("train_mask", "val_mask", "test_mask")
 NAMES = ("edge_index", "x", "edge_attr", "edge_weight", "y", "batch", "num_nodes", *MASKS)
@@ -80,7 +79,7 @@ def _count_nodes(item: SimpleNamespace) -> int:
         return int(item.num_nodes)
     for per_node in (item.batch, item.train_mask):
         if per_node is not None and per_node.ndim:
-            return len(per_node)
+            return max(per_node.shape)
     if item.edge_index.dtype.kind not in "iu":
         return 0
     return int(item.edge_index.max(initial=-1)) + 1
@@ -88,6 +87,7 @@ def _count_nodes(item: SimpleNamespace) -> int:
 
 def _structure(items: list[SimpleNamespace]) -> Raw:
     """The arcs and the graphs of all items, checked and numbered throughout. The tables have no columns yet."""
+    check_node_count(sum(map(_count_nodes, items)), "the data")
     parts = [Graph(item.edge_index, np.zeros((_count_nodes(item), 0)), None, item.batch) for item in items]
     check_none_empty([part.num_nodes for part in parts])
     arcs = []
@@ -126,49 +126,18 @@ def _joined(items: list[SimpleNamespace], name: str) -> Matrix | None:
     return np.concatenate([np.atleast_1d(piece) for piece in pieces])
 
 
-def _add_split(items: list[SimpleNamespace], raw: Raw, index: int, notes: Notes) -> None:
-    """Make a column "split" of the masks, for the nodes or the graphs. `index` chooses among a mask's columns."""
-    joined = {name: _joined(items, name) for name in MASKS}
-    masks = {name: mask for name, mask in joined.items() if mask is not None}
-    count = max((mask.shape[1] for mask in masks.values() if mask.ndim == 2), default=1)
-    if not 0 <= index < count:
-        raise InputError(
-            f"{option('split_index')} is {index}, but the data has {count if masks else 0} split(s), numbered from 0"
-        )
-    raw.split_count = count
-    if count > 1:
-        notes.append(f"the masks hold {count} splits, and number {index} is used; {option('split_index')} chooses")
-    if not masks:
-        return
-    rows = next(iter(masks.values())).shape[0]
-    table = raw.graphs if rows == raw.graphs.rows and rows != raw.nodes.rows else raw.nodes
-    split = np.full(table.rows, "", object)
-    for name, mask in masks.items():
-        if mask.ndim == 2 and mask.shape[1]:
-            mask = mask[:, index] if mask.shape[1] == count else mask[:, 0]
-        if mask.shape != split.shape or not np.isin(mask, (0, 1)).all():
-            raise InputError(
-                f"{name} must have one true or false for each of the {table.rows} of {table.source.name}; got "
-                f"{mask.dtype} of shape {mask.shape}"
-            )
-        chosen = mask.astype(bool)
-        twice = chosen & (split != "")
-        if twice.any():
-            notes.warn(f"{name} shares {twice.sum():,} row(s) with an earlier mask, and takes them")
-        split[chosen] = name.removesuffix("_mask")
-    if split.any():
-        table.columns.append(Column.of_values("split", split, table.source))
-
-
-def from_pyg(given: list[Foreign], split_index: int | None, notes: Notes) -> Raw:
+def from_pyg(given: list[Foreign]) -> Raw:
     """The graph, or the set of graphs, of objects whose attributes have PyTorch Geometric's names."""
     items = list(map(_fields, given))
     raw = _structure(items)
-    tables_for = {"x": [raw.nodes], "edge_attr": [raw.arcs], "edge_weight": [raw.arcs], "y": [raw.nodes, raw.graphs]}
+    tables_for = {"x": [raw.nodes], "edge_attr": [raw.arcs], "edge_weight": [raw.arcs]}
+    tables_for |= dict.fromkeys(("y", *MASKS), [raw.nodes, raw.graphs])
     for name, tables in tables_for.items():
         values = _joined(items, name)
         if values is None:
             continue
+        if name in MASKS and values.ndim == 2 and len(values) not in (raw.nodes.rows, raw.graphs.rows):
+            values = values.T  # it has a row for each split
         table = next((table for table in tables if table.rows == values.shape[0]), None)
         if table is None:
             raise InputError(
@@ -182,5 +151,4 @@ def from_pyg(given: list[Foreign], split_index: int | None, notes: Notes) -> Raw
         if name == "y":
             raw.targets = tuple(column.name for column in columns)
             raw.continuous = raw.targets if values.dtype.kind == "f" else ()
-    _add_split(items, raw, split_index or 0, notes)
     return raw

@@ -1,287 +1,234 @@
-"""Where a text table starts, what separates its cells, and whether it has a header. `roles.py` says what it holds."""
+"""A text table: what separates its cells, where it starts, and whether it has a header."""
 
 import re
-from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from itertools import pairwise
+from string import digits
 
 from gnn_numba.data import names
-from gnn_numba.data.columns import Column, Notes, key
-from gnn_numba.data.hints import Hints
-from gnn_numba.data.readers import delimited
+from gnn_numba.data.columns import MISSING
+from gnn_numba.data.readers import comments, delimited
+from gnn_numba.data.readers.formats import Input
 from gnn_numba.data.readers.lines import (
     SEPARATORS,
     SPACE,
-    Line,
     find_header,
     guess_separator,
     head,
     is_number,
     note_skipped,
+    offset_of,
     usual_width,
-    without_comments,
 )
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
-from gnn_numba.spelling import option
+from gnn_numba.spelling import either, option
+
+_MOST_TITLES = 10
 
 
-@dataclass(frozen=True)
 class Sheet:
-    """How a text table is written, which is all that is needed to parse it."""
+    """The text of a table of "arcs", "nodes" or "graphs", as `kind` says.
 
-    first: int  # the line of the first row
-    separator: str
-    names: list[str]  # of the columns
-    headed: bool  # whether the names came from the file
+    Attributes:
+        data: the text, with its comments blanked.
+        lines: its first lines that hold cells.
+        remarks: the comments among those.
+    """
 
+    def __init__(self, file: Input, kind: str) -> None:
+        self.file, self.kind, self.path = file, kind, file.path
+        self.flag = "header" if kind == "arcs" else "nodes_header"
+        self.told_of_header: bool | None = getattr(file.hints, self.flag)
+        lines = head(file.path, file.text)
+        self.remarks = [line for line in lines if comments.is_comment(line) and file.hints.comments is not False]
+        rows = [comments.before_remark(line) for line in lines if not comments.is_comment(line)] or lines
+        named = find_header(rows, self._has_known_names, file.hints.mark)
+        self.separator = file.hints.mark or (named[1] if named else guess_separator(rows))
+        self.data = comments.blanked(file, rows, self.separator, self._has_known_names, kind == "arcs")
+        self.lines = lines if self.data is file.text else head(file.path, self.data)
+        file.data = file.text = self.data  # which frees the original
 
-def is_comment(line: Line) -> bool:
-    """Whether a line starts with # or %."""
-    return line.text.lstrip(' \t"')[:1] in ("#", "%")
+    @cached_property
+    def rows(self) -> list[list[str]]:
+        """The cells of `lines`."""
+        return [line.fields(self.separator) or [""] for line in self.lines]
 
+    def _has_known_names(self, cells: list[str]) -> bool:
+        hints = self.file.hints
+        keys = ("source_column", "target_column") if self.kind == "arcs" else ("id_column",)
+        given = {names.bare(getattr(hints, key) or hints.trained.get(key, "0")) for key in keys}
+        given = {name for name in given if not re.fullmatch(r"(column)?\d+|last", name)}
+        titles = set(map(names.bare, cells))
+        if given and given <= titles:
+            return True
+        if self.kind == "arcs":
+            return bool(names.named_ends(cells)) or "sharedname" in titles
+        return not titles.isdisjoint(names.NODE if self.kind == "nodes" else (*names.GRAPH, "id"))
 
-def _uncommented(line: Line) -> Line:
-    """A comment without its mark, which a spreadsheet may have put within the first cell's quotes."""
-    if line.text.startswith('"'):
-        return Line(line.number, '"' + line.text.lstrip('"#% '))
-    return Line(line.number, line.text.lstrip("#% \t"))
+    def holds(self, cell: str, after: int | None = None) -> bool:
+        """Whether a cell occurs below the line numbered `after`, by default below the first."""
+        edge = b'[\n"' + (b" \t" if self.separator == SPACE else re.escape(self.separator.encode())) + b"]"
+        text = re.escape(cell.encode())
+        pattern = re.compile(rb"%b(?:(?<=%b%b)|(?<=%b[ ]%b))(?= ?%b|\Z)" % (text, edge, text, edge, text, edge))
+        start = offset_of(self.data, (after or self.lines[0].number) + 1) if self.lines else 0
+        return bool(cell) and pattern.search(self.data, start) is not None
 
+    @cached_property
+    def plain_header(self) -> int | None:
+        """The index of a row that is a header beyond doubt: by known names, or as it stands over named rows."""
+        if self.told_of_header is False or not self.rows:
+            return None
+        if found := find_header(self.lines, self._has_known_names, self.separator):
+            line = found[0]
+            cells = line.fields(self.separator)
+            names_nodes = any(row != cells and set(row[:2]) & set(cells[:2]) for row in self.rows)  # as "node1 node2"
+            if self.told_of_header or self.kind != "arcs" or not names_nodes:
+                return self.lines.index(line)
+        width = usual_width(self.lines, self.separator)
+        top = next((k for k, row in enumerate(self.rows[:_MOST_TITLES]) if len(row) >= max(2, width - 1)), 0)
+        return top if self._lacks_title_of_row_names(top) or self._heads_row_names(top) else None
 
-def _default_names(width: int) -> list[str]:
-    return [f"column_{k}" for k in range(1, width + 1)]
+    def _lacks_title_of_row_names(self, top: int) -> bool:
+        """R's write.table starts each row with its name, and leaves that column out of the header."""
+        titles, *rows = self.rows[top:]
+        starts = [row[0] for row in rows if len(row) == len(titles) + 1]
+        if not rows or len(set(starts)) < len(rows) or all(map(is_number, titles)):
+            return False
+        counted = len(rows) > 1 and starts == [str(k + 1) for k in range(len(rows))]
+        quoted = self.separator != "," and all(line.text.startswith('"') for line in self.lines[top + 1 :])
+        return counted or quoted or starts == titles[: len(rows)]
 
-
-def _first_row(rows: list[list[str]], width: int) -> int:
-    """Where the data starts. Rows above are titles or a header: words over numbers, or rows of another shape."""
-    body = [row for row in rows[len(rows) // 2 :] if len(row) >= 2]
-    numeric = [k for k in range(min(width, 50)) if body and all(is_number(row[k]) for row in body if k < len(row))]
-    most_skipped = min(10, max(0, len(rows) - 1))
-    for start, row in enumerate(rows[:most_skipped]):
-        if len(row) < 2:
-            continue
-        ends = row[:2]
-        named_below = any(name in other[:2] for name in ends for other in rows[start + 1 :])
-        numbered = all(map(is_number, ends)) or (any(map(is_number, ends)) and len(row) == width)
-        # Only in the first column does an empty cell suggest a header.
-        over_numbers = [row[k] for k in numeric if k < len(row) and (row[k] or k == 0)]
-        like_the_body = len(row) <= width and all(map(is_number, over_numbers))
-        if named_below or numbered or like_the_body:
-            return start
-    return most_skipped
-
-
-def _names_nodes(line: Line, separator: str, content: list[Line]) -> bool:
-    """Whether a line such as "node1 node2" is an arc: its cells occur in other rows too."""
-    cells = line.fields(separator)
-    rows = (other.fields(separator) for other in content)
-    return any(row != cells and set(row[:2]) & set(cells[:2]) for row in rows)
-
-
-def _heads_a_matrix(path: Path, titles: list[str], rows: list[list[str]], header: bool | None) -> bool:
-    """Whether a line has an empty corner, or goes on to name the rows below it in their order."""
-    starts = [row[0] if row else "" for row in rows]
-    if not rows or len(titles) < 2 or not all(starts):
+    def _heads_row_names(self, top: int) -> bool:
+        """Whether a row has an empty corner, or goes on to name the rows of numbers below it."""
+        (corner, *titles), *rows = self.rows[top:]
+        starts = [row[0] for row in rows]
+        if not corner and titles and rows and all(starts[:-1]):
+            return True
+        cells = {cell for row in rows for cell in row[1:] if cell not in MISSING}
+        if len(rows) < 3 or not set(starts[:-1]) <= set(titles) or len(set(starts)) < len(starts):
+            return False
+        if not is_number(corner) or self.told_of_header or cells <= {"0", "1"}:
+            return all(map(is_number, cells))
+        if titles == starts and starts in ([str(first + k) for k in range(len(starts))] for first in (0, 1)):
+            raise InputError(f"{self.path}: the first row and column may be ids, or weights. {either('header')}")
         return False
-    if not titles[0]:
-        return True
-    if len(starts) < 3 or titles[1 : len(starts) + 1] != starts or len(rows[0]) > len(titles):
-        return False
-    if header or not is_number(titles[0]):
-        return True
-    if len(rows[0]) < len(titles):
-        return False
-    # The first row of any symmetric matrix repeats its first column, too.
-    if len(set(starts)) < len(starts) or not all(start.isdecimal() for start in starts):
-        return False
-    block = [row[1 : len(rows) + 1] for row in rows]
-    symmetric = block == [list(column) for column in zip(*block, strict=False)]
-    if not symmetric or all(cell in ("0", "1") for row in block for cell in row):
-        return True
-    if starts == sorted(starts, key=lambda start: (len(start), start)):
+
+    def _first_row(self, width: int, other: "Sheet | None") -> int:
+        """The index of the first row of data. Those above it are words over numbers, or have another shape."""
+        body = [row for row in self.rows[len(self.rows) // 2 :] if len(row) >= min(2, width)]
+        numeric = [k for k in range(min(width, 50)) if all(is_number(row[k]) for row in body if row[k : k + 1])]
+        for start, row in enumerate(self.rows[: min(_MOST_TITLES, len(self.rows) - 1)]):
+            if self.lines[start].text.count('"') % 2 and self.lines[start].text.startswith('"'):
+                return start  # its first cell runs over several lines
+            if len(row) < min(2, width):
+                continue
+            over_numbers = [row[k] for k in numeric if k < len(row) and row[k] not in MISSING]
+            fits = len(row) <= width and all(map(is_number, over_numbers)) and not self._stands_apart(start)
+            if fits or all(map(is_number, row[:2])):
+                return start
+            are_ids = [self._is_named(cell, start, other) for cell in row[: 2 if self.kind == "arcs" else 1]]
+            if all(are_ids) or (any(are_ids) and len(row) <= width):
+                return start
+        return min(_MOST_TITLES, len(self.rows) - 1)
+
+    def _stands_apart(self, start: int) -> bool:
+        """Whether a row may be the words of a title: spaces separate the cells, and only it has a gap below."""
+        gaps = [below.number - above.number > 1 for above, below in pairwise(self.lines[start : start + 4])]
+        return self.separator == SPACE and gaps[:1] == [True] and len(gaps) > 1 and not any(gaps[1:])
+
+    def _is_named(self, cell: str, start: int, other: "Sheet | None") -> bool:
+        return self.holds(cell, self.lines[start].number) or (other is not None and other.holds(cell))
+
+    def _are_words_a_header(self, start: int, other: "Sheet | None") -> bool:
+        """Whether the first row that has the shape of the others is their header. Doubt is an error."""
+        row, below = self.rows[start], self.rows[start + 1 :]
+        if not below or any(map(is_number, row)) or any(self._is_named(cell, start, other) for cell in row[:8]):
+            return False
+        if other is not None or self.kind != "arcs":
+            return True
+        has_digits = [all(re.search(r"\d", cell) for cell in each[:2]) for each in (row, *below)]
+        same_stems = {cell.rstrip(digits) for cell in row} & {cell.rstrip(digits) for cell in below[0]}
+        are_letters = all(len(cell) == 1 for cell in (*row[:2], *below[0][:2]))
+        if len(row) < 2 or same_stems or (are_letters and tuple(row[:2]) not in names.COUPLES):
+            return False
+        if names.twins(row) or names.bare(row[0]) in (*names.NODE, *names.ROW, *names.SOURCE, *names.TARGET):
+            return True
+        if all(has_digits[1:]):
+            return not has_digits[0]
         raise InputError(
-            f"{path} is a symmetric matrix whose first row and column may be the nodes' ids or weights. Say which, "
-            f"with {option('header', True)} or {option('header', False)}"
+            f"{self.path}, line {self.lines[start].number}: {row[0][:60]!r} and {row[1][:60]!r} occur nowhere else, so "
+            f"this may be a header, or an arc. {either('header')}"
         )
-    return False
 
+    def _start(self, other: "Sheet | None") -> tuple[list[str] | None, int]:
+        """The titles of the columns, if there are any, and the index of the first row of data."""
+        if (top := self.plain_header) is not None:
+            return [""] * self._lacks_title_of_row_names(top) + self.rows[top], top + 1
+        if self.told_of_header is False:
+            return None, 0
+        width = usual_width(self.lines, self.separator)
+        start = self._first_row(width, other)
+        above = [len(row) for row in self.rows[:start]]
+        if above and (above[-1] == width or (above[-1] > width and (self.told_of_header or self.separator != SPACE))):
+            if above.count(width) > 1 and self.separator != SPACE and not self.told_of_header:
+                raise InputError(f"{self.path}: the first {start} rows may be titles, or data. {either(self.flag)}")
+            return self.rows[start - 1], start
+        remarks = [comments.uncommented(line) for line in self.remarks if line.number < self.lines[start].number]
+        found = find_header(remarks[-1:], self._has_known_names)  # as in SNAP's files
+        if found and len(titles := remarks[-1].fields(found[1])) == width:
+            return titles, start
+        if self.told_of_header or self._are_words_a_header(start, other):
+            return self.rows[start], start + 1
+        return None, start
 
-def _has_row_names(titles: list[str], lines: list[Line], separator: str) -> bool:
-    """R's write.table starts each row with its name, and leaves that column out of the header."""
-    rows = [line.fields(separator) for line in lines]
-    first_cells = [row[0] for row in rows if len(row) == len(titles) + 1]
-    if not rows or len(set(first_cells)) < len(rows):
-        return False
-    counted = len(rows) > 1 and all(cell == str(k) for k, cell in enumerate(first_cells, 1))
-    quoted = separator != "," and all(line.text.startswith('"') for line in lines)
-    return counted or quoted or first_cells == titles[: len(rows)]
+    def table(self, other: "Sheet | None" = None) -> Table:
+        """Parse the rows. The `other` table of the graph shows which cells are ids, and so no titles."""
+        path, notes = self.path, self.file.notes
+        if not self.lines:
+            raise InputError(f"{path} lists no {self.kind}")
+        titles, start = self._start(other)
+        headed = titles is not None
+        is_below_header = titles is not None and start > 0 and self.rows[start - 1][-1] == titles[-1]
+        note_skipped(path, self.lines[: start - is_below_header], notes)
+        has_header = f"{'with' if headed else 'without'} a header ({option(self.flag, headed)})"
+        notes.append(f"{path.name}: separated by {SEPARATORS[self.separator]}, {has_header}")
+        if titles is None:
+            titles = [f"column_{k + 1}" for k in range(max(map(len, self.rows[start:])))]
+        titles = [titles[0] or "column_1", *titles[1:]]
+        if self.kind == "arcs":
+            self._check_arcs(start, len(titles), headed)
+            titles = names.with_ends_numbered(titles)
+        first = self.lines[start].number if start < len(self.lines) else self.lines[-1].number + 1
+        grow = self.kind == "arcs" and not headed
+        table = delimited.parse(path, self.data, first, self.separator, titles, self.file.hints.decimal, notes, grow)
+        table.headed = headed
+        return table
 
-
-def _with_header(path: Path, content: list[Line], header: Line, separator: str, notes: Notes) -> Sheet:
-    """The sheet whose header is this line of `content`."""
-    place = content.index(header)
-    note_skipped(path, content[:place], notes)
-    titles = header.fields(separator)
-    if _has_row_names(titles, content[place + 1 :], separator):
-        titles = ["", *titles]
-    return Sheet(header.number + 1, separator, [titles[0] or "column_1", *titles[1:]], headed=True)
-
-
-def _check_cells(where: str, rows: list[list[str]]) -> None:
-    """Refuse rows that would parse, as another graph than the one meant."""
-    first = rows[0]
-    if len(first) > 2 and first[2].startswith("{") and any(row[2:] != ["{}"] for row in rows):
-        raise InputError(
-            f"{where}: the labels are Python dicts. Write columns, as with write_edgelist(data=['weight'])"
-        )
-    if len(first) > 2 and first[1] in ("->", "--", "-", "=>", "<->", "→"):
-        raise InputError(
-            f"{where}: write each arc as its two ids, without {first[1]!r} between them, or use "
-            f"{option('source_column', 1)} {option('target_column', 3)}"
-        )
-    if first and first[0].startswith("(") and ")" not in first[0]:
-        raise InputError(f"{where}: the ids are tuples that hold the separator. Quote them, or number the nodes")
-
-
-def _reads_as_titles(first: list[str], rows: list[list[str]]) -> bool:
-    """Whether the first row of a table of words has names that columns commonly have, and is unlike the rows below."""
-    stems = {cell.rstrip("0123456789") for row in rows for cell in row[:8]}
-    twins = any(len(first[k]) > 1 for k, _ in names.twin_names(first))
-    known = twins or names.bare(first[0]) in (*names.NODE, "index", "edgeid", "source", "target")
-    return known and not all(map(is_number, first)) and stems.isdisjoint(cell.rstrip("0123456789") for cell in first)
-
-
-def _header_over_row_names(
-    path: Path, content: list[Line], separator: str, width: int, header: bool | None
-) -> Line | None:
-    """The header of a table whose first column names its rows, as a matrix's does. None for other tables."""
-    rows = [line.fields(separator) for line in content]
-    top = next((k for k, row in enumerate(rows[:10]) if len(row) > 1 and len(row) >= width - 1), 0)
-    as_from_r = not all(map(is_number, rows[top])) and _has_row_names(rows[top], content[top + 1 :], separator)
-    if as_from_r or _heads_a_matrix(path, rows[top], rows[top + 1 :], header):
-        return content[top]
-    return None
-
-
-def _start_of_arcs(rows: list[list[str]], width: int, header: bool | None) -> int:
-    """The index of the first row that is an arc. `header` is what the user said."""
-    if header is False:
-        return 0
-    start = _first_row(rows, width)
-    if start == 0 and (header or (len(rows) > 1 and _reads_as_titles(rows[0], rows[1:]))):
-        return 1
-    return start
-
-
-def of_arcs(path: Path, lines: list[Line], content: list[Line], hints: Hints, notes: Notes) -> Sheet:
-    """Find how a table of arcs is written. `content` are its first `lines` without the comments."""
-    header = hints.header
-    given_columns = [key(name) for name in (hints.source_column, hints.target_column) if name]
-    given_names = {name for name in given_columns if not re.fullmatch(r"(column)?\d+|last", name)}
-
-    def names_the_ends(cells: list[str]) -> bool:
-        if given_names:
-            return given_names <= set(map(key, cells))
-        return names.named_ends(cells) is not None
-
-    # A header may show by its names,
-    if header is not False and (found := find_header(content[:50], names_the_ends, hints.mark)):
-        line, separator = found
-        if header or given_names or not _names_nodes(line, separator, content):
-            return _with_header(path, content, line, separator, notes)
-
-    separator = hints.mark or guess_separator(content)
-    width = usual_width(content, separator)
-    if width < 2:
-        raise InputError(
-            f"{path}, line {content[0].number}: {content[0].text[:60]!r} is not a source and a target, so this is no "
-            f"edge list. If it is a table of nodes, read the table of arcs, and give this one with "
-            f"{option('nodes_file', 'FILE')}"
-        )
-    # by a column of row names below it,
-    if header is not False and (top := _header_over_row_names(path, content, separator, width, header)):
-        return _with_header(path, content, top, separator, notes)
-
-    rows = [line.fields(separator) for line in content]
-    start = _start_of_arcs(rows, width, header)
-    if start == len(rows):
-        raise InputError(f"{path} lists no arcs")
-    first = content[start].number
-    if not given_columns:
-        _check_cells(f"{path}, line {first}", rows[start:])
-    # or by its place just above the arcs.
-    width_above = len(rows[start - 1]) if start > 0 else 0
-    if width_above == width or (header and width_above > width):
-        message = f"{path.name}: line {content[start - 1].number} is a header"
-        if header is None and any(len(row) == width for row in rows[: start - 1]):  # those lines could be arcs
-            notes.warn(message)
-        else:
-            notes.append(message)
-        return _with_header(path, content, content[start - 1], separator, notes)
-
-    # Without one, the last comment above the arcs may name the columns, as in SNAP's files.
-    note_skipped(path, content[:start], notes)
-    comments = [_uncommented(line) for line in lines if is_comment(line) and line.number < first]
-    if found := find_header(comments[-1:], names_the_ends):
-        comment, its_separator = found
-        titles = comment.fields(its_separator)
-        if len(titles) == width:
-            return Sheet(first, separator, titles, headed=True)
-    return Sheet(first, separator, _default_names(max(map(len, rows[start:]))), headed=False)
-
-
-def _starts_with_header(rows: list[list[str]], ends: list[Column]) -> bool:
-    """Whether a table of nodes has a header: a first row that no arc names, and that is unlike the rows below."""
-    first, *below = rows
-    if not first[0]:
-        return True
-    named_by_an_arc = any((column.texts == first[0]).any() for column in ends)
-    numeric = [k for k in range(min(len(first), 50)) if all(k < len(row) and is_number(row[k]) for row in below)]
-    numbers_over_numbers = below and numeric and all(is_number(first[k]) for k in numeric)
-    shares_values = set(first[1:]) & {cell for row in below for cell in row[1:8]}
-    return not (named_by_an_arc or numbers_over_numbers or shares_values)
-
-
-def _of_nodes(
-    path: Path, lines: list[Line], ids: tuple[str, ...], ends: list[Column], hints: Hints, notes: Notes
-) -> Sheet:
-    """Find how a table of nodes or of graphs is written. The arguments are those of `read_rows`."""
-    id_names = set(ids)
-    if hints.id_column and not hints.id_column.isdigit():
-        id_names.add(names.bare(hints.id_column))
-
-    def names_the_ids(cells: list[str]) -> bool:
-        return not id_names.isdisjoint(map(names.bare, cells))
-
-    if hints.nodes_header is not False and (found := find_header(lines, names_the_ids, hints.mark)):
-        line, separator = found
-        return _with_header(path, lines, line, separator, notes)
-    content = [line for line in lines if not is_comment(line)]
-    if not content:
-        raise InputError(f"{path} needs a header with the column id; the file is empty")
-    separator = hints.mark or guess_separator(content)
-    rows = [line.fields(separator) or [""] for line in content]
-    if hints.nodes_header or (hints.nodes_header is None and _starts_with_header(rows, ends)):
-        notes.append(
-            f"{path.name}: line {content[0].number} is a header ({option('nodes_header', False)} reads it as a node)"
-        )
-        return _with_header(path, content, content[0], separator, notes)
-    width = max(map(len, rows))
-    notes.append(
-        f"{path.name}: without a header, so its columns are column_1 to column_{width} "
-        f"(or use {option('nodes_header', True)})"
-    )
-    return Sheet(content[0].number, separator, _default_names(width), headed=False)
-
-
-def read_rows(path: Path, data: bytes, ids: tuple[str, ...], ends: list[Column], hints: Hints, notes: Notes) -> Table:
-    """A table with a row for each node or graph. `ids` are its ids' usual names, and `ends` may refer to those."""
-    sheet = _of_nodes(path, head(path, data), ids, ends, hints, notes)
-    if sheet.separator != ",":
-        notes.append(f"{path.name}: separated by {SEPARATORS[sheet.separator]}")
-    if len(sheet.names) > 1 and hints.comments is not False:
-        ids_are_hashtags = any(column.text(0).startswith("#") for column in ends if len(column))
-        may_be_rows = sheet.separator != SPACE or ids_are_hashtags
-        data = without_comments(data, sheet.separator if may_be_rows else None)
-    table = delimited.parse(path, data, sheet.first, sheet.separator, sheet.names, hints.decimal, notes)
-    table.headed = sheet.headed
-    return table
+    def _check_arcs(self, start: int, width: int, headed: bool) -> None:
+        """Refuse rows that would parse, as another graph than the one meant."""
+        hints, rows = self.file.hints, self.rows[start:] or self.rows
+        first, where = rows[0], f"{self.path}, line {self.lines[min(start, len(self.lines) - 1)].number}"
+        if width < 2:
+            raise InputError(
+                f"{where}: {first[0][:60]!r} is not a source and a target, so this is no edge list. If it is a table "
+                f"of nodes, read the table of arcs, and give this one with {option('nodes_file', 'FILE')}"
+            )
+        if hints.source_column or hints.target_column:
+            return
+        if len(first) > 2 and first[2].startswith("{") and any(row[2:] != ["{}"] for row in rows) and not headed:
+            raise InputError(f"{where}: the labels are Python dicts. Write columns, as write_edgelist(data=['weight'])")
+        if len(first) > 2 and first[1] in ("->", "--", "-", "=>", "<->", "<-", "→"):
+            raise InputError(
+                f"{where}: write each arc as its two ids, without {first[1]!r} between them, or use "
+                f"{option('source_column', 1)} {option('target_column', 3)}"
+            )
+        if first[0].startswith("(") and ")" not in first[0]:
+            raise InputError(f"{where}: the ids are tuples that hold the separator. Quote them, or number the nodes")
+        words = {sum(cell[0].isalpha() for cell in row if cell not in MISSING) for row in rows if row[0][:1].isalpha()}
+        most_words = 3 if len(words) == 1 else 2  # a relation would be in every row
+        if self.separator == SPACE and not (headed or hints.layout) and max(words, default=0) > most_words:
+            raise InputError(
+                f"{where}: the ids may hold spaces, which also separate the cells. If they do, quote them or separate "
+                f"them by tabs. If not, use {option('source_column', 1)} {option('target_column', 2)}"
+            )

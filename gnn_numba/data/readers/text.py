@@ -1,8 +1,9 @@
 """Text files as people save them: compressed or not, in any usual encoding, with any line ends."""
 
-import codecs
 import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,9 +16,7 @@ DEEPEST = 100  # levels of GraphML elements or GML lists
 LARGEST = 2**35  # bytes of text
 _SMALL = 2**28  # bytes, to which any compressed file may expand
 _MOST_GROWTH = 500  # the factor by which it may expand beyond that
-_AS_UTF8 = ("ascii", "utf-8", "utf-8-sig")
-_ENCODINGS = (*_AS_UTF8, "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_END_OF_FILE = b"\x1a"  # as DOS marks it
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def plain_name(path: Path) -> str:
@@ -53,46 +52,45 @@ def read_bytes(path: Path) -> bytes:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if re.match(rb"BZh(?!\d1AY&SY)", data):  # xopen looks at too little of bzip2's signature
+        return data
     stored = io.BytesIO(data)  # without a name, as a browser may unpack a file and keep its ending
-    try:
-        with xopen(stored, "rb", threads=0) as stream:
-            return data if stream is stored else _expanded(path, stream, len(data))
-    except (GNNError, MemoryError):
-        raise
-    except Exception as error:  # each decompressor that xopen may choose has an error class of its own
-        raise InputError(f"{path} is a damaged or truncated compressed file ({error})") from None
+    with errors_of_library(path, "compressed file"), xopen(stored, "rb", threads=0) as stream:
+        return data if stream is stored else _expanded(path, stream, len(data))
 
 
 def to_utf8(path: Path, data: bytes, notes: Notes) -> bytes:
     """The text in UTF-8 with "\\n" line ends."""
     from chardet import detect
 
-    unread.refuse_binary(path, data)
-    encoding = detect(
-        data.removesuffix(_END_OF_FILE), max_bytes=LARGEST, include_encodings=_ENCODINGS, compat_names=False
-    )["encoding"]
-    if encoding is None:
+    data = data.removesuffix(b"\x1a")  # DOS's end of a file
+    encoding = detect(data, max_bytes=LARGEST, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    if encoding is None or (b"\0" in data and not encoding.startswith(("utf-16", "utf-32"))):
+        unread.refuse_by_start(path, data)
         unread.refuse_by_ending(path, plain_name(path), binary=True)
         raise InputError(f"{path} is not a text file: it holds zero bytes or other control characters")
-    if encoding not in _AS_UTF8:
-        try:
-            data = data.decode(encoding).encode()
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise InputError(f"{path}, line {line}: this is not text in UTF-8, UTF-16 or Windows-1252") from None
-        name = "Windows-1252, since it is not UTF-8" if encoding == "cp1252" else encoding.upper()
-        notes.append(f"{path.name}: read as {name}")
-    zero = data.find(b"\0")
-    if zero >= 0:
-        line = data.count(b"\n", 0, zero) + 1
-        raise InputError(f"{path}, line {line}: a zero byte, so this is not a text file")
-    data = data.removeprefix(codecs.BOM_UTF8).removesuffix(_END_OF_FILE)
-    if data.startswith(b"```"):  # pasted from Markdown
-        data = re.sub(rb"(?m)^```\w*", b"", data)
-    if b"\r" in data:
-        for line_end in (b"\r\r\n", b"\r\n", b"\r"):
-            data = data.replace(line_end, b"\n")
-    return data
+    if encoding == "ascii" and b"\r" not in data:  # which spares a large file two copies
+        return data
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+    except UnicodeDecodeError as error:
+        is_cut = error.end == len(error.object) and error.reason.startswith(("unexpected end", "truncated"))
+        problem = "ends within a character, so it was cut short" if is_cut else f"is not text in {encoding.upper()}"
+        raise InputError(f"{path}, line {len(data[: error.start + 1].splitlines())}: the file {problem}") from None
+    if not encoding.startswith(("ascii", "utf-8")):
+        notes.append(f"{path.name}: read as {encoding.upper()}")
+    return text.encode()
+
+
+@contextmanager
+def errors_of_library(path: Path, what: str) -> Iterator[None]:
+    """Report whatever another library's parser raises as a fault of the file."""
+    try:
+        yield
+    except (GNNError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"{path} is not a readable {what}, or is damaged or truncated: {str(error)[:200]}") from None
 
 
 def read_text(path: Path, notes: Notes) -> bytes:

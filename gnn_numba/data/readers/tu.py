@@ -95,6 +95,7 @@ def _read(given: Input) -> Raw:
     # The format defines a graph's attributes as regression targets, so they must never become labels.
     raw.spare_targets = tuple(column.name for column in raw.graphs.columns)
     classes = [name for name in raw.spare_targets if name.startswith("graph_label")]
+    raw.classes = bool(classes)
     raw.targets = (classes[0],) if classes else raw.spare_targets
     raw.continuous = tuple(name for name in raw.spare_targets if name not in classes)
     return raw

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from gnn_numba.data import storage
+from gnn_numba import storage
 from tests.support import COMMAND, ROOT, SAMPLE, python
 
 

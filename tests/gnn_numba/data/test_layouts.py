@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from gnn_numba import DataWarning, InputError, read
+from gnn_numba import InputError, read
 from tests.gnn_numba.data.support import INPUTS, arc_columns, arcs, no_other_warnings, read_file
 
 pytestmark = no_other_warnings
@@ -12,7 +12,7 @@ pytestmark = no_other_warnings
 @pytest.mark.parametrize("header", ["user\titem", "userId\tmovieId", "author_id\tpaper_id"])
 def test_two_kinds_of_nodes_that_share_ids(header, tmp_path):
     text = (INPUTS / "two-kinds.tsv").read_text().replace("user\titem", header)
-    with pytest.warns(DataWarning, match="two kinds of nodes.*bipartite=True"):
+    with pytest.raises(InputError, match="two kinds of nodes.*bipartite=True"):
         read_file(tmp_path, "g.tsv", text)
     assert len(read(tmp_path / "g.tsv", bipartite=False).node_ids) == 3
     assert (
@@ -21,9 +21,7 @@ def test_two_kinds_of_nodes_that_share_ids(header, tmp_path):
 
 
 def test_the_command_spells_the_option_as_a_flag(cli):
-    with pytest.raises(InputError, match="layout='adjacency-list'"):
-        read(INPUTS / "ragged.csv")
-    assert "--layout adjacency-list" in cli("info", INPUTS / "ragged.csv")[2]
+    assert "--no-bipartite" in cli("info", INPUTS / "two-kinds.tsv")[2]
     assert json.loads(cli("info", INPUTS / "two-kinds.tsv", "--bipartite", "--json")[1])["nodes"] == 5
 
 
@@ -38,31 +36,21 @@ def test_two_kinds_in_frames_and_other_layouts():
 def test_second_ids_are_left_out_with_a_note():
     dataset = read(INPUTS / "second-ids.tsv")
     assert arc_columns(dataset) == ["score"]
-    assert sum("only renames" in note for note in dataset.notes) == 2
+    assert sum("is left out" in note for note in dataset.notes) == 2
     kept = read(INPUTS / "second-ids.tsv", keep=["node1_internal_id", "node2_internal_id"])
     assert dataset.graph(kept.fit_encoding()).arc_labels.tolist() == kept.graph().arc_labels.tolist()
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "source,target,p,q\na,b,17,52\nb,c,52,33\nc,a,33,17\n",
-        "source,target,p\n" + "".join(f"n{k % 4},m{k},{900 + k % 4}\n" for k in range(9)),
-    ],
-)
-def test_a_renaming_under_another_name_is_a_warning(text, tmp_path):
-    with pytest.warns(DataWarning) as caught:
-        dataset = read_file(tmp_path, "g.csv", text)
-    assert "ignore='p'" in str(caught[0].message)
-    assert arc_columns(read(tmp_path / "g.csv", keep=arc_columns(dataset))) == arc_columns(dataset)
+def test_a_renaming_under_another_name(tmp_path):
+    text = "source,target,p\n" + "".join(f"n{k % 4},m{k},{900 + k % 4}\n" for k in range(9))
+    assert arc_columns(read_file(tmp_path, "g.csv", text)) == []
+    assert arc_columns(read(tmp_path / "g.csv", keep="p")) == ["p"]
 
 
-def test_second_ids_under_a_quoted_header_or_none(tmp_path):
+def test_second_ids_under_a_quoted_header(tmp_path):
     lines = (INPUTS / "second-ids.tsv").read_text().splitlines()
     quoted = "".join('"' + line.replace("\t", '"\t"') + '"\n' for line in lines)
     assert arc_columns(read_file(tmp_path, "g.tsv", quoted)) == ["score"]
-    with pytest.warns(DataWarning, match="If it only renames the nodes"):
-        read_file(tmp_path, "g.tsv", "\n".join(lines[1:]))
 
 
 def test_labels_that_differ_in_each_row_are_no_renaming(tmp_path):

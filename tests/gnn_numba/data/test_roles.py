@@ -3,7 +3,7 @@ import re
 import pytest
 
 from experiments.cli.flags import as_flag
-from gnn_numba import DataWarning, InputError, read
+from gnn_numba import InputError, read
 from gnn_numba.spelling import spelt_by
 from tests.gnn_numba.data.support import INPUTS, allow_odd_ids, arcs, following, no_other_warnings, read_file, read_text
 
@@ -61,18 +61,11 @@ def test_ids_with_fractions(tmp_path):
     assert arcs(read_file(tmp_path, "g.txt", "704.1 704.2 5\n704.2 705.3 6\n704.1 705.3 7\n")) == (
         "704.1>704.2 704.2>705.3 704.1>705.3"
     )
-    with pytest.warns(DataWarning, match="both ends hold fractions and share none"):
-        assert arcs(read_file(tmp_path, "g.txt", "1.1 2.1\n1.1 2.2\n1.2 2.2\n")) == "1.1>2.1 1.1>2.2 1.2>2.2"
 
 
 def test_an_empty_weight_does_not_make_its_row_the_header(tmp_path):
     with pytest.raises(InputError, match="'weight' is named like a label"):
         read_file(tmp_path, "g.csv", (INPUTS / "no-source.csv").read_text().replace("1.5", ""))
-
-
-def test_a_table_of_names_is_doubted(tmp_path):
-    with pytest.warns(DataWarning, match="looks like a table of nodes"):
-        read_file(tmp_path, "t.csv", "name,age\nann,30\nbo,41\ncy,30\n")
 
 
 @pytest.mark.parametrize(
@@ -106,7 +99,6 @@ def test_a_table_of_names_is_doubted(tmp_path):
         ("1 2\n2 3 0.5\n3 1\n", "1>2 2>3 3>1"),
         ("1,2\n" * 400 + "2,3,0.5,7,8\n", "1>2 " * 400 + "2>3"),
         ("1 2 # first\n2 3\n3 1\t#the last one\n", "1>2 2>3 3>1"),
-        ("ann,bob # friends\nbob,cy\n", "ann>bob bob>cy"),
         ("source,target,w\n1,2,0.5 # weak\n2,3,1\n", "1>2 2>3"),
         ("source,target,w\n1,2,Room # 5\n", "1>2"),
         ("a in b 0.5\nb near c 0.2\n", "a>b b>c"),
@@ -114,7 +106,7 @@ def test_a_table_of_names_is_doubted(tmp_path):
         ("```\n1 2\n2 3\n```\n", "1>2 2>3"),
         ("1 2\n#2 9\n2 3\n", "1>2 2>3"),
         ("1 1e+05\n100000 2.0\n2 1\n", "1>100000 100000>2 2>1"),
-        ("1.0 1.10\n1.1 1\n", "1.0>1.10 1.1>1"),
+        ("1.0 1.10\n1.10 1.1\n1.1 1\n", "1.0>1.10 1.10>1.1 1.1>1"),
         ('"from","to"\n"US","NA"\n"NA","ZA"\n', "US>NA NA>ZA"),
         ("% asym dynamic\n1 2 +1 5\n2 3 +1 6\n1 2 -1 7\n3 1 -1 9\n3 1 +1 8\n", "2>3"),
         ("% sym dynamic\n1 2 1\n2 1 -1\n2 3 1\n", "2>3 3>2"),

@@ -13,23 +13,18 @@ def test_a_matrix_with_the_ending_of_a_list(tmp_path):
     assert arcs(read_file(tmp_path, "g.adj", ",a,b,c\na,0,1,0\nb,0,0,1\nc,1,0,0\n")) == "a>b b>c c>a"
 
 
-@pytest.mark.parametrize(
-    ("text", "layout", "expected"),
-    [("0 2 3\n4 0 0\n5 0 0\n", "matrix", "0>1 0>2 1>0 2>0"), ("1 2 0.5\n2 3 1.5\n", "arcs", "1>2 2>3")],
-)
-def test_weights_are_not_taken_for_neighbours(text, layout, expected, tmp_path):
-    with pytest.raises(InputError, match=f"layout='{layout}'"):
-        read_file(tmp_path, "g.adj", text)
-    assert arcs(read(tmp_path / "g.adj", layout=layout)) == expected
+def test_weights_are_not_taken_for_neighbours(tmp_path):
+    assert arcs(read_file(tmp_path, "g.adj", "1 2 0.5\n2 3 1.5\n")) == "1>2 2>3"
+    with pytest.raises(InputError, match="layout='matrix'"):
+        read_file(tmp_path, "g.adj", "0 2 3\n4 0 0\n5 0 0\n")
+    assert arcs(read(tmp_path / "g.adj", layout="matrix")) == "0>1 0>2 1>0 2>0"
 
 
 def test_the_list_of_a_complete_graph_is_square(tmp_path):
     assert arcs(read_file(tmp_path, "g.adj", "0 1 2\n1 0 2\n2 1 0\n")) == "0>1 0>2 1>0 1>2 2>1 2>0"
 
 
-def test_ragged_lines_name_the_layout():
-    with pytest.raises(InputError, match="line 3.*layout='adjacency-list'"):
-        read(INPUTS / "ragged.csv")
-    dataset = read(INPUTS / "ragged.csv", layout="adjacency-list")
+def test_ragged_lines_with_a_lone_node():
+    dataset = read(INPUTS / "ragged.csv")
     assert len(dataset.node_ids) == 8
     assert arcs(dataset) == "p>q q>r q>s u>p u>v u>w"

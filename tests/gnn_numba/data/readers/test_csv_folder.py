@@ -69,7 +69,7 @@ def test_files_as_people_save_them(change, tmp_path):
         ({"edges": EDGES.replace("b,é", ",é")}, "line 3, column 'source': the id is empty"),
         ({"edges": 'source,target,w\na,b,"1,250"\nb,a,7\n'}, "line 2, column 'w': '1,250' may have a decimal mark"),
         ({"edges": "a\n"}, "line 1: 'a' is not a source and a target"),
-        ({"edges": gzip.compress(EDGES.encode())[:-9]}, "truncated compressed"),
+        ({"edges": gzip.compress(EDGES.encode())[:-9]}, "not a readable compressed file"),
         ({"nodes": "id,x,X\na,1,2\n"}, "two columns named 'X'"),
         ({"nodes": "id,graph\na,1\nb,1\né,2\n"}, r"edges.csv, line 3: the arc joins b \(graph 1\) and é \(graph 2\)"),
     ],

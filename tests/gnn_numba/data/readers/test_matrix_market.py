@@ -5,19 +5,15 @@ import pytest
 import scipy.io
 import scipy.sparse
 
-from gnn_numba import DataWarning, InputError, read
-from tests.gnn_numba.data.support import INPUTS, arcs, no_other_warnings, numbers, read_file, read_text
+from gnn_numba import InputError, read
+from tests.gnn_numba.data.support import INPUTS, arcs, no_other_warnings, read_file, read_text
 
 pytestmark = no_other_warnings
 
 
-def test_without_a_banner(tmp_path):
-    with pytest.warns(DataWarning, match="lacks the first line.*undirected=True"):
-        assert arcs(read(INPUTS / "no-banner.mtx")) == "2>1 3>2"
-    with pytest.warns(DataWarning, match="lacks the first line"):
-        dataset = read_file(tmp_path, "m.mtx", "% a remark\n4 4 2\n2 1 0.5\n3 2 7\n")
-    assert len(dataset.node_ids) == 4
-    assert numbers(dataset, "arcs", "weight") == [0.5, 7]
+def test_without_a_banner():
+    with pytest.raises(InputError, match="lacks the first line.*Add one such as"):
+        read(INPUTS / "no-banner.mtx")
 
 
 def test_an_edge_list_with_the_ending(tmp_path):
@@ -27,7 +23,7 @@ def test_an_edge_list_with_the_ending(tmp_path):
 
 
 def test_a_size_line_in_an_edge_list(tmp_path):
-    with pytest.warns(DataWarning, match="line 1 looks like a count"):
+    with pytest.raises(InputError, match="line 1 looks like a count"):
         read_file(tmp_path, "m.txt", "3 3 2\n2 1 5\n3 2 6\n")
 
 

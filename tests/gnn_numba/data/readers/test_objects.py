@@ -27,6 +27,6 @@ def test_booleans_and_vectors_in_frames(tmp_path):
     assert (
         saved.graph(dataset.fit_encoding()).node_labels.tolist()
         == dataset.graph().node_labels.tolist()
-        == [[1, -1, 1], [-1, 1, -1]]
+        == [[1, -1, 1], [0, 1, -1]]
     )
     assert saved.targets()[0].tolist() == ["True", "False"]

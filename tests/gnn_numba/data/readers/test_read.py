@@ -115,6 +115,9 @@ SEEDS |= {
     "m.mtx": b"%%MatrixMarket matrix coordinate real symmetric\n2 2 1\n2 1 1.5\n",
     "m.csv": b",a,b\na,0,1\nb,1,0\n",
 }
+SEEDS |= {"g.json": b'{"nodes": [{"id": 1, "y": 0}, {"id": 2}], "links": [{"source": 1, "target": 2}]}'}
+SEEDS |= {"e.json": b'[{"source": 1, "target": 2, "w": [1, 2]}]', "p.json": b"[[0, 1], [1, 2]]"}
+SEEDS |= {"t.csv": b"Title\n,from,to,w\n0,a,b,1\n1,b,c,2\n,Total,,3\n"}
 SEEDS |= {"d.txt": b"% sym dynamic\n1 2 1 5\n2 1 -1 6\n"}
 PIECES = st.sampled_from(
     [*(bytes([mark]) for mark in b'\n\n\t ,,;"#%-.0019[]*:'), b"NA", b"1e999", b"9" * 30, b"", b""]
@@ -164,7 +167,7 @@ def test_awkward_files(name, nodes, expected, arc_labels):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("node-table.csv", "looks like a table of nodes.*nodes_file="),
+        ("node-table.csv", "as a table of nodes.*nodes_file="),
         ("no-size.mtx", "line 3: the size line.*in a comment"),
         ("ragged-tu", "T_node_labels.txt, line 2: more values than the 2"),
     ],

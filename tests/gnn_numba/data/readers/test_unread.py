@@ -13,15 +13,8 @@ STARTS = [
     ("DL", (INPUTS / "isolated.dl").read_bytes()),
     ("DL", b"dl n 3 format edgelist1\ndata:\n1 2\n"),
     ("DL", b"DL\nNR = 2, NC = 2\nDATA:\n0 1\n1 0\n"),
-    ("GEXF", b'<?xml version="1.0"?>\n<gexf xmlns="http://gexf.net/1.3"><graph/></gexf>'),
-    ("GEXF", b"<gexf>\n<graph mode='static'/></gexf>"),
     ("DOT", b'// roads\n/* and\nrails */ strict digraph "a b" {\na -> b\n}\n'),
     ("DOT", b"graph\n{\na -- b\n}\n"),
-    ("JSON", b'{\n "nodes": [{"id": 0}],\n "links": []\n}'),
-    ("JSON", b'[{"source": 0, "target": 1}]'),
-    ("JSON", b"[[0, 1], [1, 2]]"),
-    ("JSON", b"[0, 1]\n[1, 2]\n"),
-    ("Parquet", b"PAR1\x15\x04\x15\x20\x00PAR1"),
     ("GDF", b"nodedef>name VARCHAR,label VARCHAR\na,b\n"),
 ]
 
@@ -33,11 +26,9 @@ def test_a_format_is_named_by_its_contents(name, content, pack, tmp_path):
         read_file(tmp_path, "g.txt", pack(content))
 
 
-@pytest.mark.parametrize(
-    ("name", "ending"), [("DL", "DL"), ("GEXF", "gexf"), ("DOT", "gv"), ("JSON", "json"), ("Parquet", "parquet")]
-)
+@pytest.mark.parametrize(("name", "ending"), [("DL", "DL"), ("DOT", "gv"), ("Feather", "feather")])
 def test_a_format_is_named_by_its_ending_unless_a_layout_is_given(name, ending, tmp_path):
-    with pytest.raises(InputError, match=f"{name} files are not read.*(networkx|pandas)"):
+    with pytest.raises(InputError, match=f"{name} files are not read.*(networkx|pandas|GraphML)"):
         read_file(tmp_path, f"g.{ending}.gz", gzip.compress(b"1 2\n"))
     assert arcs(read(tmp_path / f"g.{ending}.gz", layout="arcs")) == "1>2"
 
@@ -51,11 +42,11 @@ def test_matlab(version, tmp_path):
 
 
 def test_tables_of_nodes_and_folders(tmp_path):
-    folder = write_files(tmp_path / "data", edges__parquet=b"PAR1\x15\x00", nodes__json='[{"id": 1}]')
-    with pytest.raises(InputError, match="edges.parquet: Parquet"):
+    folder = write_files(tmp_path / "data", edges__feather=b"ARROW1\x00", nodes__h5=b"\x89HDF\x00")
+    with pytest.raises(InputError, match="edges.feather: Feather"):
         read(folder)
-    with pytest.raises(InputError, match="nodes.json: JSON"):
-        read_file(tmp_path, "g.txt", "1 2\n", nodes_file=folder / "nodes.json")
+    with pytest.raises(InputError, match="nodes.h5: HDF5"):
+        read_file(tmp_path, "g.txt", "1 2\n", nodes_file=folder / "nodes.h5")
 
 
 @pytest.mark.parametrize(
