@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 from gnn_numba.instrumentation.workloads import FAMILIES
 
-from gnn_numba import GNN, Dataset, Graph, InputError, load, read
-from gnn_numba.data import storage
-from gnn_numba.data.hints import HINTS
+from gnn_numba import GNN, Dataset, Encoding, Graph, InputError, load, storage
+from gnn_numba.data.hints import HINTS, Hints
+from gnn_numba.data.readers import ending_of, read_with
 from gnn_numba.model import model_of, snapshot_of
 from gnn_numba.options import NAMES, Options
 from gnn_numba.training import recipes
@@ -34,9 +34,13 @@ def values_of(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names}
 
 
-def dataset_of(args: Namespace) -> Dataset:
-    """DATA, read as the data flags say."""
-    return read(args.data, **values_of(args, HINTS))
+def dataset_of(args: Namespace, trained: Encoding | None = None) -> Dataset:
+    """DATA, read as the data flags say, and otherwise as the data of a `trained` model was."""
+    hints = Hints(**values_of(args, HINTS))
+    if trained is not None:
+        reading = {"undirected": trained.undirected, "decimal": trained.decimal} | trained.reading
+        hints = hints.as_trained(reading, ending_of(args.data))
+    return read_with(args.data, hints)
 
 
 def family_path(args: Namespace) -> Path | None:
@@ -79,19 +83,17 @@ def model_and_data(args: Namespace, model: GNN | None = None) -> tuple[GNN, Data
         options = options_of(args)
         dataset = dataset_of(args)
         model = model_of(Snapshot(options_for(dataset, options)))
-        return model, dataset, dataset.graph(dataset.fit_encoding(indicators=True))
+        return model, dataset, dataset.graph()
     if model.encoding is None:
         raise InputError(
             f"{args.model} has no column encoding, because it was trained on arrays. Use it from Python, or set "
             "model.encoding = dataset.fit_encoding() before saving"
         )
-    args.undirected |= model.encoding.undirected
-    args.decimal = args.decimal or model.encoding.decimal
     with warnings.catch_warnings():
         if args.command == "predict":  # which has no use for targets
             warnings.filterwarnings("ignore", ".*(is taken as the target|is read as a class)")
-        dataset = dataset_of(args)
-    return model, dataset, dataset.graph(model.encoding)
+        dataset = dataset_of(args, model.encoding)
+    return model, dataset, dataset.graph_as_trained(model.encoding)
 
 
 def targets_for(model: GNN, dataset: Dataset) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
@@ -102,7 +104,7 @@ def targets_for(model: GNN, dataset: Dataset) -> tuple[np.ndarray, np.ndarray] |
     y, known = dataset.targets(head.task if head else model.options.task)
     if head is not None and head.classes is not None:
         class_names = [str(name) for name in head.classes.tolist()]
-        known = known & pd.Series(y).map(str).isin(class_names).to_numpy()
+        known = known & pd.Series(np.asarray(y)).map(str).isin(class_names).to_numpy()
     return (y, known) if known.any() else (None, None)
 
 
@@ -144,7 +146,8 @@ def formatted(values: Iterable[float], spec: str) -> list[str]:
 
 def check_is_no_input(path: Path, dataset: Dataset) -> None:
     """Refuse an output file from which the data was read."""
-    files = (table.source.name for table in dataset.tables.values())
+    sources = [table.source.name for table in dataset.tables.values()]
+    files = [*sources, *(name.rpartition("[")[0] for name in sources)]  # a sheet is named WORKBOOK[TITLE]
     if path.exists() and any(os.path.exists(file) and path.samefile(file) for file in files):
         raise InputError(f"writing {path} would overwrite an input: choose another --out")
 

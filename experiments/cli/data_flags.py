@@ -8,7 +8,7 @@ from gnn_numba.data.hints import LAYOUTS, MARKS
 _ON_COLUMNS = {
     "target": "the column to predict, in place of y",
     "ignore": "leave a column out",
-    "keep": "use a column that is left out as a row number, a second id or a drawing attribute",
+    "keep": "use a column that is left out as a row number, an id, a mask or a drawing attribute",
     "categorical": "treat a column's numbers as names",
     "log": "learn from, or learn, the logarithm of a column that spans decades",
 }
@@ -28,7 +28,8 @@ def add_data_flags(parser: argparse.ArgumentParser, optional: bool = False) -> N
         metavar="DATA",
         type=Path,
         nargs="?" if optional else None,
-        help="a table of arcs; a CSV, TU or OGB folder; or GraphML, GML, Pajek, SIF, Matrix Market or .npz",
+        help="a table of arcs (text, .xlsx, Parquet or JSON); a folder of tables, of TU or of OGB; or GraphML, GEXF, "
+        "GML, node-link JSON, Pajek, SIF, Matrix Market or .npz",
     )
     group = parser.add_argument_group("data", "`info` shows what is decided without these.")
     group.add_argument("--undirected", action="store_true", help="add the missing reverse of each arc")

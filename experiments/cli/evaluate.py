@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from gnn_numba import GNN, Dataset, InputError
-from gnn_numba.data.dataset import PARTS
+from gnn_numba.data.labels import NO_PART, PARTS
 from gnn_numba.model import snapshot_of
 from gnn_numba.training import metrics, prediction
+from gnn_numba.training.seen import keys_of
 
 from . import common
 from .scoring import aligned, by_class, shown
+
+_TEST = PARTS.index("test")
 
 
 def _targets(model: GNN, dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -24,29 +27,43 @@ def _targets(model: GNN, dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
         raise InputError("the targets belong to nodes, but the model predicts for graphs")
     if head and head.classes is None and y.size != len(y) * head.outputs:
         raise InputError(f"the data has {y.size // len(y)} target(s), but the model {head.outputs}: see --target")
-    return y, known
+    return y if y.ndim > 1 else np.ma.getdata(y), known
 
 
-def _rows(dataset: Dataset, known: np.ndarray, part: str | None) -> tuple[str, np.ndarray]:
-    """The name of the part to score, and the mask of its rows that have a target."""
-    split = dataset.split
-    if part is None:
-        has_test_part = split is not None and (known & (split == PARTS.index("test"))).any()
-        part = "test" if has_test_part else "all"
+def _rows(dataset: Dataset, known: np.ndarray, seen: np.ndarray, part: str | None) -> tuple[str, np.ndarray]:
+    """The name of the part to score, and the mask of its rows. `seen` is each row's part in the model's training."""
+    if not known.any():
+        raise InputError("no row has a target")
+    own = dataset.split if dataset.split is not None and (dataset.split != NO_PART).any() else None
+    is_new = seen == NO_PART
+    if own is None and part not in (None, "all") and is_new.all():
+        raise InputError(f"--part {part} needs a split, and this data has none, nor was the model trained on it")
+    split = np.where(is_new, NO_PART if is_new.all() else _TEST, seen) if own is None else own
+    if own is not None and (seen == _TEST).any():  # the model may have been trained on another of the data's splits
+        split = np.where(is_new, own, seen)
+    part = part or ("test" if (known & (split == _TEST)).any() else "all")
     if part == "all":
-        if not known.any():
-            raise InputError("no row has a target")
         return part, known
-    if split is None:
-        raise InputError(f"--part {part} needs a split, and the data has none: add a column 'split'")
     rows = known & (split == PARTS.index(part))
     if not rows.any():
         raise InputError(f"no row of the {part} part has a target")
-    return part, rows
+    leaked = rows & ~is_new & (seen < split)
+    if leaked[rows].all():
+        raise InputError(
+            f"the model was trained on the whole {part} part, so it has no honest score there. Train it on the data's "
+            "own split, as train and fit(dataset) do, or use --part all"
+        )
+    if leaked.any():
+        dataset.notes.warn(f"{leaked.sum():,} row(s) of the {part} part were used in training, and are left out")
+    return part, rows & ~leaked
 
 
-def _summary(part: str, rows: int, scores: dict[str, Any]) -> str:
-    which = "all, so any that were trained on count too" if part == "all" else f"the {part} part"
+def _summary(part: str, rows: int, trained: int | None, scores: dict[str, Any]) -> str:
+    which = "all" if part == "all" else f"the {part} part"
+    if trained is None:
+        which += ". The model has no record of the rows that it was trained on"
+    elif trained and part == "all":
+        which += f", of which {trained:,} were used in training"
     lines = {"rows": f"{rows:,}: {which}"}
     for name, value in scores.items():
         if name not in ("recall", "classes", "confusion"):
@@ -60,15 +77,20 @@ def run(args: Namespace) -> None:
         args.target = model.encoding.targets
     model, dataset, graph = common.model_and_data(args, model)
     y, known = _targets(model, dataset)
-    part, rows = _rows(dataset, known, args.part)
+    record = snapshot_of(model).seen
+    seen = np.full(len(known), NO_PART)
+    if record is not None:
+        seen[known] = record.parts_of(keys_of(graph, dataset.per_graph, known, y[known]))
+    part, rows = _rows(dataset, known, seen, args.part)
+    trained = None if record is None else int((rows & (seen != NO_PART) & (seen != _TEST)).sum())
     head, outputs = prediction.outputs(snapshot_of(model), graph)
     scores = metrics.scores(head, outputs[rows], y[rows])
     count = int(rows.sum())
-    text = _summary(part, count, scores)
+    text = _summary(part, count, trained, scores)
     if head.classes is not None:
         text += f"\n\n{by_class(scores)}"
         unseen = scores["classes"][len(head.classes) :]
         if unseen:
             dataset.notes.warn(f"the model never saw the class(es) {', '.join(unseen[:10])}, whose rows count as wrong")
     common.show_notes(args, dataset)
-    common.emit(args, {"part": part, "rows": count} | scores, text)
+    common.emit(args, {"part": part, "rows": count, "trained_rows": trained} | scores, text)

@@ -16,7 +16,7 @@ from gnn_numba.instrumentation.workloads import FAMILIES
 
 import gnn_numba
 from gnn_numba import InputError
-from gnn_numba.data.dataset import PARTS
+from gnn_numba.data.labels import PARTS
 from gnn_numba.options import CHOICES, KINDS, Options
 from gnn_numba.spelling import ANY
 from gnn_numba.training.optimizers import OPTIMIZERS
@@ -271,7 +271,7 @@ def _add_predict_flags(predict: argparse.ArgumentParser) -> None:
 def _add_evaluate_flags(evaluate: argparse.ArgumentParser) -> None:
     evaluate.add_argument("model", metavar="MODEL", type=Path, help="a file from train --out")
     add_data_flags(evaluate)
-    evaluate.add_argument("--part", choices=(*PARTS, "all"), help="by default the data's test part, if it has one")
+    evaluate.add_argument("--part", choices=(*PARTS, "all"), help="by default the rows that were held out, if any")
     _add_model_flags(evaluate, ("backend", "tol", "max_iter"), tol=None, max_iter=None)
 
 

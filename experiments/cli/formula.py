@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Mapping
 
-from gnn_numba import GNNError
 from gnn_numba.instrumentation import formula
 
 from . import common
@@ -15,10 +14,7 @@ def _as_strings(mapping: Mapping[object, object] | Mapping[str, object]) -> dict
 
 def run(args: Namespace) -> None:
     model = common.saved_model(args) if args.model else common.new_model(args)
-    try:
-        costs = formula(model, **common.values_of(args, ("measure", "optimizer", "detailed")))
-    except ImportError as error:  # which names the extra
-        raise GNNError(str(error)) from error
+    costs = formula(model, **common.values_of(args, ("measure", "optimizer", "detailed")))
     result = {
         "formulas": _as_strings(costs),
         "executions": _as_strings(costs.executions),

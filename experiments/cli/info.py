@@ -5,7 +5,7 @@ from argparse import Namespace
 import numpy as np
 
 from gnn_numba import Dataset, InputError
-from gnn_numba.data.dataset import PARTS
+from gnn_numba.data.labels import PARTS
 from gnn_numba.options import Options
 from gnn_numba.training.evaluation import Experiment
 
@@ -20,11 +20,14 @@ def describe_targets(dataset: Dataset, task: str | None = None) -> str:
     """One line on the target columns: how many rows have a value, and the first ten classes with their counts."""
     if not dataset.target_columns:
         return "none"
-    y, known = dataset.targets(task)
+    try:
+        y, known = dataset.targets(task)
+    except InputError as error:
+        return str(error)
     if y.dtype.kind == "f":
         what = "regression"
     else:
-        classes, counts = np.unique(y[known], return_counts=True)
+        classes, counts = np.unique(np.asarray(y)[known], return_counts=True)
         listed = [f"{name} ({count:,})" for name, count in zip(classes[:10], counts[:10], strict=True)]
         what = f"{len(classes)} classes: {', '.join(listed)}"
     names = ", ".join(repr(column.name) for column in dataset.target_columns)
@@ -40,7 +43,7 @@ def _describe_split(split: np.ndarray | None) -> str:
 
 def _describe_training(dataset: Dataset) -> dict[str, str]:
     """What a plain `train` would do, and why."""
-    if not (dataset.target_columns and dataset.targets()[1].any()):
+    if not dataset.target_columns:
         return {}
     try:
         experiment = Experiment.usual(dataset, Options())
@@ -60,7 +63,7 @@ def _list_lines(title: str, items: list[str]) -> list[str]:
 
 def run(args: Namespace) -> None:
     dataset = dataset_of(args)
-    encoding = dataset.fit_encoding(indicators=True)
+    encoding = dataset.fit_encoding()
     split = _describe_split(dataset.split)
     encoding.check(dataset)
     counts = dataset.counts() | {"node_label_dim": encoding.node_label_dim, "arc_label_dim": encoding.arc_label_dim}

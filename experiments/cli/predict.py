@@ -1,16 +1,16 @@
-"""`gnn-numba predict`: the predictions of a saved model, as CSV."""
+"""`gnn-numba predict`: the predictions of a saved model, as a table."""
 
 import sys
 from argparse import Namespace
 
 import pandas as pd
 
-from gnn_numba import GNN, Graph
-from gnn_numba.data import storage
+from gnn_numba import GNN, Graph, storage
 from gnn_numba.model import snapshot_of
 from gnn_numba.training import prediction
 
-from .common import check_output, emit, id_frame, model_and_data, note, saved_model, show_notes, spreadsheet_text
+from . import table_files
+from .common import emit, id_frame, model_and_data, note, saved_model, show_notes, spreadsheet_text
 
 
 def _predictions(model: GNN, graph: Graph) -> pd.DataFrame:
@@ -33,13 +33,12 @@ def run(args: Namespace) -> None:
         storage.check_writable(args.out)
     model, dataset, graph = model_and_data(args, model)
     if args.out:
-        check_output(args.out, dataset, "a table of predictions", r'"?(id|graph)"?,"?prediction')
+        table_files.check_replaceable(args.out, dataset, "a table of predictions", r'"?(id|graph)"?,"?prediction')
     show_notes(args, dataset)
     predictions = _predictions(model, graph)
     table = id_frame(dataset, per_graph=model.options.readout is not None).join(predictions)
     if args.out:
-        with storage.replacing(args.out) as file:
-            file.write(spreadsheet_text(table).encode())
+        table_files.write(args.out, table)
         note(args, f"wrote {len(table):,} predictions to {args.out}")
     if args.json:
         emit(args, {"predictions": table.to_dict("records")}, "")

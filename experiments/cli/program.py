@@ -83,7 +83,7 @@ def run(argv: Sequence[str]) -> int:
         return _BROKEN_PIPE
     except KeyboardInterrupt as error:
         return _fail(error, "interrupted", _INTERRUPTED, comm)
-    except (GNNError, OSError, MemoryError) as error:
+    except (GNNError, OSError, MemoryError, ImportError) as error:
         return _fail(error, f"error: {str(error) or 'out of memory'}", _MISTAKE, comm)
     except Exception:
         if comm.size > 1:

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gnn_numba import Dataset, InputError
-from gnn_numba.data import storage
+from gnn_numba import Dataset, InputError, storage
 from gnn_numba.data.splits import Split, Splitter
 from gnn_numba.engine.parameters import open_device
 from gnn_numba.model import accountant_for
@@ -30,8 +29,6 @@ from .flags import as_flags
 from .info import describe_targets
 from .scoring import aligned, by_class, shown
 
-_MANY_CLASSES = 20
-"""Whole numbers that make more classes than this may have been meant as amounts."""
 _UNBALANCED = 2
 """The classes are unbalanced when the largest is more than so many times the smallest."""
 _BASELINE_SCORES = ("test_accuracy", "test_macro_f1", "test_auc", "test_rmse")
@@ -82,15 +79,13 @@ class _Training:
         if args.out and args.comm.rank == 0:
             self._check_outputs()
         self.y, known = self.dataset.targets(self.options.task)
-        counts = _class_counts(self.y[known])
+        counts = _class_counts(np.asarray(self.y)[known])
         self.unbalanced = len(counts) > 1 and counts.max() > _UNBALANCED * counts.min()
-        if self.y.dtype.kind == "i" and not self.options.task and len(counts) > _MANY_CLASSES:
-            self.dataset.notes.warn(
-                f"the targets are whole numbers, so they are {len(counts):,} classes; if they are amounts, use --task "
-                "regression"
-            )
+        resumed = self.checkpoints() if args.resume else []
+        self.version = min(map(first_version_of, resumed), default=storage.FORMAT_VERSION)
+        """A run that an earlier release began goes on under that release's rules."""
 
-        splitter = Splitter(self.dataset, self.y, known, self.options.seed)
+        splitter = self._splitter(self.dataset, known)
         self.folds = [] if args.folds is None else splitter.folds(args.folds)
         """The splits over which the scores are means."""
         if args.all_splits:
@@ -99,9 +94,6 @@ class _Training:
         """The split of the model to save. Where the folds give the test score, it needs no test part."""
         if args.tune and not all(split.validation.any() for split in (self.split, *self.folds)):
             raise InputError("--tune chooses on the validation part, and the data is too small to have one")
-        resumed = self.checkpoints() if args.resume else []
-        self.version = min(map(first_version_of, resumed), default=storage.FORMAT_VERSION)
-        """A run that an earlier release began goes on under that release's rules."""
         self.experiment = self.experiment_on(self.split)
 
     def _check_outputs(self) -> None:
@@ -115,6 +107,9 @@ class _Training:
             if not self.args.resume:
                 raise refusal_to_restart(checkpoint)
 
+    def _splitter(self, dataset: Dataset, known: np.ndarray) -> Splitter:
+        return Splitter(dataset, self.y, known, self.options.seed, join_copies=self.version > 3)
+
     def _splits_of_the_file(self, known: np.ndarray) -> list[Split]:
         count = self.dataset.split_count
         if count < 2:
@@ -123,7 +118,7 @@ class _Training:
         for index in range(count):
             with warnings.catch_warnings(action="ignore"):  # the first reading has given them
                 dataset = common.dataset_of(Namespace(**vars(self.args) | {"split_index": index}))
-            splits.append(Splitter(dataset, self.y, known, self.options.seed).single())
+            splits.append(self._splitter(dataset, known).single())
             if not splits[-1].test.any():
                 raise InputError(f"split {index} has no test row with a target")
         self.dataset.notes.append(f"split: each of the data's own {count} in turn")

@@ -1,9 +1,11 @@
 """Divide the supervised rows into training, validation and test parts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from gnn_numba.data.copies import copies
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.errors import InputError
 
@@ -20,28 +22,53 @@ class Split:
     validation: np.ndarray
     test: np.ndarray
 
+    def nodes_to_learn_from(self, dataset: Dataset) -> np.ndarray:
+        """A mask of the nodes that an encoding may be fitted on: those around training rows, unless held out."""
+        if dataset.per_graph:
+            return self.train[dataset.graph_index]
+        component = dataset.structure.components()
+        return np.isin(component, component[self.train]) & ~(self.validation | self.test)
+
 
 class Splitter:
     """Makes seeded, stratified splits of the rows that have a target.
 
-    What is dealt out is a group: one row, or in a node task on ten or more graphs a whole graph. The groups are ordered
-    by their stratum, which is the mean rank of their targets, and each part takes evenly spaced ones.
+    What is dealt out is a group: one row, or in a node task on ten or more graphs a whole graph. Copies of a graph are
+    one group. The groups are ordered by the mean rank of their targets, and each part takes evenly spaced ones.
     """
 
-    def __init__(self, dataset: Dataset, y: np.ndarray, known: np.ndarray, seed: int) -> None:
+    def __init__(self, dataset: Dataset, y: np.ndarray, known: np.ndarray, seed: int, join_copies: bool = True) -> None:
         if not known.any():
             raise InputError(f"no row has a target: column {dataset.target_columns[0].name!r} is empty")
-        self.dataset = dataset
-        self.known = known
-        self.seed = seed
+        self.dataset, self.y, self.known, self.seed = dataset, np.asarray(y), known, seed
         self.by_graph = not dataset.per_graph and len(np.unique(dataset.graph_index[known])) >= _WHOLE_GRAPHS_FROM
-        self.group = dataset.graph_index if self.by_graph else np.arange(len(y))
-        rank = np.zeros(len(y))
-        first_target = np.asarray(y)[known].reshape(known.sum(), -1)[:, 0]
-        rank[known] = np.unique(first_target, return_inverse=True)[1]
-        if y.dtype.kind == "f":  # regression is stratified by tenths
+        self._join_copies = join_copies and (dataset.per_graph or self.by_graph)
+
+    @cached_property
+    def group(self) -> np.ndarray:
+        """The group of each row."""
+        rows = self.dataset.graph_index if self.by_graph else np.arange(len(self.y))
+        if not self._join_copies:
+            return rows
+        numbers = copies(self.dataset.graph())
+        repeats, distinct = len(numbers) - numbers.max() - 1, len(np.unique(numbers[rows[self.known]]))
+        if repeats and distinct < _WHOLE_GRAPHS_FROM:
+            self.dataset.notes.warn(
+                f"the data has only {distinct} different graph(s), so the held-out ones are copies of training graphs"
+            )
+            return rows
+        if repeats:
+            self.dataset.notes.append(f"{repeats:,} graph(s) are copies of others, and stay in one part with those")
+        return numbers[rows]
+
+    @cached_property
+    def stratum(self) -> np.ndarray:
+        """For each group, the mean rank of its targets."""
+        rank, known = np.zeros(len(self.y)), self.known
+        rank[known] = np.unique(self.y[known].reshape(known.sum(), -1)[:, 0], return_inverse=True)[1]
+        if self.y.dtype.kind == "f":  # regression is stratified by tenths
             rank = np.floor(10 * rank / (rank.max() + 1))
-        self.stratum = np.bincount(self.group, rank) / np.maximum(np.bincount(self.group, known), 1)
+        return np.bincount(self.group, rank) / np.maximum(np.bincount(self.group, known), 1)
 
     def _shuffled(self, rows: np.ndarray) -> np.ndarray:
         """The groups of these rows, in random order within each stratum."""
@@ -50,8 +77,10 @@ class Splitter:
 
     def _hold_out(self, rows: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
         """Take about `share` of a mask of rows, evenly over the strata. Returns the rest and what was taken."""
+        if not share:
+            return rows, np.zeros_like(rows)
         groups = self._shuffled(rows)
-        count = max(1, round(share * len(groups))) if len(groups) > 2 and share else 0
+        count = max(1, round(share * len(groups))) if len(groups) > 2 else 0
         positions = (np.arange(count) + 0.5) * len(groups) / max(count, 1)
         taken = rows & np.isin(self.group, groups[positions.astype(int)])
         return rows & ~taken, taken

@@ -18,7 +18,7 @@ from gnn_numba.parallel.halo import close_halos
 from gnn_numba.parallel.trainer import RankCheckpoint, RankTrainer
 from gnn_numba.training import checkpoint
 from gnn_numba.training.arguments import Monitoring, Request
-from gnn_numba.training.fitting import Keep, learns_values, parts_of, reserving_checkpoint, run_epochs
+from gnn_numba.training.fitting import Keep, having_seen, learns_values, parts_of, reserving_checkpoint, run_epochs
 from gnn_numba.training.loaders import Loaders, make_loaders, pieces_of, warn_of_a_single_piece
 from gnn_numba.training.problem import Problem, Summary, with_encoding
 from gnn_numba.training.target_checks import check_targets, target_range
@@ -83,6 +83,7 @@ def _agreed_problem(comm: Communicator, request: Request, local: bool, owned: Ar
         if owned is not None and data.graph is not None:
             data = sharing.on_own_nodes(model, data, owned)
         parts = parts_of(model, data, may_be_empty=local)
+        model = model if local else having_seen(model, parts)
     if comm.size > 1 and any(comm.allgather(owned is not None)):
         batched = settings.batch_size is not None
         parts = sharing.own_pieces(parts, [] if owned is None else owned, model.options, batched, comm)

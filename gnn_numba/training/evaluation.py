@@ -21,6 +21,7 @@ from gnn_numba.training.distances import with_hops
 from gnn_numba.training.metrics import Scores, known_mean, root_mean_square
 from gnn_numba.training.objectives import loss_of
 from gnn_numba.training.recipes import Choices, Shape, suited
+from gnn_numba.training.seen import Seen, keys_of
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.supervision import Supervision
 from gnn_numba.training.targets import Head
@@ -98,18 +99,15 @@ class Experiment:
     ) -> None:
         """With `indicators`, columns of 0 and 1 are not standardised."""
         self._dataset = dataset
-        self.y = y
+        self.y = y if y.ndim > 1 else np.ma.getdata(y)  # the split leaves out the rows without a target
         self.split = split
         self.per_graph = dataset.per_graph
         self.options = options_for(dataset, options)
         self._piece = dataset.graph_index if self.per_graph else dataset.structure.components()
-        seen_nodes = self._nodes_around(split.train)
-        if not self.per_graph:
-            seen_nodes &= ~(split.validation | split.test)
-        self.encoding = dataset.fit_encoding(seen_nodes, indicators)
+        self.encoding = dataset.fit_encoding(split.nodes_to_learn_from(dataset), indicators)
         self._units: tuple[np.ndarray, np.ndarray] | None = None
         is_regression = y.dtype.kind == "f" and options.task != "classification"
-        self._y_to_learn = self._standardised_y() if is_regression else y
+        self._y_to_learn = self._standardised_y() if is_regression else self.y
 
     @classmethod
     def usual(cls, dataset: Dataset, options: Options) -> "Experiment":
@@ -191,7 +189,8 @@ class Experiment:
         trained: list[Snapshot] = []
         new_model = Snapshot(options, encoding=replace(self.encoding, logged_targets=[]))
         history = fit(Request(new_model, data, settings, monitoring), trained.append)
-        model = self._in_users_units(trained[-1])
+        parts = [keys_of(self.graph, self.per_graph, rows, self.y[rows]) for rows in vars(self.split).values()]
+        model = replace(self._in_users_units(trained[-1]), seen=Seen.of(parts))
         head, outputs = self._outputs(model, graph)
         losses = self._validation_losses(head, outputs, balanced=settings.class_weight is not None)
         return Outcome(model, history, self._score(head, outputs), losses)

@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gnn_numba.data import storage
+from gnn_numba import storage
+from gnn_numba._arrays import row_numbers
 from gnn_numba.data.dataset import Dataset
+from gnn_numba.data.labels import PARTS
+from gnn_numba.data.splits import Splitter
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
 from gnn_numba.kernels.progress import Bar
@@ -19,6 +22,7 @@ from gnn_numba.training.checkpoint import Checkpoint
 from gnn_numba.training.loaders import make_loaders, pieces_of, warn_of_a_single_piece
 from gnn_numba.training.own_loss import needs_y, wants
 from gnn_numba.training.problem import Part, Problem, with_encoding
+from gnn_numba.training.seen import Seen, keys_of
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.supervision import Supervision
 from gnn_numba.training.target_checks import check_targets, target_range
@@ -35,7 +39,8 @@ def fit(request: Request, keep: Keep) -> pd.DataFrame:
     with reserving_checkpoint(monitoring):
         checkpoint.check_replaceable(monitoring, settings.epochs)
         model = with_encoding(checkpoint.as_it_ran(model, monitoring), data.graph)
-        problem = Problem(model, parts_of(model, data), has_own_loss=data.loss is not None)
+        parts = parts_of(model, data)
+        problem = Problem(having_seen(model, parts), parts, has_own_loss=data.loss is not None)
         if checkpoint.began_without_units(monitoring):
             problem.units = None
         versions = () if monitoring.checkpoint is None else checkpoint.versions_in_use(monitoring)
@@ -106,6 +111,44 @@ def reserving_checkpoint(monitoring: Monitoring) -> AbstractContextManager[None]
     return nullcontext() if monitoring.checkpoint is None else storage.reserved(monitoring.checkpoint)
 
 
+def with_its_own_targets(model: Snapshot, data: Data) -> tuple[Snapshot, Data]:
+    """Take from a `Dataset` what the caller has left open: the targets, the readout, and the parts of its split."""
+    dataset = data.graph
+    if not (isinstance(dataset, Dataset) and dataset.target_columns):
+        return model, data
+    if dataset.per_graph and model.options.readout is None and model.weights is None:
+        model = model.with_options({"readout": "mean"})
+    if data.y is None and (data.loss is None or needs_y(data.loss)):
+        data = replace(data, y=dataset.targets(model.head.task if model.head else model.options.task)[0])
+    own = dataset.split
+    if data.train is not None or data.y is None or own is None or (own < 0).all():
+        return model, data
+    given = Supervision.of(dataset.structure, data.y, None, "y", model.options)
+    if len(own) != (len(dataset.graph_ids) if model.options.readout else len(dataset.node_ids)):
+        return model, data
+    known = np.isin(np.arange(len(own)), given.rows)
+    split = Splitter(dataset, np.asarray(data.y), known, model.options.seed).single()
+    if data.validation_data is None and data.validation is None:
+        data = replace(data, validation=split.validation if split.validation.any() else None)
+    else:  # the caller's validation leaves all of the data's training part
+        train = split.train | (split.validation & (own != PARTS.index("validation")))
+        if data.validation_data is None:
+            train[row_numbers("validation", data.validation, len(own), "row")] = False
+        split = replace(split, train=train)
+    if model.encoding is None and model.head is None:
+        model = replace(model, encoding=dataset.fit_encoding(split.nodes_to_learn_from(dataset)))
+    return model, replace(data, train=split.train)
+
+
+def having_seen(model: Snapshot, parts: list[Part]) -> Snapshot:
+    """The model with a record of these rows, if it can read a `Dataset` and so be scored on one."""
+    supervised = [(part.graph, part.supervision) for part in parts if part.supervision and part.supervision.values.size]
+    if model.encoding is None or len(supervised) < len(parts):
+        return model
+    keys = [keys_of(graph, bool(model.options.readout), each.rows, each.values) for graph, each in supervised]
+    return replace(model, seen=Seen.of(keys, model.seen))
+
+
 def learns_values(request: Request, problem: Problem) -> bool:
     """Whether this is a regression under a built-in loss, with any epochs to run."""
     return request.settings.epochs > 0 and request.data.loss is None and problem.head.classes is None
@@ -118,7 +161,7 @@ def parts_of(model: Snapshot, data: Data, may_be_empty: bool = False) -> list[Pa
         if graph is None and may_be_empty:
             return Part(Graph([], np.zeros((0, 0))), Supervision(np.zeros(0, np.int32), np.zeros(0)))
         if graph is None or (y is None and (data.loss is None or needs_y(data.loss))):
-            raise InputError(f"the {name} data needs a graph and y; a Dataset has its own in dataset.targets()")
+            raise InputError(f"the {name} data needs a graph and y, or a Dataset with targets")
         return Part.of(model, graph, y, rows, name)
 
     if data.validation_data is not None:

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from gnn_numba.data import storage
+from gnn_numba import storage
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.engine.architecture import Architecture
 from gnn_numba.engine.contraction import Contraction
 from gnn_numba.options import Options
+from gnn_numba.training.seen import Seen
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import Head
 from gnn_numba.training.units import Units
@@ -41,6 +42,8 @@ def to_plain(model: Snapshot) -> tuple[storage.Json, Arrays]:
             arrays["classes"] = model.head.classes
     if model.encoding is not None:
         header["encoding"] = model.encoding.to_json()
+    if model.seen is not None:
+        arrays |= {"seen.keys": model.seen.keys, "seen.parts": model.seen.parts}
     return header, arrays
 
 
@@ -65,6 +68,8 @@ def from_plain(header: storage.Json, arrays: Arrays) -> Snapshot:
     if header["version"] == 1:
         header = _from_version_1(header, classes is not None)
     model = Snapshot(Options(**header["options"]))
+    if "seen.keys" in weights:
+        model = replace(model, seen=Seen(weights.pop("seen.keys"), weights.pop("seen.parts")))
     if header["sizes"] is not None:
         model = replace(model, architecture=Architecture(model.options, **header["sizes"]))
     if header["head"] is not None:

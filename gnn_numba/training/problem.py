@@ -34,7 +34,7 @@ def with_encoding(model: Snapshot, data: object) -> Snapshot:
     """The model with the encoding of its training data, if it has none and has seen no targets yet."""
     if model.encoding is not None or model.head is not None:
         return model
-    encoding = data.fit_encoding(indicators=True) if isinstance(data, Dataset) else getattr(data, "encoding", None)
+    encoding = data.fit_encoding() if isinstance(data, Dataset) else getattr(data, "encoding", None)
     return replace(model, encoding=encoding) if isinstance(encoding, Encoding) else model
 
 

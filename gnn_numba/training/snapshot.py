@@ -13,6 +13,7 @@ from gnn_numba.engine.kinds import KINDS
 from gnn_numba.errors import InputError
 from gnn_numba.options import Options
 from gnn_numba.spelling import option
+from gnn_numba.training.seen import Seen
 from gnn_numba.training.targets import Head, loss_for
 from gnn_numba.training.units import Units
 
@@ -49,6 +50,8 @@ class Snapshot:
     """What the last training measured, as long as F is the one that it left."""
     units: Units | None = None
     """Those in which it is trained, if its first data was far from unit size."""
+    seen: Seen | None = None
+    """The rows of a `Dataset` that it has been trained on."""
 
     def __post_init__(self) -> None:
         options = self.options

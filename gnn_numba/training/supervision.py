@@ -40,13 +40,11 @@ class Supervision:
             hint = " (for one target a graph, set readout=)" if fits_graphs else ""
             raise InputError(f"y must have one row for each of the {count} {unit}s; got shape {values.shape}{hint}")
 
-        by_cell = values.size > count
         if _is_table(rows):
             unknown = unknown | ~_cell_mask(name, rows, values.reshape(count, -1).shape).reshape(values.shape)
             rows = None
-            by_cell = True
         row_is_unknown = unknown if unknown.ndim == 1 else np.logical_and.reduce(unknown, 1)
-        indices = row_numbers(name, ~row_is_unknown if rows is None and by_cell else rows, count, unit)
+        indices = row_numbers(name, ~row_is_unknown if rows is None and row_is_unknown.any() else rows, count, unit)
         if row_is_unknown[indices].any():
             first = indices[row_is_unknown[indices].argmax()]
             raise InputError(f"y is masked at row {first}, which {name} lists: leave such rows out")

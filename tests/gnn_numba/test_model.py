@@ -104,8 +104,8 @@ def test_masked_arrays():
         with pytest.raises(InputError, match="node_labels is masked at row 4"):
             Graph(GRAPH.edge_index, labels)
     with pytest.raises(InputError, match="y is masked at row 4"):
-        GNN().fit(GRAPH, masked)
-    assert GNN().gradient(GRAPH, masked, ~masked.mask).loss == GNN().gradient(GRAPH, VALUES, ~masked.mask).loss
+        GNN().fit(GRAPH, masked, range(30))
+    assert GNN().gradient(GRAPH, masked).loss == GNN().gradient(GRAPH, VALUES, ~masked.mask).loss
 
 
 def test_very_many_classes_are_refused_before_any_large_array(monkeypatch):

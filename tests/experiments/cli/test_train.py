@@ -76,7 +76,7 @@ def test_indicators_are_not_standardised_in_training(tmp_path, cli):
     data = folder(tmp_path, flag=np.arange(40) % 8 // 7, y=np.arange(40) % 2)
     result(cli, "train", data, "--epochs", 2, "--out", tmp_path / "m")
     assert set(read(data).graph(load(tmp_path / "m").encoding).node_labels.ravel()) == {0, 1}
-    assert read(data).graph().node_labels.mean() == pytest.approx(0)
+    assert set(read(data).graph().node_labels.ravel()) == {0, 1}
 
 
 def test_the_flags_of_tune_repeat_its_choice_and_ignore_the_test_part(tmp_path, cli):

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import gnn_numba
-from gnn_numba import GNN, Graph, InputError
-from gnn_numba.data import storage
+from gnn_numba import GNN, Graph, InputError, storage
 from tests.support import ROOT, VARIANTS, assert_same_weights, awkward_graph
 
 FIXTURES = ROOT / "tests" / "fixtures"

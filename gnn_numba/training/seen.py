@@ -1,0 +1,65 @@
+"""The rows that a model was trained, validated and tested on, so that later scores can leave out the first two."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gnn_numba.data.copies import row_hashes
+from gnn_numba.data.labels import NO_PART
+from gnn_numba.graph import Graph
+
+_HALF = np.uint64(32)
+
+
+def keys_of(graph: Graph, per_graph: bool, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """For some rows with the targets y: a hash of the row's id, and below it one of its labels and its target."""
+    names = np.arange(graph.num_nodes) if graph.node_ids is None else graph.node_ids
+    hashes = np.stack([_of_texts(names), row_hashes(graph.node_labels)], axis=1)
+    if per_graph:
+        hashes, of_nodes = np.zeros((graph.num_graphs, 2), np.uint64), hashes
+        np.add.at(hashes, graph.graph_index, of_nodes)
+    ids, labels = hashes[rows].T
+    values = np.ma.filled(y, np.nan) if y.dtype.kind == "f" else np.asarray(y)
+    targets = (
+        row_hashes(np.nan_to_num(values).reshape(len(y), math.prod(y.shape[1:])))
+        if y.dtype.kind == "f"
+        else _of_texts(values)
+    )
+    return ids << _HALF | (labels + 3 * targets) >> _HALF
+
+
+def _of_texts(values: np.ndarray) -> np.ndarray:
+    """Hashes in which 7 and "7" are the same."""
+    return pd.util.hash_array(np.array(list(map(str, values.ravel().tolist())), object), categorize=False)
+
+
+class Seen(NamedTuple):
+    """Sorted `keys` of rows, and the index in `PARTS` of each."""
+
+    keys: np.ndarray
+    parts: np.ndarray
+
+    @classmethod
+    def of(cls, keys_by_part: Sequence[np.ndarray], earlier: "Seen | None" = None) -> "Seen":
+        """The rows of each part, with any `earlier` ones. A row that was ever trained on stays in that part."""
+        pieces = [cls(keys, np.full(len(keys), part, np.int8)) for part, keys in enumerate(keys_by_part)]
+        keys, parts = map(np.concatenate, zip(*pieces, *filter(None, [earlier]), strict=True))
+        order = np.argsort(parts, kind="stable")
+        keys, first = np.unique(keys[order], return_index=True)
+        return cls(keys, parts[order][first])
+
+    def parts_of(self, keys: np.ndarray) -> np.ndarray:
+        """The part in which each row was, or `NO_PART`.
+
+        Other data often has the same ids, and some of its rows then agree by chance. So rows count as seen only if
+        the share that agrees is nearer to all than to that chance.
+        """
+        places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        agrees = self.keys[places] == keys
+        _, counts = np.unique(self.keys << _HALF, return_counts=True)
+        chance = (counts * (counts - 1.0)).sum() / max(len(self.keys) * (len(self.keys) - 1), 1)
+        is_same_data = agrees.sum() >= (1 + chance) / 2 * np.isin(keys >> _HALF, self.keys >> _HALF).sum()
+        return np.where(agrees & is_same_data, self.parts[places], NO_PART)
