@@ -14,9 +14,9 @@ LARGEST_MATRIX = 100  # classes
 
 def root_mean_square(values: np.ndarray, axis: int | None = None) -> np.ndarray:
     """The root mean square of the entries that are not NaN, without overflow or underflow in the squares."""
-    peak = np.fmax.reduce(np.abs(values), axis, initial=0)
+    peak = np.fmax.reduce(np.abs(values), axis, initial=0, keepdims=True)
     count = np.maximum((~np.isnan(values)).sum(axis), 1)
-    return peak * np.sqrt(np.nansum((values / np.where(peak > 0, peak, 1)) ** 2, axis) / count)
+    return np.squeeze(peak, axis) * np.sqrt(np.nansum((values / np.where(peak > 0, peak, 1)) ** 2, axis) / count)
 
 
 def known_mean(values: np.ndarray) -> np.ndarray:

@@ -27,3 +27,9 @@ def test_scores_agree_with_scikit_learn():
     expected = theirs.mean_squared_error(y, outputs) ** 0.5, theirs.mean_absolute_error(y, outputs)
     found = metrics.scores(Head(2, None, False, "squared"), outputs, y)
     assert list(found.values()) == pytest.approx([*expected, theirs.r2_score(y, outputs)])
+
+
+def test_each_rows_error_over_several_targets():
+    y = np.array([[3.0, 4.0], [0.0, 0.0], [np.nan, 2.0]])
+    errors = metrics.errors_of_rows(Head(2, None, False, "squared"), np.zeros((3, 2)), np.ma.masked_invalid(y))
+    assert errors.tolist() == pytest.approx([12.5**0.5, 0, 2])
