@@ -117,12 +117,12 @@ def _renames_an_end(column: Column, raw: Raw) -> bool:
 
 def set_aside_leaks(raw: Raw, targets: Iterable[str], hints: Hints, notes: Notes) -> None:
     """Leave out what follows the order of the rows, which is often that of the classes, and the arcs' own targets."""
-    of_targets = {"y", "split", *map(key, targets)}
+    of_targets = {"y", "target", "split", "trainmask", "valmask", "testmask", *map(key, targets)}
     for table in (raw.nodes, raw.graphs, raw.arcs):
         for column in list(table.columns):
             if key(column.name) in map(key, (*hints.keep, *hints.categorical, *hints.log)):
                 continue
-            if table is raw.arcs and (names.without_end(column.name) in of_targets or key(column.name) == "target"):
+            if table is raw.arcs and names.without_end(column.name) in of_targets:
                 table.set_aside(column, "targets and splits belong to nodes or graphs", notes)
             elif not raw.arrays and _tells_rows_apart(column, table):
                 table.set_aside(column, "it only tells the rows apart", notes)

@@ -21,30 +21,38 @@ _INTERACTION = re.compile(r"(.+?) \(.+\) (.+)")
 _OF_CYTOSCAPE = ("name", "sharedname", "sharedinteraction", "selected", "suid")
 
 
-def _without_totals(table: Table, notes: Notes, references: Sequence[Column] = ()) -> Table:
-    """The table without last rows that are named as totals, and add up or have gaps. No reference may name them."""
-    last = table.rows - 1
-    texts = [column for column in table.columns[:8] if last > 0 and column.is_text and column.text(last)]
-    leading = [column for column in texts if column.has_words or not table.numbers_rows(column)][:1]
-    titles = (each.text(last) for each in texts if each in leading or (references and each.is_distinct))
-    name = next((title for title in titles if names.bare(title).rstrip(":") in names.TOTAL), None)
+def _is_total(table: Table, row: int, references: Sequence[Column]) -> bool:
+    """Whether a row is named as a total, and adds up the others or has gaps. A note below the nodes counts too."""
+    filled = [column for column in table.columns[:8] if column.is_text and column.text(row)]
+    leading = [column for column in filled if column.has_words or not table.numbers_rows(column)][:1]
+    titles = [each.text(row) for each in filled if each in leading or (references and each.is_distinct)]
+    is_note = bool(references) and len(table.columns) > len(filled) == 1 and " " in filled[0].text(row)
+    if is_note and row and 4 * sum(" " in text for text in filled[0].head(100)) <= min(table.rows, 100):
+        return not any(filled[0].text(row) in column.sample for column in references)
+    name = next((title for title in titles if names.bare(re.split(r":| \(", title)[0]) in names.TOTAL), None)
     if name is None:
-        return table
-    body = table.take(np.arange(last))
+        return False
+    body = table.take(np.delete(np.arange(table.rows), row))
     if any(name in column.sample for column in (*body.columns[:3], *references)):
-        return table
+        return False
     adds_up, has_gap = [], False
-    for column, above in zip(table.columns, body.columns, strict=True):
-        cell = column.take(np.array([last]))
-        has_gap |= not cell.text(0) and "" not in above.sample
-        if cell.text(0) and cell.is_numeric and above.is_numeric:
-            total = np.nansum(above.numbers[above.codes])
-            adds_up.append(np.isclose(cell.numbers[0], [total, total / last, last], rtol=0.01).any())
+    for column, others in zip(table.columns, body.columns, strict=True):
+        cell = column.take(np.array([row]))
+        has_gap |= not cell.text(0) and "" not in others.head(1000)
+        if cell.text(0) and cell.is_numeric and others.is_numeric:
+            total = np.nansum(others.numbers[others.codes])
+            adds_up.append(np.isclose(cell.numbers[0], [total, total / body.rows, body.rows], rtol=0.01).any())
     is_of_matrix = table.find(name) is not None
-    if not (all(adds_up) if is_of_matrix else has_gap or any(adds_up)):
-        return table
-    notes.append(f"{table.source.where(last)}: the row of totals is left out")
-    return _without_totals(body, notes, references)
+    return all(adds_up) if is_of_matrix else has_gap or any(adds_up)
+
+
+def _without_totals(table: Table, notes: Notes, references: Sequence[Column] = ()) -> Table:
+    """The table without the totals in its last rows, or in its first. No reference may name them."""
+    for place in (-1, -1, -1, 0):
+        if table.rows > 1 and _is_total(table, row := place % table.rows, references):
+            notes.append(f"{table.source.where(row)}: a row of totals, or a note, is left out")
+            table = table.take(np.delete(np.arange(table.rows), row))
+    return table
 
 
 def _split_interactions(table: Table, notes: Notes) -> None:
@@ -97,7 +105,7 @@ def as_kinds(ends: Ends, hints: Hints, notes: Notes) -> Ends:
 
 def _check_one_kind(source: Column, target: Column) -> None:
     """Stop where two kinds of nodes, such as users and items, share ids."""
-    if names.are_two_kinds(source.name, target.name) and (shared := source.sample & target.sample):
+    if names.may_be_two_kinds(source.name, target.name) and (shared := source.sample & target.sample):
         raise InputError(
             f"{source.source.name}: {source.name!r} and {target.name!r} seem to be two kinds of nodes, but both hold "
             f"ids such as {min(shared)[:60]!r}. Keep them apart with {option('bipartite', True)}, or make such an id "

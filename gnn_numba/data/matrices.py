@@ -62,9 +62,11 @@ def is_adjacency(table: Table) -> bool:
 
 def may_be_adjacency(table: Table) -> bool:
     """Whether a table is a square of numbers. That of three weighted arcs needs a further sign."""
-    if (square := _square(table)) is None or square[0] is not None:
+    if (square := _square(table)) is None:
         return False
-    cells = square[1]
+    row_names, cells = square
+    if row_names is not None:
+        return len(cells) > 2 and row_names.is_distinct and row_names.has_words
     return len(cells) > 3 or (len(cells) == 3 and bool(not cells.diagonal().any() or (cells == cells.T).all()))
 
 

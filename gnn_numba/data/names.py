@@ -46,6 +46,10 @@ _THINGS = {
     *("item", "i", "product", "movie", "film", "book", "song", "track", "artist", "video", "game", "business", "venue"),
     *("paper", "article", "document", "doc", "word", "tag", "course", "group", "event", "drug", "disease", "anime"),
 }
+_ROLE = re.compile(
+    "parent|child|manager|boss|supervis|mentor|follow|friend|partner|neighbo|other|next|prev|left|right|first|second"
+    "|cit[ei]|refer|send|rec[ei][ip]|pay|node|vertex|^(source|src|from|start|orig|target|dst|to|end|dest)"
+)
 _ID_WORD = re.compile(r"(?i:(?<![a-z])(?:ids?|s?uid|uuid|idx|accession)(?![a-z]))|[a-z]I[dD](?![a-z])")
 
 
@@ -90,6 +94,14 @@ def are_two_kinds(first: str, second: str) -> bool:
     """Whether two columns are named for different kinds of nodes, such as user_id and movie_id."""
     kinds = {re.sub(r"(ids?|idx|index|(?<!s)s)$", "", bare(name)) for name in (first, second)}
     return len(kinds) == 2 and kinds <= _PEOPLE | _THINGS and not kinds <= _PEOPLE
+
+
+def may_be_two_kinds(first: str, second: str) -> bool:
+    """Whether they are known kinds, or else ids of two nouns that are not the roles of one kind in a relation."""
+    nouns = [re.sub(r"\d*id\d*$", "", bare(name)) for name in (first, second)]
+    are_nouns = is_id(first) and is_id(second) and min(map(len, nouns)) > 2 and nouns[0][:3] != nouns[1][:3]
+    is_relation = named_ends([first, second]) or twins([first, second]) or any(map(_ROLE.search, nouns))
+    return are_two_kinds(first, second) or (are_nouns and not is_relation)
 
 
 def without_end(name: str) -> str:

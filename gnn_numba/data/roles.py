@@ -18,6 +18,7 @@ from gnn_numba.spelling import option
 
 _COMPARED = 8  # the first columns, among which values may show the ends
 _SHARED = 0.3  # of their values. Columns of numbers can have less in common by chance
+_MOST_RIVALS = 3
 _AS_NODES = "read the table of arcs, and give this one with"
 
 
@@ -91,14 +92,16 @@ class _IdRules:
     def by_fit(self) -> list[Reading]:
         """Where no column lists them all, the best is taken, so that the error names the cell that it lacks."""
         named = self._named()
-        distinct = [column for column in self.table.columns[:200] if column.is_distinct and not column.fractions]
+        unnamed = [column for column in self.table.columns[:200] if column.values.dtype.kind != "f"]
+        distinct = [column for column in unnamed if column.is_distinct and not column.fractions]
         shares = {column: _share_listed(column, self.references) for column in (*named, *distinct)}
         others = [column for column in shares if column in named or not self.table.numbers_rows(column)]
         likely = others if any(shares[column] > 0.5 for column in others) else list(shares)
-        listing = [column for column in likely if shares[column] == 1]
-        if listing:
-            different = [each for each in listing[1:] if each.head(1000) != listing[0].head(1000)]
-            return [Reading(self.kind, (column,)) for column in (listing[0], *different)]
+        if ids := next((column for column in likely if shares[column] == 1), None):
+            rivals = [column for column in shares if shares[column] == 1 and column.head(1000) != ids.head(1000)]
+            # Ids that are the row numbers in another order are meant as ids.
+            rivals = [column for column in rivals if column in others or column.sample != ids.sample]
+            return [Reading(self.kind, (column,)) for column in (ids, *rivals * any(map(len, self.references)))]
         best = max(likely, key=shares.__getitem__, default=None)
         return [Reading(self.kind, (best,))] if best is not None and (shares[best] or best in named) else []
 
@@ -194,6 +197,8 @@ class _EndRules:
                 return [self._reading(self.first)]
             if matrices.is_adjacency(self.table):
                 return [Reading("matrix")]
+            if matrices.may_be_adjacency(self.table):
+                return []
             pairs = [pair for pair in self._ends_at(names.twins(self.titles)) if not self._flaw(pair)]
             pairs = [pair for pair in pairs if len(self.titles) < 4 or not all(each.is_indicator for each in pair)]
             at_start = [pair for pair in pairs if set(pair) == set(self.first)]
@@ -210,6 +215,7 @@ class _EndRules:
         first = self.first
         pairs: list[tuple[Column, ...]]
         pairs = [pair for pair in combinations(self.columns, 2) if pair != first and self._may_rival(pair)]
+        pairs = sorted(pairs, key=lambda pair: -_overlap(*pair))[:_MOST_RIVALS]
         if self.listings and len(self.columns) > 2:
             listed = [pair for pair in combinations(self.columns, 2) if not self._flaw(pair) and self._are_listed(pair)]
             if len(listed) == 1 or (first in listed and not first[0].is_counter):
@@ -262,7 +268,8 @@ class _EndRules:
             return True
         is_plain_list = (not titles or titles[-1].isdigit()) and ids.has_words == second.has_words
         has_few_classes = 1 < len(second.values) <= table.rows / 10
-        return has_few_classes or not (is_plain_list or _overlap(ids, second))
+        is_wide = len(table.columns) > 4 and _overlap(ids, second) < _SHARED
+        return has_few_classes or is_wide or not (is_plain_list or _overlap(ids, second))
 
     def describe(self, reading: Reading) -> str:
         if reading.layout == "nodes":

@@ -60,7 +60,7 @@ def _read(given: Input) -> Raw:
     if arcs is None:
         arcs, nodes = _guess_files(folder, nodes)
     and_nodes = f" and the nodes in {nodes.name}" if nodes else ""
-    given.notes.append(f"{folder}: a folder of tables, with the arcs in {arcs.name}{and_nodes}")
+    given.notes.append(f"{folder}: a CSV folder, with the arcs in {arcs.name}{and_nodes}")
     graphs = given.hints.graphs_file or _standard_file(folder, "graphs")
     return read_tables(replace(given, path=arcs), nodes, graphs)
 

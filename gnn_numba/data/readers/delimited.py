@@ -66,8 +66,10 @@ def _whole_numbers(data: bytes, start: int, separator: str, count: int) -> list[
         return None
     columns = []
     digits = 0
-    for name in frame.columns:
-        codes, values = factorize(frame.pop(name).to_numpy())
+    arrays = [cells.to_numpy() for _, cells in frame.items()][::-1]  # popping from the frame would take columns² steps
+    del frame
+    while arrays:
+        codes, values = factorize(arrays.pop())
         lengths = 1 + np.searchsorted(10 ** np.arange(1, 19), values, "right")
         digits += int(np.bincount(codes) @ lengths)
         columns.append((codes, values))

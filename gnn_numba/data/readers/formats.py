@@ -54,7 +54,7 @@ class Input:
     @cached_property
     def json(self) -> Any:
         """What the file holds as JSON, or as a list of one value on each line. None for any other file."""
-        if not _JSON.match(self.text):
+        if not (_JSON.match(self.text) or (self.name.endswith(".json") and re.match(rb"\s*[{\[]", self.text))):
             return None
         with errors_of_library(self.path, "JSON file"):
             if re.match(rb"[{\[][^\n]*[}\]]\s*\n\s*[{\[]", self.text) or self.name.endswith((".jsonl", ".ndjson")):

@@ -45,6 +45,7 @@ def test_row_numbers_under_any_name_place_or_order():
         (RING, "name,id,lines\nfir,0,41\nash,1,17\nelm,2,33\n", ["fir", "ash", "elm"], ["lines"]),
         (RING, "id,staff,y\nash,1,a\nelm,6,b\nfir,2,a\nyew,5,a\nTotal,14,\n", ["ash", "elm", "fir", "yew"], ["staff"]),
         (RING, "staff,id\n1,ash\n6,elm\n2,fir\n9,Sum\n", ["ash", "elm", "fir"], ["staff"]),
+        (RING, "id,staff\nTotal:,9\nash,1\nelm,6\nfir,2\nSource: a survey\n", ["ash", "elm", "fir"], ["staff"]),
         ("source,target\nash,Total\n", "id,staff\nash,4\nTotal,4\n", ["ash", "Total"], ["staff"]),
         ("source,target,w,y,source_y\nash,elm,5,0,1\nelm,ash,7,1,0\n", "id\nash\nelm\n", ["ash", "elm"], ["w"]),
     ],
@@ -79,6 +80,7 @@ APOC = '"_id","_labels","age","_start","_end","_type"\n0,:P,34,,,\n1,:P,51,,,\n2
         ("u,v\na,b\nb,c\n", 3, "a>b b>c", []),
         ("Network of 2020\n\nash elm 4\nelm fir 2\n", 3, "ash>elm elm>fir", ["2020"]),
         ("Network of 2020\n\tciting\tcited\n0\t6\t7\n1\t7\t5\n2\t7\t6\n", 3, "6>7 7>5 7>6", []),
+        ("employee_id,manager_id\n1,2\n2,3\n", 3, "1>2 2>3", []),
         ("BZh91 BZh2\nBZh2 c\n", 3, "BZh91>BZh2 BZh2>c", []),
         ("protein,partner\nP1,P2\nP3,P4\nP4,P3\n", 4, "P1>P2 P3>P4 P4>P3", []),
     ],
@@ -106,6 +108,10 @@ def test_tables_of_arcs(text, nodes, expected, labels, tmp_path):
         ("target,crates\nash,12\nelm,7\nelm,7\n", "lack a column", None),
         ("to,by\nash,elm\nelm,fir\n", "--source-column by --target-column to", "elm>ash fir>elm"),
         ('// roads\n[{"source": "a", "target": "b"}]', "not a readable JSON file", None),
+        ("doctor_id,clinic_id\n1,2\n2,1\n", "--no-bipartite", "1>2 2>1"),
+        ("a,b,c,d\n9,2,0,0\n0,7,0,0\n0,0,8,0\n0,0,0,3\n", "--layout matrix", "a>a a>b b>b c>c d>d"),
+        ("p,9,2,0\nq,0,7,0\nr,0,0,8\n", "--layout matrix", "p>p p>q q>q r>r"),
+        ("31 4 7 2 moss\n32 3 1 8 fern\n33 5 5 1 moss\n", "--nodes-file", None),
         ("1.1 2.1\n1.1 2.2\n", "--source-column 1 --target-column 2", "1.1>2.1 1.1>2.2"),
     ],
 )
@@ -118,6 +124,12 @@ def test_two_readings_stop_with_the_flags_for_each(text, flags, expected, tmp_pa
 def test_a_header_of_words_is_known_by_the_table_of_nodes(tmp_path):
     folder = write_files(tmp_path, edges="boss,worker\nann,bo\n", nodes="who,team\nann,red\nbo,blue\ncy,red\n")
     assert (arcs(read(folder)), inputs(read(folder))) == ("ann>bo", ["team"])
+
+
+def test_the_index_of_a_frame_gives_the_ids():
+    edges, nodes = pd.DataFrame({"source": [0], "target": [1]}), pd.DataFrame({"x": [1.0, 0.0, 2.0], "n": [7, 5, 6]})
+    for some in (edges, edges[:0]):
+        assert (read(some, nodes=nodes).node_ids.tolist(), inputs(read(some, nodes=nodes))) == ([0, 1, 2], ["x", "n"])
 
 
 def test_percentages_beside_plain_numbers(tmp_path):
