@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gnn_numba import ConvergenceError, ConvergenceWarning, Dataset, InputError
+from gnn_numba import ConvergenceError, ConvergenceWarning, Dataset, Graph, InputError
 from gnn_numba._arrays import fingerprint
-from gnn_numba.data.splits import Splitter
+from gnn_numba.data.labels import PARTS
+from gnn_numba.data.splits import Split, Splitter
 from gnn_numba.engine.job import Job
 from gnn_numba.kernels.jit import clock
 from gnn_numba.options import NAMES, Options
@@ -59,17 +60,29 @@ class Scoring:
         self.y, known = dataset.targets(model.head.task if model and model.head else options.task)
         self.measure = "rmse" if self.y.dtype.kind == "f" and options.task != "classification" else "accuracy"
         self.split = Splitter(dataset, self.y, known, options.seed).single()
-        if not self.split.validation.any():
-            raise InputError("the front is chosen on the validation part, and the data is too small to have one")
         if model is not None and self.is_trained:
             if dataset.per_graph != (model.options.readout is not None):
                 raise InputError("the targets and the model's predictions must both be for nodes, or both for graphs")
             self.model = model
-            self.data = OwnData(graph_for(model, dataset), None, None)
+            graph = graph_for(model, dataset)
+            self.data = OwnData(graph, None, None)
+            self.split = self._without_trained_rows(model, graph, known)
         else:
             self._experiment = Experiment(dataset, self.y, self.split, options)
             self.model = Snapshot(self._experiment.options)
             self.data = OwnData(self._experiment.graph, self.y, self.split.train)
+        if not self.split.validation.any():
+            raise InputError("the front is chosen on the validation part, and no rows are left for one")
+
+    def _without_trained_rows(self, model: Snapshot, graph: Graph, known: np.ndarray) -> Split:
+        """The model's own split of this data, if it has all three parts. Otherwise ours, less what it has used."""
+        if model.seen is None:
+            return self.split
+        seen = model.seen.parts_of_rows(graph, bool(model.options.readout), self.y, known)
+        train, validation, test = (seen == part for part in range(len(PARTS)))
+        if validation.any() and test.any():
+            return Split(train, validation, test)
+        return Split(self.split.train, self.split.validation & ~train, self.split.test & ~(train | validation))
 
     def with_recipe(self, point: Point) -> Point:
         """The point with the model that is to be trained there, and its settings."""

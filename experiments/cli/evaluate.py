@@ -9,7 +9,6 @@ from gnn_numba import GNN, Dataset, InputError
 from gnn_numba.data.labels import NO_PART, PARTS
 from gnn_numba.model import snapshot_of
 from gnn_numba.training import metrics, prediction
-from gnn_numba.training.seen import keys_of
 
 from . import common
 from .scoring import aligned, by_class, shown
@@ -78,9 +77,7 @@ def run(args: Namespace) -> None:
     model, dataset, graph = common.model_and_data(args, model)
     y, known = _targets(model, dataset)
     record = snapshot_of(model).seen
-    seen = np.full(len(known), NO_PART)
-    if record is not None:
-        seen[known] = record.parts_of(keys_of(graph, dataset.per_graph, known, y[known]))
+    seen = record.parts_of_rows(graph, dataset.per_graph, y, known) if record else np.full(len(known), NO_PART)
     part, rows = _rows(dataset, known, seen, args.part)
     trained = None if record is None else int((rows & (seen != NO_PART) & (seen != _TEST)).sum())
     head, outputs = prediction.outputs(snapshot_of(model), graph)

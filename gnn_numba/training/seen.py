@@ -51,15 +51,18 @@ class Seen(NamedTuple):
         keys, first = np.unique(keys[order], return_index=True)
         return cls(keys, parts[order][first])
 
-    def parts_of(self, keys: np.ndarray) -> np.ndarray:
-        """The part in which each row was, or `NO_PART`.
+    def parts_of_rows(self, graph: Graph, per_graph: bool, y: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """The part in which each row of some data was, or `NO_PART`. Only the `known` rows have a target.
 
         Other data often has the same ids, and some of its rows then agree by chance. So rows count as seen only if
         the share that agrees is nearer to all than to that chance.
         """
+        keys = keys_of(graph, per_graph, known, y[known])
         places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         agrees = self.keys[places] == keys
         _, counts = np.unique(self.keys << _HALF, return_counts=True)
         chance = (counts * (counts - 1.0)).sum() / max(len(self.keys) * (len(self.keys) - 1), 1)
         is_same_data = agrees.sum() >= (1 + chance) / 2 * np.isin(keys >> _HALF, self.keys >> _HALF).sum()
-        return np.where(agrees & is_same_data, self.parts[places], NO_PART)
+        parts = np.full(len(known), NO_PART)
+        parts[known] = np.where(agrees & is_same_data, self.parts[places], NO_PART)
+        return parts

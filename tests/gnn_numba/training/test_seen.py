@@ -95,6 +95,14 @@ def test_evaluate_scores_the_rows_that_train_held_out(tmp_path, cli):
     assert [evaluated(other)[name] for name in ("part", "rows")] == ["all", len(nodes)]
 
 
+@pytest.mark.slow
+def test_a_sweep_scores_a_model_on_its_own_test_rows(tmp_path, cli):
+    trained = json.loads(cli("train", SAMPLE, "--epochs", 30, "--out", tmp_path / "m", "--json")[1])
+    flags = "--score", "--model", tmp_path / "m", "--seed", 5, "--vary", "tol=0.001,0.1", "--out", tmp_path / "s"
+    assert cli("sweep", SAMPLE, *flags)[0] == 0
+    assert pd.read_csv(tmp_path / "s" / "scores.csv")["test_score"][0] == pytest.approx(trained["test_accuracy"])
+
+
 def test_copies_of_a_graph_stay_in_one_part():
     rng, graphs = np.random.default_rng(0), []
     for k in range(30):
