@@ -87,12 +87,12 @@ class Hints:
         return key(name) in map(key, (*self.target, *self.keep, *self.categorical, *self.log, *self.ignore))
 
     def to_remember(self) -> dict[str, Any]:
-        """Those that were given, and would apply to more data of this kind."""
+        """The hints that the user gave, which a model stores in order to read new data alike."""
         given = {name: getattr(self, name) for name in (*_OF_THE_DATA, *_OF_THE_FILE)}
         return {name: value for name, value in given.items() if value != getattr(Hints, name)}
 
     def as_trained(self, reading: Mapping[str, Any], ending: str) -> "Hints":
-        """These, completed by how a model's data was read. What was said of its file holds for that ending."""
+        """These hints, completed by those that a model stored. Hints on the format need a file of the same `ending`."""
         names = (*_OF_THE_DATA, *_OF_THE_FILE) if reading.get("ending") == ending else _OF_THE_DATA
         told = self.to_remember().keys() | (("directed", "undirected") if self.directed or self.undirected else ())
         return replace(self, trained=reading, **{name: reading[name] for name in (reading.keys() & names) - told})

@@ -92,8 +92,8 @@ class _IdRules:
     def by_fit(self) -> list[Reading]:
         """Where no column lists them all, the best is taken, so that the error names the cell that it lacks."""
         named = self._named()
-        unnamed = [column for column in self.table.columns[:200] if column.values.dtype.kind != "f"]
-        distinct = [column for column in unnamed if column.is_distinct and not column.fractions]
+        candidates = [column for column in self.table.columns[:200] if column.values.dtype.kind != "f"]
+        distinct = [column for column in candidates if column.is_distinct and not column.fractions]
         shares = {column: _share_listed(column, self.references) for column in (*named, *distinct)}
         others = [column for column in shares if column in named or not self.table.numbers_rows(column)]
         likely = others if any(shares[column] > 0.5 for column in others) else list(shares)
@@ -101,7 +101,9 @@ class _IdRules:
             rivals = [column for column in shares if shares[column] == 1 and column.head(1000) != ids.head(1000)]
             # Ids that are the row numbers in another order are meant as ids.
             rivals = [column for column in rivals if column in others or column.sample != ids.sample]
-            return [Reading(self.kind, (column,)) for column in (ids, *rivals * any(map(len, self.references)))]
+            if not any(map(len, self.references)):  # any column lists all of no cells
+                rivals = []
+            return [Reading(self.kind, (column,)) for column in (ids, *rivals)]
         best = max(likely, key=shares.__getitem__, default=None)
         return [Reading(self.kind, (best,))] if best is not None and (shares[best] or best in named) else []
 

@@ -119,6 +119,11 @@ class Experiment:
     def graph(self) -> Graph:
         return self._dataset.graph(self.encoding)
 
+    @cached_property
+    def _seen(self) -> Seen:
+        """The rows of each part of the split, as every model that is trained here remembers them."""
+        return Seen.of([keys_of(self.graph, self.per_graph, rows, self.y[rows]) for rows in vars(self.split).values()])
+
     def choices(self, given: Mapping[str, Any]) -> Choices:
         """The options and settings that suit the training data, under those that the user has `given`."""
         return suited(self.shape, given)
@@ -189,8 +194,7 @@ class Experiment:
         trained: list[Snapshot] = []
         new_model = Snapshot(options, encoding=replace(self.encoding, logged_targets=[]))
         history = fit(Request(new_model, data, settings, monitoring), trained.append)
-        parts = [keys_of(self.graph, self.per_graph, rows, self.y[rows]) for rows in vars(self.split).values()]
-        model = replace(self._in_users_units(trained[-1]), seen=Seen.of(parts))
+        model = replace(self._in_users_units(trained[-1]), seen=self._seen)
         head, outputs = self._outputs(model, graph)
         losses = self._validation_losses(head, outputs, balanced=settings.class_weight is not None)
         return Outcome(model, history, self._score(head, outputs), losses)

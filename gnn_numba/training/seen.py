@@ -15,19 +15,17 @@ _HALF = np.uint64(32)
 
 
 def keys_of(graph: Graph, per_graph: bool, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """For some rows with the targets y: a hash of the row's id, and below it one of its labels and its target."""
+    """A 64-bit key for each of the `rows`. Its high half hashes the id, and its low half the labels and y."""
     names = np.arange(graph.num_nodes) if graph.node_ids is None else graph.node_ids
     hashes = np.stack([_of_texts(names), row_hashes(graph.node_labels)], axis=1)
     if per_graph:
         hashes, of_nodes = np.zeros((graph.num_graphs, 2), np.uint64), hashes
         np.add.at(hashes, graph.graph_index, of_nodes)
     ids, labels = hashes[rows].T
-    values = np.ma.filled(y, np.nan) if y.dtype.kind == "f" else np.asarray(y)
-    targets = (
-        row_hashes(np.nan_to_num(values).reshape(len(y), math.prod(y.shape[1:])))
-        if y.dtype.kind == "f"
-        else _of_texts(values)
-    )
+    if y.dtype.kind == "f":
+        targets = row_hashes(np.nan_to_num(np.ma.filled(y, np.nan)).reshape(len(y), math.prod(y.shape[1:])))
+    else:
+        targets = _of_texts(np.asarray(y))
     return ids << _HALF | (labels + 3 * targets) >> _HALF
 
 

@@ -49,7 +49,7 @@ class Snapshot:
     contraction: Contraction | None = None
     """What the last training measured, as long as F is the one that it left."""
     units: Units | None = None
-    """Those in which it is trained, if its first data was far from unit size."""
+    """The shifts and scales of labels and targets in training, if the model's first data was far from unit size."""
     seen: Seen | None = None
     """The rows of a `Dataset` that it has been trained on."""
 
