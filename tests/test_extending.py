@@ -12,7 +12,7 @@ import gnn_numba
 from gnn_numba import GNN, options
 from gnn_numba.data import readers
 from gnn_numba.data.raw import no_table, one_graph
-from gnn_numba.data.readers.formats import Format
+from gnn_numba.data.readers.files import Format
 from gnn_numba.engine import epoch
 from gnn_numba.engine.bound_model import bind
 from gnn_numba.engine.instructions import instruction
@@ -85,9 +85,8 @@ def test_a_new_format(monkeypatch, tmp_path):
         nodes = np.arange(int(file.text))
         return one_graph(np.stack([nodes, np.roll(nodes, 1)]), nodes, no_table(file.name, len(nodes)))
 
-    module = SimpleNamespace(FORMAT=Format(lambda file: file.name.endswith(".ring"), read))
-    monkeypatch.setitem(sys.modules, "gnn_numba.data.readers.ring", module)
-    monkeypatch.setattr(readers, "FORMATS", ("ring", *readers.FORMATS))
+    ring = Format(lambda file: file.name.endswith(".ring"), read)
+    monkeypatch.setattr(readers, "FORMATS", (ring, *readers.FORMATS))
     (tmp_path / "seven.ring").write_text("7")
     assert gnn_numba.read(tmp_path / "seven.ring").graph().num_arcs == 7
 

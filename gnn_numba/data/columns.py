@@ -373,6 +373,17 @@ class Column:
             raise self.error(row, f"{self.text(row)!r} is not a finite number")
         return numbers
 
+    def indices(self, first: int, last: int, what: str) -> np.ndarray:
+        """Each row's number as an index from 0. The numbers must be whole, from `first` to `last`."""
+        numbers = pd.to_numeric(self.values.astype(object), errors="coerce") if self.is_text else self.values
+        valid = (numbers >= first) & (numbers <= last) & (numbers == np.floor(numbers))
+        if not valid.all():
+            row = self.first_row(~valid)
+            raise InputError(
+                f"{self.source.where(row)}: {self.text(row)[:40]!r} is not {what}, which run from {first} to {last}"
+            )
+        return (numbers - first).astype(np.int32)[self.codes]
+
     @property
     def has_fractions(self) -> bool:
         """Whether the column holds anything but plainly written whole numbers and empty cells."""

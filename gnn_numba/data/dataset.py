@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -124,8 +125,12 @@ class Dataset(Shown):
         self._add_reverses(raw)
 
         conventions.leave_out_drawing(raw.nodes, hints, notes)
-        hints = self._with_column_names(hints)
-        self._apply_column_hints(hints)
+        named: dict[str, Any] = {hint: tuple(map(self._column_name, getattr(hints, hint))) for hint in _COLUMN_HINTS}
+        hints = replace(hints, **named)
+        with gathered() as separately:
+            for name in dict.fromkeys(chain(*named.values())):
+                with separately():
+                    self._apply_hints_to(name, hints)
 
         self._choose_targets(raw, hints.target)
         self._set_aside_other_targets(raw, hints.keep)
@@ -149,11 +154,6 @@ class Dataset(Shown):
             raise InputError("a Dataset's arcs follow its table of arcs: to add or drop some, read a changed table")
         super().__setattr__(name, value)
 
-    def _with_column_names(self, hints: Hints) -> Hints:
-        """The hints with a name wherever they give a column by its number."""
-        named: dict[str, Any] = {hint: tuple(map(self._column_name, getattr(hints, hint))) for hint in _COLUMN_HINTS}
-        return replace(hints, **named)
-
     def _column_name(self, given: str) -> str:
         """The name of the column that the user means. If that column was set aside, it is brought back."""
         for table in self.tables.values():
@@ -163,17 +163,9 @@ class Dataset(Shown):
         column = self.tables["nodes"].by_number(given)
         return given if column is None else column.name
 
-    def _apply_column_hints(self, hints: Hints) -> None:
-        names = dict.fromkeys(name for hint in _COLUMN_HINTS for name in getattr(hints, hint))
-        with gathered() as separately:
-            for name in names:
-                with separately():
-                    self._apply_hints_to(name, hints)
-
     def _apply_hints_to(self, name: str, hints: Hints) -> None:
         """Do what the hints say about one column."""
-        if name in hints.ignore and name in self.tables["nodes"].matrices:
-            del self.tables["nodes"].matrices[name]
+        if name in hints.ignore and self.tables["nodes"].matrices.pop(name, None) is not None:
             return
         for table in self.tables.values():
             table.expand(name)
@@ -187,11 +179,7 @@ class Dataset(Shown):
 
     def _columns_named(self, name: str) -> list[tuple[Table, Column]]:
         """Each table that has a column of this name, with the column. It is an error if none has."""
-        found = []
-        for table in self.tables.values():
-            column = table.find(name)
-            if column is not None:
-                found.append((table, column))
+        found = [(table, column) for table in self.tables.values() if (column := table.find(name)) is not None]
         if not found:
             known = [column.name for table in self.tables.values() for column in table.columns]
             listing = ", ".join(map(repr, known[:30])) or "no columns but ids"

@@ -1,42 +1,31 @@
 """How a dataset's columns become labels. A model file keeps this."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from itertools import zip_longest
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from gnn_numba import pickling
 from gnn_numba._arrays import Matrix
 from gnn_numba._memory import check_room
-from gnn_numba.data.columns import Column, Notes
+from gnn_numba.data.columns import Column
 from gnn_numba.data.features import Feature
-from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError, gathered
 from gnn_numba.spelling import option
 from gnn_numba.storage import Json
+
+if TYPE_CHECKING:
+    from gnn_numba.data.dataset import Dataset
 
 _FALLBACK = "the nodes have no labels; as a fallback each gets the constant label 1"
 # Node labels with at least this many entries, of which at most this share is not zero, are made as a sparse matrix.
 _SPARSE_FROM = 2**24
 _MAX_DENSITY = 0.25
-
-
-class Tables(Protocol):
-    """What an encoding reads of a `Dataset`."""
-
-    tables: dict[str, Table]
-    target_columns: list[Column]
-    notes: Notes
-    node_ids: np.ndarray
-    graph_index: np.ndarray
-    edge_index: np.ndarray
-    arc_rows: np.ndarray  # each arc's row in the table of arcs
-    undirected: bool
-    decimal: str | None
-    reading: Json
 
 
 class _Cells(NamedTuple):
@@ -76,7 +65,7 @@ class Encoding:
     reading: Json = field(default_factory=dict, compare=False)
 
     @classmethod
-    def fit(cls, dataset: Tables, nodes: np.ndarray, indicators: bool = True) -> "Encoding":
+    def fit(cls, dataset: Dataset, nodes: np.ndarray, indicators: bool = True) -> Encoding:
         """Fit an encoding on a mask of a dataset's nodes. `Dataset.fit_encoding` is the usual way to call this."""
         if nodes.shape != (len(dataset.node_ids),):
             raise InputError(f"nodes must be a mask with one entry for each of the {len(dataset.node_ids)} nodes")
@@ -126,7 +115,7 @@ class Encoding:
                 return f"it has {theirs or 'no column'}, where the model has {mine or 'none'}"
         return "the model's data was read as undirected" if self.undirected and not other.undirected else None
 
-    def check(self, dataset: Tables) -> list[_Cells | Matrix]:
+    def check(self, dataset: Dataset) -> list[_Cells | Matrix]:
         """Encode each feature's column, without building the labels. An `InputError` names all that cannot be."""
         columns = {("nodes", column.name): column for column in dataset.target_columns}  # y may be a coordinate
         for name, table in dataset.tables.items():
@@ -141,7 +130,7 @@ class Encoding:
                     encoded.append(_encode(feature, column, dataset))
         return encoded
 
-    def apply(self, dataset: Tables) -> tuple[Matrix, np.ndarray]:
+    def apply(self, dataset: Dataset) -> tuple[Matrix, np.ndarray]:
         """A dataset's node labels and arc labels. The first are sparse if they came so, or are many and mostly 0."""
         encoded = list(zip(self.features, self.check(dataset), strict=True))
         of_nodes = [(feature, cells) for feature, cells in encoded if feature.table != "arcs"]
@@ -179,13 +168,13 @@ class Encoding:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, fields: Json) -> "Encoding":
+    def from_json(cls, fields: Json) -> Encoding:
         """The encoding of a result of `to_json`."""
         others = {name: value for name, value in fields.items() if name != "features"}
         return cls([Feature(**feature) for feature in fields["features"]], **others)
 
 
-def _training_rows(dataset: Tables, nodes: np.ndarray) -> dict[str, np.ndarray]:
+def _training_rows(dataset: Dataset, nodes: np.ndarray) -> dict[str, np.ndarray]:
     """A mask of rows for each table: these nodes, their graphs, and the arcs into them."""
     graphs = np.zeros(dataset.tables["graphs"].rows, bool)
     graphs[dataset.graph_index[nodes]] = True
@@ -196,7 +185,7 @@ def _training_rows(dataset: Tables, nodes: np.ndarray) -> dict[str, np.ndarray]:
     return {"nodes": nodes, "graphs": graphs, "arcs": arcs}
 
 
-def _encode(feature: Feature, column: Column | None, dataset: Tables) -> _Cells | Matrix:
+def _encode(feature: Feature, column: Column | None, dataset: Dataset) -> _Cells | Matrix:
     """Encode a feature's matrix or column. `column` is the one with exactly the feature's name, if there is one."""
     table = dataset.tables[feature.table]
     if feature.columns:
@@ -211,7 +200,7 @@ def _encode(feature: Feature, column: Column | None, dataset: Tables) -> _Cells 
     return _Cells(np.zeros(0, int), np.zeros(0, int))
 
 
-def _by_row(encoded: list[tuple[Feature, Matrix]], dataset: Tables) -> Iterator[tuple[Feature, Matrix]]:
+def _by_row(encoded: list[tuple[Feature, Matrix]], dataset: Dataset) -> Iterator[tuple[Feature, Matrix]]:
     """Yield each feature with an entry for every node or arc. Only one is expanded at a time, to save memory."""
     rows: dict[str, slice | np.ndarray] = {
         "nodes": slice(None),

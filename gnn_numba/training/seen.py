@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gnn_numba.data.copies import row_hashes
 from gnn_numba.data.labels import NO_PART
+from gnn_numba.data.splits import row_hashes
 from gnn_numba.graph import Graph
 
 _HALF = np.uint64(32)

@@ -1,9 +1,8 @@
 """Read a graph from files or from other libraries' objects. docs/data.md describes each format.
 
-To add a format, write NAME.py here with `FORMAT: Format` (see `matrix_market.py`), and add NAME to `FORMATS`.
+To add a format, write a module here with a `Format` (see `node_link.py`), and add that to `FORMATS`.
 """
 
-import importlib
 import os
 from pathlib import Path
 
@@ -16,19 +15,23 @@ from gnn_numba.data.hints import HINTS, Hints, Names
 from gnn_numba.data.merging import merged
 from gnn_numba.data.raw import Raw
 from gnn_numba.data.readers import objects, pyg
-from gnn_numba.data.readers.formats import Format, Input
-from gnn_numba.data.readers.matrix_market import from_scipy
-from gnn_numba.data.readers.text import plain_name
+from gnn_numba.data.readers.benchmark_folders import OGB, TU
+from gnn_numba.data.readers.files import Input, plain_name
+from gnn_numba.data.readers.graphml import GRAPHML
+from gnn_numba.data.readers.matrix_market import MATRIX_MARKET, from_scipy
+from gnn_numba.data.readers.neighbour_lists import SIF
+from gnn_numba.data.readers.networkx_files import GEXF, GML
+from gnn_numba.data.readers.node_link import NODE_LINK
+from gnn_numba.data.readers.npz import NPZ
+from gnn_numba.data.readers.pajek import PAJEK
+from gnn_numba.data.readers.tables import CSV_FOLDER, TABLE
 from gnn_numba.errors import InputError
 from gnn_numba.spelling import option
 from gnn_numba.storage import PathLike
 
 _TABLE_OPTIONS = ("source_column", "target_column", "id_column", "nodes_file", "graphs_file", "layout", "bipartite")
 _NUMBERS_AND_ARRAYS = (int, float, list, tuple, np.ndarray, np.generic)
-FORMATS = (
-    *("tu", "ogb", "csv_folder", "npz", "gexf", "graphml"),
-    *("node_link", "matrix_market", "gml", "pajek", "sif", "edge_list"),
-)
+FORMATS = (TU, OGB, CSV_FOLDER, NPZ, GEXF, GRAPHML, NODE_LINK, MATRIX_MARKET, GML, PAJEK, SIF, TABLE)
 """The first that recognises a path reads it. Folders come first, then binary formats; an edge list is anything else."""
 
 
@@ -36,9 +39,8 @@ def _read_path(given: Input) -> Raw:
     """Read a file or a folder in the first format that recognises it."""
     if not given.path.exists():
         raise InputError(f"{given.path} does not exist")
-    formats: list[Format] = [importlib.import_module(f"{__name__}.{name}").FORMAT for name in FORMATS]
     try:
-        chosen = next(each for each in formats if each.recognises(given))
+        chosen = next(each for each in FORMATS if each.recognises(given))
     except OSError as error:
         raise InputError(f"cannot read {given.path}: {error.strerror}") from None
     for name in _TABLE_OPTIONS:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from gnn_numba.data.readers.formats import Input
+from gnn_numba.data.readers.files import Input
 from gnn_numba.data.readers.lines import SPACE, Line, is_number, usual_width
 from gnn_numba.errors import InputError
 from gnn_numba.spelling import either, option

@@ -13,8 +13,8 @@ import pandas as pd
 from gnn_numba._memory import check_room
 from gnn_numba.data.codes import factorize
 from gnn_numba.data.columns import Column, Notes, Source
+from gnn_numba.data.readers.files import read_text
 from gnn_numba.data.readers.lines import HEAD, HEAD_BYTES, SEPARATORS, SPACE, Line, check_columns, offset_of
-from gnn_numba.data.readers.text import read_text
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 

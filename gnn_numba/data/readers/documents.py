@@ -9,8 +9,7 @@ import pandas as pd
 
 from gnn_numba._memory import check_room
 from gnn_numba.data import names
-from gnn_numba.data.readers.formats import Input
-from gnn_numba.data.readers.text import errors_of_library
+from gnn_numba.data.readers.files import Input, errors_of_library
 from gnn_numba.errors import InputError, missing_extra
 from gnn_numba.spelling import option
 

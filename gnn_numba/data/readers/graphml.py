@@ -15,9 +15,8 @@ import numpy as np
 
 from gnn_numba.data.columns import Notes, Places, Source, key
 from gnn_numba.data.raw import Ends, Raw, join, take_ids
-from gnn_numba.data.readers.formats import Format, Input
+from gnn_numba.data.readers.files import DEEPEST, Format, Input, to_utf8
 from gnn_numba.data.readers.objects import Foreign, table_of_records
-from gnn_numba.data.readers.text import DEEPEST, to_utf8
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
@@ -170,4 +169,4 @@ def _read(file: Input) -> Raw:
     return raw
 
 
-FORMAT = Format(_is_graphml, _read)
+GRAPHML = Format(_is_graphml, _read)

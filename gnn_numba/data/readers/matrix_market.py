@@ -2,21 +2,22 @@
 
 import io
 import re
-from pathlib import Path
 
 import numpy as np
 
 from gnn_numba._arrays import Matrix
 from gnn_numba.data.columns import Column, Places, Source
 from gnn_numba.data.raw import Raw, check_node_count, one_graph
-from gnn_numba.data.readers.formats import Format, Input
+from gnn_numba.data.readers.files import Format, Input
 from gnn_numba.data.readers.lines import Line, note_skipped
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 from gnn_numba.spelling import option
 
-_BANNER = re.compile(rb"(?i)(?P<above>\s*+(?:[^\n]*+\n){0,10}?)[ \t]*%%?MatrixMarket(?P<form>[^\n]*)")
-_SIZE_LINE = re.compile(rb"(?m)^[ \t]*[^%\s][^\n]*")  # the first that is neither blank nor a comment
+_BANNER = re.compile(
+    rb"(?i)(?P<above>\s*+(?:[^\n]*+\n){0,10}?)[ \t]*%%?MatrixMarket(?P<form>[^\n]*)"
+    rb"(?P<remarks>(?:\n[ \t]*(?:%[^\n]*+)?(?=\n))*+)"  # and blank lines
+)
 
 
 def _from_matrix(given: object, name: str, first_id: int, weighted: bool) -> Raw:
@@ -50,61 +51,41 @@ def from_scipy(given: Matrix, name: str) -> Raw:
     return _from_matrix(matrix, name, first_id=0, weighted=bool((matrix.data != 1).any()))
 
 
-def _check_entries(path: Path, data: bytes, layout: str, field: str) -> None:
-    """Refuse a line that is no entry. SciPy stops reading where it stops understanding, so that "0,5" would be 0."""
-    size = _SIZE_LINE.search(data)
-    number = rb"[+-]?\d+" if field == "integer" else rb"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d+)?"
-    indices = 2 if layout == "coordinate" else 0
-    values = {"pattern": 0, "complex": 2}.get(field, 1)
-    entry = rb"[ \t]+".join([rb"\d+"] * indices + [number] * values)
-    stray = re.compile(rb"\n(?![ \t]*(?:" + entry + rb")?[ \t]*(?:\n|\Z))([^\n]*)")
-    if size and (match := stray.search(data, size.end())):
-        line = data.count(b"\n", 0, match.start(1)) + 1
+def _plain_text(file: Input) -> bytes:
+    """The text as SciPy reads it: with the banner as its first line, and without Fortran's +1.5 and 1.5D+00.
+
+    SciPy stops reading where it stops understanding, so that "0,5" would be 0. Such a line is refused.
+    """
+    banner = _BANNER.match(file.text)
+    if banner is None:
         raise InputError(
-            f"{path}, line {line}: {match[1][:60].decode(errors='replace')!r} is not an entry of a {field} {layout} "
-            "matrix"
+            f"{file.path} lacks the first line of Matrix Market, which says whether an entry stands for two arcs. Add "
+            "one such as '%%MatrixMarket matrix coordinate real general', with 'pattern' if there are no values and "
+            f"'symmetric' for edges. If it is an edge list, use {option('layout', 'arcs')}"
         )
-
-
-def _end_of_size_line(path: Path, data: bytes) -> int:
-    """The byte at which the size line ends. A file without one is refused."""
-    size = _SIZE_LINE.search(data)
-    coordinate = b"coordinate" in data[:100].lower()
-    expected = rb"\s*\d+\s+\d+\s+\d+\s*" if coordinate else rb"\s*\d+\s+\d+\s*"
-    if size and re.fullmatch(expected, size[0]):
-        return size.end()
-    above = data[: size.start()] if size else data
-    line = above.count(b"\n") + 1
-    contents = "rows, columns and entries" if coordinate else "rows, columns"
-    message = f"{path}, line {line}: the size line ({contents}) is missing"
-    if size and re.search(rb"(?m)^%\s*\d+\s+\d+\s+\d+\s*$", above):
-        message += "; it seems to be in a comment above, so remove that line's %"
-    raise InputError(message)
-
-
-def _without_fortran(path: Path, data: bytes) -> bytes:
-    """The text with numbers such as +1.5 and 1.5D+00 written as SciPy reads them."""
-    start = _end_of_size_line(path, data)
-    entries = data[start:]
-    if b"d" in entries or b"D" in entries:
-        entries = re.sub(rb"(?<=[\d.])[dD](?=[+-]?\d)", b"e", entries)
+    above = [Line(number, line) for number, line in enumerate(banner["above"].decode().split("\n"), 1)]
+    note_skipped(file.path, [line for line in above if line.text.strip()], file.notes)
+    top = b"%%MatrixMarket" + banner["form"] + b"\n%" * (len(above) - 1) + banner["remarks"]
+    body = file.text[banner.end() :].rstrip() + b"\n"
+    if b"d" in body or b"D" in body:
+        body = re.sub(rb"(?<=[\d.])[dD](?=[+-]?\d)", b"e", body)
     for space in (b" ", b"\t", b"\n"):
-        entries = entries.replace(space + b"+", space)
-    return data[:start] + entries
+        body = body.replace(space + b"+", space)
 
-
-def _with_banner(file: Input) -> bytes:
-    """The text with the banner as its first line. Titles above it become comments."""
-    text = file.text
-    if banner := _BANNER.match(text):
-        above = [Line(number, line) for number, line in enumerate(banner["above"].decode().split("\n"), 1)]
-        note_skipped(file.path, [line for line in above if line.text.strip()], file.notes)
-        return b"%%MatrixMarket" + banner["form"] + b"\n%" * (len(above) - 1) + text[banner.end() :]
-    raise InputError(
-        f"{file.path} lacks the first line of Matrix Market, which says whether an entry stands for two arcs. Add one "
-        "such as '%%MatrixMarket matrix coordinate real general', with 'pattern' if there are no values and "
-        f"'symmetric' for edges. If it is an edge list, use {option('layout', 'arcs')}"
-    )
+    form = banner["form"].lower()
+    indices = [rb"\d+"] * 2 * (b"coordinate" in form)
+    number = rb"-?\d+" if b"integer" in form else rb"-?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d+)?"
+    values = [number] * (0 if b"pattern" in form else 2 if b"complex" in form else 1)
+    size = re.match(rb"\n[ \t]*\d+(?:[ \t]+\d+){%d}[ \t]*(?=\n)" % (2 if indices else 1), body)
+    no_entry = re.compile(rb"\n(?![ \t]*(?:%b)?[ \t]*(?:\n|\Z))" % rb"[ \t]+".join(indices + values))
+    if size is None or (stray := no_entry.search(body, size.end())):
+        start = stray.end() if size and stray else 1
+        line = top.count(b"\n") + body.count(b"\n", 0, start) + 1
+        text = body[start : start + 60].partition(b"\n")[0].decode(errors="replace")
+        no_size = "the size line (rows, columns and any entries) is missing. If it is in a comment above, remove its %"
+        problem = f"{text!r} is not an entry of a{form.decode()}" if size else no_size
+        raise InputError(f"{file.path}, line {line}: {problem}")
+    return top + body
 
 
 def _is_matrix_market(file: Input) -> bool:
@@ -119,17 +100,14 @@ def _read(file: Input) -> Raw:
     from scipy.io import mminfo, mmread
 
     path = file.path
-    data = _without_fortran(path, _with_banner(file).rstrip() + b"\n")
+    data = _plain_text(file)
     try:
-        rows, columns, entries, layout, field, symmetry = mminfo(io.BytesIO(data))
+        rows, columns, entries, _, field, symmetry = mminfo(io.BytesIO(data))
         if entries > len(data):
             raise ValueError(f"it promises {entries:,} entries, but is truncated")
         if symmetry != "general" and rows != columns:
             raise ValueError(f"it is {symmetry}, but not square")
-        _check_entries(path, data, layout, field)
         matrix = mmread(io.BytesIO(data))
-    except InputError:
-        raise
     except (ValueError, OverflowError, RuntimeError) as error:
         raise InputError(f"{path} is not valid Matrix Market: {error}") from None
     mirrored = "" if symmetry == "general" else ", so each one off the diagonal is two arcs"
@@ -141,4 +119,4 @@ def _read(file: Input) -> Raw:
     return raw
 
 
-FORMAT = Format(_is_matrix_market, _read)
+MATRIX_MARKET = Format(_is_matrix_market, _read)

@@ -15,7 +15,7 @@ from gnn_numba._arrays import Matrix
 from gnn_numba._memory import check_room
 from gnn_numba.data.raw import Raw
 from gnn_numba.data.readers import pyg
-from gnn_numba.data.readers.formats import Format, Input
+from gnn_numba.data.readers.files import Format, Input
 from gnn_numba.data.readers.matrix_market import from_scipy
 from gnn_numba.errors import InputError
 
@@ -124,4 +124,4 @@ def _read(file: Input) -> Raw:
         raise InputError(f"{path} is not a readable .npz archive: {error}") from None
 
 
-FORMAT = Format(_is_npz, _read)
+NPZ = Format(_is_npz, _read)

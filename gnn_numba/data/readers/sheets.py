@@ -8,7 +8,7 @@ from string import digits
 from gnn_numba.data import names
 from gnn_numba.data.columns import MISSING
 from gnn_numba.data.readers import comments, delimited
-from gnn_numba.data.readers.formats import Input
+from gnn_numba.data.readers.files import Input
 from gnn_numba.data.readers.lines import (
     SEPARATORS,
     SPACE,

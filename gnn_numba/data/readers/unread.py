@@ -31,7 +31,10 @@ _FORMATS = (
         "networkx.nx_pydot.read_dot",
     ),
     _Unread(
-        "DIMACS", "", rb"\s*+(?:c\b[^\n]*+\s*+)*+p +\w+ +\d+ +\d+", "Keep its lines of e or a, without that letter"
+        "DIMACS",
+        "",
+        rb"\s*+(?:c\b[^\n]*+\s*+)*+p +(?:edges?|col|sp|max|min|asn|tw) +\d+ +\d+",
+        "Keep its lines of e or a, without that letter",
     ),
     _Unread("LEDA", ".leda", rb"\s*+(?:#[^\n]*+\s*+)*+LEDA\.GRAPH\b", "networkx.read_leda"),
     _Unread("graph6", ".g6", rb">>graph6<<", "networkx.read_graph6"),

@@ -89,3 +89,12 @@ def test_other_json(tmp_path):
     assert arcs(read_file(tmp_path, "g.txt", '{"edges": [{"from": "a", "to": "b"}]}')) == "a>b"
     with pytest.raises(InputError, match="has neither 'nodes' with 'edges'"):
         read_file(tmp_path, "g.json", '{"a": ["b", "c"], "b": ["a", "c"]}')
+
+
+def test_graphology_nests_the_attributes_and_the_direction(tmp_path):
+    nodes = [{"key": "a", "attributes": {"age": 30}}, {"key": "b", "attributes": {"age": 50}}]
+    edges = [{"source": "a", "target": "b", "attributes": {"weight": 2.5}}]
+    dataset = read_file(
+        tmp_path, "g.json", json.dumps({"options": {"type": "directed"}, "nodes": nodes, "edges": edges})
+    )
+    assert arcs(dataset) == "a>b" and [each.name for each in dataset.fit_encoding().features] == ["age", "weight"]

@@ -28,3 +28,10 @@ def test_ragged_lines_with_a_lone_node():
     dataset = read(INPUTS / "ragged.csv")
     assert len(dataset.node_ids) == 8
     assert arcs(dataset) == "p>q q>r q>s u>p u>v u>w"
+
+
+def test_repeats_are_ignored(tmp_path):
+    dataset = read(INPUTS / "repeated.sif")
+    assert arcs(dataset) == "a>b a>b"
+    assert dataset.graph().arc_labels.tolist() == [[0, 1], [1, 0]]
+    assert arcs(read_file(tmp_path, "g.sif", "a pp b b c\na pp c\nb pp a\n")) == "a>b a>c b>a"

@@ -1,8 +1,9 @@
-"""An adjacency list: each line names a node, and then the nodes that its arcs go to."""
+"""Files in which a line names a node, and then the nodes that its arcs go to: adjacency lists and SIF."""
 
 import re
 
-from gnn_numba.data.raw import Ends, listed_ends
+from gnn_numba.data.raw import Ends, Raw, join, listed_ends
+from gnn_numba.data.readers.files import Format, Input
 from gnn_numba.data.readers.lines import SPACE, Line, is_number
 from gnn_numba.data.readers.sheets import Sheet
 from gnn_numba.errors import InputError
@@ -24,7 +25,7 @@ def _separator(sheet: Sheet) -> str:
     return sheet.separator if sheet.file.hints.mark or sheet.separator != SPACE else next(occurring, SPACE)
 
 
-def is_one(sheet: Sheet) -> bool:
+def is_adjacency_list(sheet: Sheet) -> bool:
     """Whether a text is an adjacency list, and no table. Where its lines fit both, it is an error."""
     hints = sheet.file.hints
     if hints.layout or hints.source_column or hints.target_column or hints.header:
@@ -58,7 +59,7 @@ def is_one(sheet: Sheet) -> bool:
     )
 
 
-def parse(sheet: Sheet) -> Ends:
+def adjacency_list(sheet: Sheet) -> Ends:
     """The arcs and the nodes of an adjacency list."""
     separator = _separator(sheet)
     nodes: dict[str, None] = {}  # a set that keeps its order
@@ -78,3 +79,37 @@ def parse(sheet: Sheet) -> Ends:
         f"({option('layout', 'adjacency-list')})"
     )
     return listed_ends(sheet.path, arcs, list(nodes))
+
+
+def _read_sif(file: Input) -> Raw:
+    """Cytoscape's simple interaction format: a node, a relation, and the nodes that it has that relation to."""
+    nodes: dict[str, None] = {}  # a set that keeps its order
+    first_lines: dict[tuple[str, str, str], int] = {}  # of each source, target and relation
+    listed = 0
+    has_tabs = b"\t" in file.text[: 2**16]
+    for number, line in enumerate(file.text.decode().split("\n"), 1):
+        # The format's own rule: if the file holds a tab, names may hold spaces.
+        separator = "\t" if has_tabs or "\t" in line else None
+        cells = [cell.strip() for cell in line.split(separator) if cell.strip()]
+        if not cells:
+            continue
+        if len(cells) == 2:
+            raise InputError(
+                f"{file.path}, line {number}: a line of SIF is one node, or a node, a relation and more nodes"
+            )
+        source = cells[0]
+        nodes[source] = None
+        for target in cells[2:]:
+            nodes[target] = None
+            first_lines.setdefault((source, target, cells[1]), number)
+            listed += 1
+    arcs = [(number, *arc) for arc, number in first_lines.items()]
+    file.notes.append(f"{file.path.name}: SIF; the relation is each arc's label")
+    if listed > len(arcs):
+        file.notes.append(f"{file.path.name}: {listed - len(arcs):,} repeated arc(s) are ignored, as SIF defines")
+    ends = listed_ends(file.path, arcs, list(nodes), "relation")
+    ends.table.columns[0].categorical = True
+    return join(ends, None, None, file.notes)
+
+
+SIF = Format(lambda file: file.name.endswith(".sif") and not file.hints.layout, _read_sif)

@@ -1,13 +1,13 @@
-"""A GML file, parsed by NetworkX."""
+"""GML and GEXF files, which NetworkX parses."""
 
+import io
 import re
 
 import numpy as np
 
 from gnn_numba.data.raw import Raw
-from gnn_numba.data.readers.formats import Format, Input
+from gnn_numba.data.readers.files import DEEPEST, Format, Input, errors_of_library
 from gnn_numba.data.readers.objects import from_networkx
-from gnn_numba.data.readers.text import DEEPEST
 from gnn_numba.errors import InputError
 
 _START = re.compile(
@@ -81,7 +81,7 @@ def _prepared(file: Input) -> str:
     return _TOKEN.sub(rewritten, file.text.decode()).encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _read(file: Input) -> Raw:
+def _read_gml(file: Input) -> Raw:
     import networkx as nx
 
     text = _prepared(file)
@@ -91,8 +91,7 @@ def _read(file: Input) -> Raw:
         where = re.sub(r"at \((\d+), \d+\)", r"on line \1", str(error).partition("\n")[0][:200])
         raise InputError(f"{file.path} is not valid GML: {where}") from None
     of_nodes = [attributes for _, attributes in graph.nodes(data=True)]
-    of_edges = [attributes for _, _, attributes in graph.edges(data=True)]
-    for attributes in (*of_nodes, *of_edges):
+    for *_, attributes in (*graph.nodes(data=True), *graph.edges(data=True)):
         for name in _DRAWING:
             attributes.pop(name, None)
     labels = [str(attributes["label"]) for attributes in of_nodes if "label" in attributes]
@@ -109,8 +108,25 @@ def _read(file: Input) -> Raw:
     return raw
 
 
-def _is_gml(file: Input) -> bool:
-    return file.name.endswith(".gml") or _START.match(file.text[:5000]) is not None
+GML = Format(lambda file: file.name.endswith(".gml") or _START.match(file.text[:5000]) is not None, _read_gml)
 
 
-FORMAT = Format(_is_gml, _read)
+def _read_gexf(file: Input) -> Raw:
+    import networkx as nx
+
+    with errors_of_library(file.path, "GEXF file"):
+        graph = nx.read_gexf(io.BytesIO(file.data.lstrip()))
+    of_nodes = [attributes for _, attributes in graph.nodes(data=True)]
+    of_edges = [attributes for _, _, attributes in graph.edges(data=True)]
+    for kind, records in (("node", of_nodes), ("edge", of_edges)):
+        labels_are_names = len({each.get("label") for each in records}) == len(records)
+        for each in records:
+            each.update(graph.graph.get(f"{kind}_default", {}) | each)
+            for name in ("id", "viz", "spells", "networkx_key", *["label"] * labels_are_names):
+                each.pop(name, None)
+    graph.graph.clear()
+    file.notes.append(f"{file.path.name}: GEXF, whose drawing is left out")
+    return from_networkx([graph], str(file.path))
+
+
+GEXF = Format(lambda file: b"<gexf" in file.data[:2000].replace(b"\0", b"") or file.name.endswith(".gexf"), _read_gexf)

@@ -1,4 +1,4 @@
-"""A table of arcs, alone or with tables of nodes and graphs. SNAP's and KONECT's comment lines are understood."""
+"""A table of arcs, alone or with tables of nodes and graphs: as files, as sheets or in a folder."""
 
 import re
 from dataclasses import replace
@@ -10,13 +10,21 @@ import pandas as pd
 from gnn_numba.data import ids, layouts
 from gnn_numba.data.codes import TEXT
 from gnn_numba.data.raw import Ends, Raw
-from gnn_numba.data.readers import adjacency_list, documents, konect, objects, unread
-from gnn_numba.data.readers.formats import Format, Input
+from gnn_numba.data.readers import documents, konect, objects, unread
+from gnn_numba.data.readers.documents import TITLES
+from gnn_numba.data.readers.files import Format, Input, plain_name
+from gnn_numba.data.readers.neighbour_lists import adjacency_list, is_adjacency_list
 from gnn_numba.data.readers.sheets import Sheet
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 from gnn_numba.spelling import either, option
 
+_ENDINGS = ("csv", "tsv", "parquet", "xlsx", "json", "jsonl")
+_TABLE = rf".*\.({'|'.join(_ENDINGS)}|txt|tab|dat)$"
+_LIKELY_NAMES = {
+    "edges": rf"(?={_TABLE}).*({TITLES['arcs']})|.*\.(cites|edges|edgelist)$",
+    "nodes": rf"(?={_TABLE}).*({TITLES['nodes']})|.*\.(content|nodes)$",
+}
 Opened: TypeAlias = Sheet | pd.DataFrame
 
 
@@ -67,8 +75,8 @@ def _check_rows(raw: Raw, sheet: Sheet) -> None:
 def _arcs_of_text(sheet: Sheet, nodes: Opened | None, remarks: str) -> Table | Ends:
     hints, notes = sheet.file.hints, sheet.file.notes
     form = konect.form_of(remarks)
-    if (nodes is not None and not sheet.lines) or ((form is None or hints.layout) and adjacency_list.is_one(sheet)):
-        return layouts.as_kinds(adjacency_list.parse(sheet), hints, notes)
+    if (nodes is not None and not sheet.lines) or ((form is None or hints.layout) and is_adjacency_list(sheet)):
+        return layouts.as_kinds(adjacency_list(sheet), hints, notes)
     table = _table(sheet, "arcs", sheet.file, nodes)
     if not table.rows and nodes is None:
         raise InputError(f"{sheet.path} lists no arcs")
@@ -79,7 +87,7 @@ def _arcs_of_text(sheet: Sheet, nodes: Opened | None, remarks: str) -> Table | E
     return konect.ends_of(table, form, hints, notes) if form else table
 
 
-def read_tables(file: Input, nodes_file: Path | None, graphs_file: Path | None) -> Raw:
+def _read_tables(file: Input, nodes_file: Path | None, graphs_file: Path | None) -> Raw:
     """Read a file of arcs, and join it to the files of nodes and of graphs. A workbook may hold those itself."""
     found = documents.tables_in(file, "arcs")
     for kind, path in (("nodes", nodes_file), ("graphs", graphs_file)):
@@ -106,7 +114,7 @@ def read_tables(file: Input, nodes_file: Path | None, graphs_file: Path | None) 
     return raw
 
 
-def _read(file: Input) -> Raw:
+def _read_file(file: Input) -> Raw:
     """Read a file that no other format has claimed."""
     path, hints = file.path, file.hints
     kind, _, ending = file.name.partition(".")
@@ -118,7 +126,54 @@ def _read(file: Input) -> Raw:
         )
     if kind == "edges" and path.with_name(f"nodes.{ending}").exists() and hints.nodes_file is None:
         file.notes.warn(f"nodes.{ending} beside {path.name} is not read; to use it, give the folder {path.parent}")
-    return read_tables(file, hints.nodes_file, hints.graphs_file)
+    return _read_tables(file, hints.nodes_file, hints.graphs_file)
 
 
-FORMAT = Format(lambda file: True, _read, tables=True)
+TABLE = Format(lambda file: True, _read_file, tables=True)
+
+
+def _standard_file(folder: Path, stem: str) -> Path | None:
+    """The folder's STEM.csv, or else a table of that name in another format. It may be compressed."""
+    for endings in (_ENDINGS[:2], _ENDINGS[2:]):
+        paths = sorted(path for path in folder.iterdir() if plain_name(path) in [f"{stem}.{each}" for each in endings])
+        if len(paths) > 1:
+            raise InputError(f"{folder} has both {paths[0].name} and {paths[1].name}: keep one")
+        if paths:
+            return paths[0]
+    return None
+
+
+def _likely_files(folder: Path, kind: str) -> list[Path]:
+    """The files whose names suggest a table of this kind, which is "edges" or "nodes"."""
+    visible = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
+    return sorted(path for path in visible if re.match(_LIKELY_NAMES[kind], plain_name(path)))
+
+
+def _guess_files(folder: Path, nodes: Path | None) -> tuple[Path, Path | None]:
+    """The files of the arcs and the nodes in a folder without edges.csv. That of the nodes may be known."""
+    for_arcs = _likely_files(folder, "edges")
+    for_nodes = [nodes] if nodes else [path for path in _likely_files(folder, "nodes") if path not in for_arcs]
+    if not for_arcs:
+        for path in sorted(folder.glob("edges.*")):
+            unread.refuse_by_ending(path, plain_name(path), binary=True)
+    if len(for_arcs) != 1 or len(for_nodes) > 1:
+        raise InputError(
+            f"{folder} has neither edges.csv (a CSV folder), NAME_A.txt (a TU folder) nor num-node-list.csv (OGB). "
+            f"Read the table of arcs, and give that of the nodes with {option('nodes_file', 'FILE')}"
+        )
+    return for_arcs[0], for_nodes[0] if for_nodes else None
+
+
+def _read_folder(given: Input) -> Raw:
+    folder = given.path
+    arcs = _standard_file(folder, "edges")
+    nodes = given.hints.nodes_file or _standard_file(folder, "nodes")
+    if arcs is None:
+        arcs, nodes = _guess_files(folder, nodes)
+    and_nodes = f" and the nodes in {nodes.name}" if nodes else ""
+    given.notes.append(f"{folder}: a CSV folder, with the arcs in {arcs.name}{and_nodes}")
+    graphs = given.hints.graphs_file or _standard_file(folder, "graphs")
+    return _read_tables(replace(given, path=arcs), nodes, graphs)
+
+
+CSV_FOLDER = Format(lambda given: given.path.is_dir(), _read_folder, tables=True)

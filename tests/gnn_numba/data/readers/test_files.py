@@ -6,7 +6,7 @@ import pytest
 from xopen import xopen
 
 from gnn_numba import InputError, read
-from gnn_numba.data.readers import text
+from gnn_numba.data.readers import files
 from tests.gnn_numba.data.support import arcs, no_other_warnings, read_file, read_text
 
 pytestmark = no_other_warnings
@@ -51,6 +51,6 @@ def test_other_bytes_are_not_text(tmp_path):
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
 def test_a_file_that_expands_without_bound(compress, tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "_SMALL", 2**20)
+    monkeypatch.setattr(files, "_SMALL", 2**20)
     with pytest.raises(InputError, match="expands from"):
         read_text(tmp_path, compress(b"\n" * 2**22) * 8)
