@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from gnn_numba import GNN
+from gnn_numba.instrumentation import Formulas, formula
+from gnn_numba.instrumentation.symbolic.notation import TEXT
 from gnn_numba.training.optimizers import OPTIMIZERS
-from instrumentation import Formulas, formula
-from instrumentation.symbolic.notation import TEXT
 
 DOCS = Path(__file__).parent
 PAGES = {"instructions.md": "table", "schedules.md": "factored"}

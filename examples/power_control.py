@@ -1,9 +1,9 @@
 """Learn power control without targets, on networks of 20 links, and use it on networks of 300."""
 
 import numpy as np
-from gnn_numba.experiments.power_control import graph_of, networks, sum_rate, wmmse
 
 from gnn_numba import GNN
+from gnn_numba.experiments.power_control import graph_of, networks, sum_rate, wmmse
 
 gains = networks(count=200, links=20, seed=0)
 

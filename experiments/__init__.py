@@ -1,6 +1,6 @@
 """The experiments, the report that they make, and the command line."""
 
-from gnn_numba._folders import stand_in
+import pkgutil
 
-if __name__ == "experiments":  # imported from a checkout, under its released name
-    stand_in(__name__)
+if "." not in __name__:  # an editable install shows this folder, which must not hide a user's of the same name
+    __path__ = pkgutil.extend_path([], __name__)

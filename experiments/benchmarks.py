@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import read
 from gnn_numba.data.splits import Split, Splitter
+from gnn_numba.instrumentation.steps import Rows
 from gnn_numba.options import Options
 from gnn_numba.training import prediction, recipes, tuning
-from gnn_numba.training.arguments import Monitoring, Settings
 from gnn_numba.training.evaluation import Experiment, Outcome
+from gnn_numba.training.trainer import Settings
 
 from .runner import Run, Step, in_new_process, main, peak_resident_bytes
 
@@ -82,7 +82,7 @@ def _gnn_numba(path: Path, split: Split, budget: Budget) -> _Library:
 
     def outcome_of(choices: Choices) -> Outcome:
         options, settings = recipes.applied(choices)
-        return experiment.train(settings, Monitoring(progress=False), options=options)
+        return experiment.train(settings, options=options)
 
     def train(candidate: int, seed: int) -> _Trained:
         start = time.process_time()
@@ -96,7 +96,7 @@ def _gnn_numba(path: Path, split: Split, budget: Budget) -> _Library:
         return candidates.index(tuning.search(candidates, lambda _, choices: outcome_of(choices))[0])
 
     stock_options, _ = recipes.applied(candidates[0])
-    experiment.train(Settings(2, "adam"), Monitoring(progress=False), options=stock_options)  # loads the kernels
+    experiment.train(Settings(2, "adam"), options=stock_options)  # loads the kernels
     return _Library(functools.cache(train), search, candidates, ["gnn-numba"])
 
 

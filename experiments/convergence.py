@@ -1,11 +1,11 @@
 """it_f and it_b of trained models against the tolerance, μ and the graph's size, from cold and warm starts."""
 
 import numpy as np
+
+from gnn_numba import GNN
 from gnn_numba.instrumentation.likely_steps import cold_loops
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.instrumentation.steps import Rows
-
-from gnn_numba import GNN
 
 from . import generators
 from .runner import Run, Step, main

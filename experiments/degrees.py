@@ -1,10 +1,10 @@
 """The positional against the nonlinear model, on graphs whose in-degrees vary more and more."""
 
 import pandas as pd
-from gnn_numba.instrumentation.points import Method, Point, Shape
-from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba.instrumentation import points
+from gnn_numba.instrumentation.points import Method, Point, Shape
+from gnn_numba.instrumentation.steps import Rows
 from gnn_numba.model import snapshot_of
 
 from .runner import Run, Step, main

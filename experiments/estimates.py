@@ -2,10 +2,10 @@
 
 import numpy as np
 import psutil
-from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import Graph
 from gnn_numba.instrumentation import estimate
+from gnn_numba.instrumentation.steps import Rows
 
 from . import generators
 from .runner import Run, Step, in_new_process, main, peak_resident_bytes

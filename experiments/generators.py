@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from gnn_numba.instrumentation.workloads import family_graph
 
 from gnn_numba import Graph
+from gnn_numba.instrumentation.workloads import family_graph
 
 
 class Task(NamedTuple):

@@ -7,9 +7,9 @@ from importlib import metadata
 from typing import Any
 
 import numpy as np
-from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import GNN
+from gnn_numba.instrumentation.steps import Rows
 
 from . import generators, peers
 from .workloads import STILL, with_offenders

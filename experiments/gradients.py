@@ -3,10 +3,10 @@
 import tracemalloc
 
 import numpy as np
-from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import GNN, Graph
 from gnn_numba.instrumentation import profile
+from gnn_numba.instrumentation.steps import Rows
 from gnn_numba.training import recipes
 from gnn_numba.training.recipes import Choices
 

@@ -2,12 +2,11 @@
 
 import tracemalloc
 
+from gnn_numba import Graph
+from gnn_numba.engine.job import Job
 from gnn_numba.instrumentation.prediction import peak_bytes
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.instrumentation.steps import Rows
-
-from gnn_numba import Graph
-from gnn_numba.engine.job import Job
 
 from . import generators
 from .runner import Run, Step, main

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from gnn_numba.instrumentation.steps import Rows
-
 from gnn_numba import InputError, read
 from gnn_numba.data.splits import Splitter
+from gnn_numba.instrumentation.steps import Rows
 from gnn_numba.options import Options
-from gnn_numba.training.arguments import Monitoring, Settings
 from gnn_numba.training.evaluation import Experiment
+from gnn_numba.training.trainer import Settings
 
 from .runner import Run, Step, main
 
@@ -28,7 +27,7 @@ def measure(folder: Path, seed: int, epochs: int) -> Rows:
     for fold, split in enumerate(Splitter(dataset, y, known, seed).folds(10)):
         experiment = Experiment(dataset, y, split, options)
         for name, with_arcs in (("nonlinear", True), ("baseline", False)):
-            scores = experiment.train(settings, Monitoring(progress=False), with_arcs).scores
+            scores = experiment.train(settings, with_arcs).scores
             row = {
                 "set": folder.name,
                 "model": name,

@@ -1,12 +1,10 @@
 """t_R, ‖A‖₁ and the iteration counts of each epoch in the paper's Fig. 5 setting, with and without the penalty."""
 
+from gnn_numba import GNN
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.instrumentation.steps import Rows
-
-from gnn_numba import GNN
-from gnn_numba.training.arguments import Settings
-from gnn_numba.training.loaders import FullBatch, Loaders
-from gnn_numba.training.trainer import Trainer
+from gnn_numba.training.loaders import FullBatch
+from gnn_numba.training.trainer import Settings, Trainer
 
 from . import generators
 from .runner import Run, Step, main
@@ -20,8 +18,8 @@ def measure(beta: float, seed: int, epochs: int) -> Rows:
     """A row for each epoch. The trainer is stepped from here, as a history does not hold ‖A‖₁."""
     model = GNN(state_dim=2, hidden=(5,), output_hidden=(5,), mu=0.9, penalty_weight=beta, schedule="table", seed=seed)
     problem = problem_of(model, *generators.figure_5(seed=seed))
-    bound_model, loss = problem.bind_supervised()
-    trainer = Trainer(Settings(epochs), Loaders(FullBatch(bound_model, loss, problem.targets[0])))
+    bound_model = problem.bind()
+    trainer = Trainer(Settings(epochs), FullBatch(problem, bound_model))
     rows = []
     while not trainer.done:
         record = trainer.step()

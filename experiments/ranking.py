@@ -1,9 +1,9 @@
 """The paper's web ranking experiment: learn a modified PageRank from 50 pages."""
 
 import numpy as np
-from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import GNN, Graph
+from gnn_numba.instrumentation.steps import Rows
 
 from . import generators
 from .runner import Run, Step, main

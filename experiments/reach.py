@@ -1,9 +1,9 @@
 """How far along a chain the model can carry a label, with the default settings and with those that `--tune` tries."""
 
 import numpy as np
-from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import Status
+from gnn_numba.instrumentation.steps import Rows
 from gnn_numba.training import recipes
 
 from . import tasks

@@ -2,10 +2,10 @@
 
 import numba
 import numpy as np
-from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import GNN
 from gnn_numba.instrumentation import profile
+from gnn_numba.instrumentation.steps import Rows
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.cpu.memory import at, view
 from gnn_numba.kernels.cpu.simd import LINE, fma, like, load, store
@@ -67,7 +67,11 @@ def _best_seconds(kernel: Kernel, rows: int, *args: int) -> float:
     device = CpuDevice("float32")
     work = device.work(device.zeros((64,)), 1, rows)
     table = np.ones((rows, LINE.single), np.float32)
-    return min(device.timed(lambda: device.run(kernel, device.plan(rows), work, table, *args)) for _ in range(6))
+    seconds: list[float] = []
+    for _ in range(6):
+        with device.timing(seconds.append):
+            device.run(kernel, device.plan(rows), work, table, *args)
+    return min(seconds)
 
 
 def _roofs(streamed: int) -> dict[str, float]:

@@ -29,12 +29,12 @@ from typing import TypeVar
 import numba
 import pandas as pd
 import psutil
-from gnn_numba.instrumentation.steps import Rows, StepStore, to_json, write_csv
 from tqdm import tqdm
 
 import gnn_numba
+from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
+from gnn_numba.instrumentation.steps import Rows, StepStore, to_json, write_csv
 from gnn_numba.kernels.cpu.threads import start_threads
-from gnn_numba.parallel.communicator import ONE_PROCESS, Communicator
 
 from .precompile import compile_training
 from .workloads import VARIANTS

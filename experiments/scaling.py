@@ -2,10 +2,9 @@
 
 import os
 
+from gnn_numba.instrumentation import points
 from gnn_numba.instrumentation.points import Method, Point, Shape
 from gnn_numba.instrumentation.steps import Rows
-
-from gnn_numba.instrumentation import points
 from gnn_numba.model import snapshot_of
 
 from .runner import Run, Step, main

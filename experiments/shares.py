@@ -1,9 +1,8 @@
 """Each instruction's share of real training epochs as s grows, in the paper's Fig. 5 setting and a larger copy."""
 
-from gnn_numba.instrumentation.steps import Rows
-
 from gnn_numba import GNN
 from gnn_numba.instrumentation import profile
+from gnn_numba.instrumentation.steps import Rows
 
 from . import generators
 from .runner import Run, Step, main

@@ -1,11 +1,10 @@
 """What each solver does to it_f, it_b and the flops, on the paper's subgraph task and on one connected graph."""
 
+from gnn_numba import GNN
+from gnn_numba.instrumentation import profile
 from gnn_numba.instrumentation.likely_steps import cold_loops
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.instrumentation.steps import Rows
-
-from gnn_numba import GNN
-from gnn_numba.instrumentation import profile
 from gnn_numba.options import SOLVERS
 
 from . import generators

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import GNN, Graph
+from gnn_numba.instrumentation.steps import Rows
 
 from . import generators
 from .runner import Run, Step, main

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from gnn_numba.instrumentation.steps import Rows
-
 from gnn_numba.instrumentation import influence, trace
+from gnn_numba.instrumentation.steps import Rows
 from gnn_numba.training import recipes
 
 from . import tasks

@@ -5,11 +5,11 @@ grows the graph from within this machine's own cache to far beyond it, and is ti
 """
 
 import numba
+
+from gnn_numba.instrumentation import Cache, profile
 from gnn_numba.instrumentation.bounds import traffic_bounds
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.instrumentation.steps import Rows
-
-from gnn_numba.instrumentation import Cache, profile
 from gnn_numba.kernels.cpu.threads import start_threads
 
 from . import generators

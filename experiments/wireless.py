@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import GNN, Graph, Status
 from gnn_numba.instrumentation import count, profile
+from gnn_numba.instrumentation.steps import Rows
 
 from .power_control import graph_of, local_wmmse, networks, rivals, sum_rate, wmmse
 from .runner import Run, Step, main

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from gnn_numba.instrumentation.profiling import problem_of
-
 from gnn_numba import GNN, InputError
 from gnn_numba.instrumentation import Cache, workloads
+from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.model import model_of
 
 from .generators import Task

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from gnn_numba.instrumentation.metering import cost_of_prediction
-from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import GNN
+from gnn_numba.instrumentation.metering import cost_of_prediction
+from gnn_numba.instrumentation.steps import Rows
 from gnn_numba.model import snapshot_of
 from gnn_numba.training import recipes
 from gnn_numba.training.recipes import Choices

@@ -6,80 +6,48 @@ Names are imported when first used, so that the pytest plugin costs other projec
 import sys
 from typing import TYPE_CHECKING
 
-from gnn_numba._lazy import lazy_exports
-from gnn_numba._moved import MovedModules
+import lazy_loader
+
+from gnn_numba.migrations import MovedModules
 
 if TYPE_CHECKING:
-    from gnn_numba.data.dataset import Dataset
-    from gnn_numba.data.encoding import Encoding
-    from gnn_numba.data.readers import read
-    from gnn_numba.engine.diagnosis import Diagnosis
-    from gnn_numba.engine.stopping import Status
-    from gnn_numba.errors import (
-        BackendError,
-        ConvergenceError,
-        ConvergenceWarning,
-        DataWarning,
-        GNNError,
-        InputError,
-        MemoryLimitError,
-    )
-    from gnn_numba.graph import Graph
-    from gnn_numba.model import GNN, load
-    from gnn_numba.training.gradients import GradientResult
+    from .data.dataset import Dataset as Dataset
+    from .data.encoding import Encoding as Encoding
+    from .data.readers import read as read
+    from .engine.diagnosis import Diagnosis as Diagnosis
+    from .engine.stopping import Status as Status
+    from .errors import BackendError as BackendError
+    from .errors import ConvergenceError as ConvergenceError
+    from .errors import ConvergenceWarning as ConvergenceWarning
+    from .errors import DataWarning as DataWarning
+    from .errors import GNNError as GNNError
+    from .errors import InputError as InputError
+    from .errors import MemoryLimitError as MemoryLimitError
+    from .graph import Graph as Graph
+    from .model import GNN as GNN
+    from .model import load as load
+    from .training.gradients import GradientResult as GradientResult
 
 __version__ = "0.3.0"
 _HOMES = {
-    "GNN": "model",
-    "BackendError": "errors",
-    "ConvergenceError": "errors",
-    "ConvergenceWarning": "errors",
-    "DataWarning": "errors",
-    "Dataset": "data.dataset",
-    "Diagnosis": "engine.diagnosis",
-    "Encoding": "data.encoding",
-    "GNNError": "errors",
-    "GradientResult": "training.gradients",
-    "Graph": "graph",
-    "InputError": "errors",
-    "MemoryLimitError": "errors",
-    "Status": "engine.stopping",
-    "load": "model",
-    "read": "data.readers",
+    "data.dataset": ["Dataset"],
+    "data.encoding": ["Encoding"],
+    "data.readers": ["read"],
+    "engine.diagnosis": ["Diagnosis"],
+    "engine.stopping": ["Status"],
+    "errors": [
+        "BackendError",
+        "ConvergenceError",
+        "ConvergenceWarning",
+        "DataWarning",
+        "GNNError",
+        "InputError",
+        "MemoryLimitError",
+    ],
+    "graph": ["Graph"],
+    "model": ["GNN", "load"],
+    "training.gradients": ["GradientResult"],
 }
-_SUBMODULES = (
-    "data",
-    "engine",
-    "errors",
-    "graph",
-    "instrumentation",
-    "kernels",
-    "model",
-    "options",
-    "reference",
-    "training",
-)
-__all__ = [
-    "GNN",
-    "BackendError",
-    "ConvergenceError",
-    "ConvergenceWarning",
-    "DataWarning",
-    "Dataset",
-    "Diagnosis",
-    "Encoding",
-    "GNNError",
-    "GradientResult",
-    "Graph",
-    "InputError",
-    "MemoryLimitError",
-    "Status",
-    "load",
-    "read",
-]
-__getattr__ = lazy_exports(__name__, _HOMES | {name: name for name in _SUBMODULES})
+__getattr__, __dir__, _ = lazy_loader.attach(__name__, ["instrumentation", "reference"], _HOMES)
+__all__ = sorted(name for names in _HOMES.values() for name in names)
 sys.meta_path.append(MovedModules())
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__", "instrumentation"]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gnn_numba import pickling
+from gnn_numba import migrations
 from gnn_numba._arrays import Matrix, as_array, as_numbers, finite, first_outside, is_sparse
 from gnn_numba.errors import InputError
 
@@ -176,14 +176,14 @@ class Graph:
         vars(self).update(attributes)
         self._seal()
 
-    def __getstate__(self) -> pickling.State:
+    def __getstate__(self) -> migrations.State:
         state = self._own_attributes()
         if hasattr(self.encoding, "to_json"):
             state["encoding_json"] = state.pop("encoding").to_json()
-        return pickling.stamped(state)
+        return migrations.stamped(state)
 
-    def __setstate__(self, state: pickling.State) -> None:
-        attributes = pickling.unstamped(state, type(self))
+    def __setstate__(self, state: migrations.State) -> None:
+        attributes = migrations.restored(state, "Graph")
         if "encoding_json" in attributes:
             from gnn_numba.data.encoding import Encoding
 

@@ -2,33 +2,34 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING, ParamSpec
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gnn_numba import pickling
+from gnn_numba import migrations
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.engine import diagnosis
 from gnn_numba.engine.architecture import Weights
+from gnn_numba.engine.hooks import ONE_PROCESS
 from gnn_numba.errors import InputError, warn
 from gnn_numba.graph import Graph
 from gnn_numba.options import NAMES, Options, check_names
-from gnn_numba.parallel import fitting as on_ranks
-from gnn_numba.parallel.communicator import ONE_PROCESS
+from gnn_numba.parallel.division import AmongRanks
 from gnn_numba.parallel.mpi import MpiCommunicator
 from gnn_numba.spelling import option
 from gnn_numba.storage import PathLike
-from gnn_numba.training import fitting, gradients, model_file, prediction
-from gnn_numba.training.arguments import Accountant, Data, Monitoring, Request, Settings
+from gnn_numba.training import gradients, model_file, prediction
+from gnn_numba.training.fitting import Request, fit
 from gnn_numba.training.gradients import GradientResult, Pullback
 from gnn_numba.training.own_loss import LossFunction
 from gnn_numba.training.problem import Problem, with_encoding
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import ClassWeight
+from gnn_numba.training.trainer import Accounting, Settings
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Comm
@@ -136,16 +137,12 @@ class GNN:
             warn(f"assigning {name} does not change the model: use model.with_options({name}=...)", UserWarning)
         super().__setattr__(name, value)
 
-    def __getstate__(self) -> pickling.State:
-        return pickling.stamped(vars(self) | {"_snapshot": model_file.to_plain(self._snapshot)})
+    def __getstate__(self) -> migrations.State:
+        return migrations.stamped(vars(self) | {"_snapshot": model_file.to_plain(self._snapshot)})
 
-    def __setstate__(self, state: pickling.State) -> None:
-        attributes = pickling.unstamped(state, type(self))
-        if pickling.is_stamped(state):
-            self._keep(model_file.from_plain(*attributes.pop("_snapshot")))
-        else:
-            self._keep(model_file.from_old_pickle(attributes))
-        vars(self).update(attributes)
+    def __setstate__(self, state: migrations.State) -> None:
+        attributes = migrations.restored(state, "GNN")
+        vars(self).update(attributes, _snapshot=model_file.from_plain(*attributes["_snapshot"]))
 
     def _keep(self, snapshot: Snapshot) -> None:
         """Replace the model's snapshot. Training gets this as a callback, so that Ctrl-C does not lose its weights."""
@@ -213,7 +210,7 @@ class GNN:
             >>> model.predict(graph).tolist()
             [7.0, 7.0, 7.0]
         """
-        self._keep(replace(self._snapshot.with_weights(weights), contraction=None))
+        self._keep(self._snapshot.with_weights(weights))
 
     def fit(
         self,
@@ -289,32 +286,28 @@ class GNN:
             >>> len(history), bool(history["loss"].iloc[-1] < 0.01)
             (50, True)
         """
-
-        def request() -> Request:
-            settings = Settings(
-                epochs,
-                optimizer,
-                learning_rate,
-                weight_decay,
-                patience,
-                validate_every,
-                batch_size,
-                class_weight,
-                min_improvement,
-            )
-            function = loss if callable(loss) else None
-            model = self._snapshot if loss is None or function else self._snapshot.with_options({"loss": loss})
-            accountant = accountant_for(model.options) if costs else None
-            data = Data(graph, y, train, validation, validation_data, function)
-            model, data = fitting.with_its_own_targets(model, data)
-            return Request(model, data, settings, Monitoring(checkpoint, resume, progress, accountant, callback))
-
-        if comm is None and owned is None:
-            return fitting.fit(request(), self._keep)
         ranks = ONE_PROCESS if comm is None else MpiCommunicator(comm)
         with ranks.aborting_on_error(), ranks.sharing_errors():
-            checked = request()
-        return on_ranks.fit(ranks, checked, self._keep, local, owned)
+            given = locals()
+            settings = Settings(**{each.name: given[each.name] for each in fields(Settings)})
+            request = Request(
+                self._snapshot,
+                graph,
+                y,
+                train,
+                validation,
+                validation_data,
+                settings=settings,
+                checkpoint=checkpoint,
+                resume=resume,
+                progress=progress,
+                accountant=accountant_for(self.options) if costs else None,
+                callback=callback,
+                notes_rows=True,
+            ).with_loss(loss)
+        if comm is None and owned is None:
+            return fit(request, self._keep)
+        return fit(request, self._keep, AmongRanks(ranks, local, owned))
 
     def gradient(self, graph: Graph | Dataset, y: ArrayLike, train: ArrayLike | None = None) -> GradientResult:
         """Run one epoch from a cold start, without an update. A new model gets its initial weights.
@@ -420,15 +413,15 @@ class GNN:
         model_file.save(self._snapshot, path)
 
 
-def accountant_for(options: Options) -> Accountant:
+def accountant_for(options: Options) -> Accounting:
     """What counts the costs of a fit. This is the one place where the model reaches up to the instrumentation."""
     if options.backend != "cpu":
         raise InputError(
             f"costs are counted on the CPU only: use {option('backend', 'cpu')}, which executes the same arithmetic"
         )
-    from gnn_numba.instrumentation.metering import Accountant as Counting
+    from gnn_numba.instrumentation.metering import Accountant
 
-    return Counting(options.dtype)
+    return Accountant(options.dtype)
 
 
 def snapshot_of(model: GNN) -> Snapshot:

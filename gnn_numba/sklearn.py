@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gnn_numba import pickling
+from gnn_numba import migrations
 from gnn_numba._arrays import as_array
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.readers import read
@@ -15,10 +15,10 @@ from gnn_numba.data.splits import Splitter
 from gnn_numba.errors import InputError, missing_extra, non_negative
 from gnn_numba.model import GNN, model_of
 from gnn_numba.options import NAMES, Options
-from gnn_numba.training.arguments import Monitoring, Settings
 from gnn_numba.training.evaluation import Experiment
 from gnn_numba.training.supervision import Supervision
 from gnn_numba.training.targets import ClassWeight
+from gnn_numba.training.trainer import Settings
 
 with missing_extra("gnn_numba.sklearn", "sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -72,10 +72,10 @@ class _Estimator(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return pickling.stamped(super().__getstate__())
+        return migrations.stamped(super().__getstate__())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(pickling.unstamped(state, type(self)))
+        super().__setstate__(migrations.restored(state, type(self).__name__))
 
     def _read(self, X: Any) -> Dataset:
         is_one_graph = isinstance(X, str) or hasattr(X, "is_multigraph") or not hasattr(X, "__len__")
@@ -105,7 +105,7 @@ class _Estimator(BaseEstimator):
         targets = self._targets(checked.values)
         everything = np.ones(len(targets), bool)
         split = Splitter(dataset, targets, everything, options.seed).without_test(~everything, self.validation_fraction)
-        outcome = Experiment(dataset, targets, split, options).train(settings, Monitoring(progress=False))
+        outcome = Experiment(dataset, targets, split, options).train(settings)
         self.model_, self.history_ = model_of(outcome.model), outcome.history
         return self
 

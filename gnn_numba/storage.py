@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from filelock import FileLock, Timeout
 
+from gnn_numba import migrations
 from gnn_numba.errors import InputError
 
 FORMAT_VERSION = 4
@@ -157,7 +158,10 @@ def check_same_kind(path: PathLike, kind: str) -> None:
 
 @contextmanager
 def reading(path: PathLike, kind: str) -> Iterator[tuple[Json, dict[str, np.ndarray]]]:
-    """Yield the header and arrays of a file. A missing key or a bad value within the block is reported as damage."""
+    """Yield the header and arrays of a "model" or a "checkpoint", in today's form.
+
+    A missing key or a bad value within the block is reported as damage.
+    """
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             header = json.loads(archive["header"].tobytes())
@@ -169,7 +173,7 @@ def reading(path: PathLike, kind: str) -> Iterator[tuple[Json, dict[str, np.ndar
                     f"version {FORMAT_VERSION}: upgrade gnn-numba"
                 )
             arrays = {name: archive[name] for name in archive.files if name != "header"}
-        yield header, arrays
+        yield (migrations.model if kind == "model" else migrations.checkpoint)(header, arrays), arrays
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:

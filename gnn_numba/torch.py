@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gnn_numba import pickling
+from gnn_numba import migrations
 from gnn_numba._arrays import as_array
 from gnn_numba.engine.architecture import Architecture
 from gnn_numba.engine.initial_weights import Degrees, initial_weights
@@ -212,13 +212,9 @@ class FixedPointGNN(torch.nn.Module):
         return f"{self.in_channels}, {self.out_channels}, edge_dim={self.edge_dim}{given}"
 
     def __getstate__(self) -> dict[str, Any]:
-        return pickling.stamped(super().__getstate__() | {"_sizes": asdict(self._sizes), "_latest": None})
+        return migrations.stamped(super().__getstate__() | {"_sizes": asdict(self._sizes), "_latest": None})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = pickling.unstamped(state, type(self))
-        sizes = state["_sizes"]
-        sizes = sizes if isinstance(sizes, dict) else asdict(sizes)  # release 0.2 pickled the object
-        state["_sizes"] = Architecture(**sizes | {"options": Options(**sizes["options"])})
-        if state["_sizes"].options.max_iter and "max_iter" not in state["_given"]:  # up to 0.3, the default was a cut
-            state["_sizes"] = Architecture(**sizes | {"options": Options(**sizes["options"] | {"max_iter": None})})
-        super().__setstate__(state)
+        state = migrations.restored(state, "FixedPointGNN")
+        sizes = state["_sizes"] | {"options": Options(**state["_sizes"]["options"])}
+        super().__setstate__(state | {"_sizes": Architecture(**sizes)})

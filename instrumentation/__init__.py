@@ -5,70 +5,46 @@
 Names are imported when first used, so that the pytest plugin costs other projects nothing at start-up.
 """
 
+import pkgutil
 from typing import TYPE_CHECKING
 
-from gnn_numba._folders import stand_in
-from gnn_numba._lazy import lazy_exports
+import lazy_loader
 
 if TYPE_CHECKING:
-    from .comparison import compare
-    from .counter import Cache, Cost, UncountableError, count, counting, declare
-    from .pages.history import plot_history
-    from .prediction import Estimate, estimate
-    from .profiling import profile
-    from .reach import influence
-    from .sweeps import SweepResult, sweep
-    from .symbolic import Formulas, NoPolynomialError, formula
-    from .tracing import Trace, trace
+    from .comparison import compare as compare
+    from .counter import Cache as Cache
+    from .counter import Cost as Cost
+    from .counter import UncountableError as UncountableError
+    from .counter import count as count
+    from .counter import counting as counting
+    from .counter import declare as declare
+    from .pages.history import plot_history as plot_history
+    from .prediction import Estimate as Estimate
+    from .prediction import estimate as estimate
+    from .profiling import profile as profile
+    from .reach import influence as influence
+    from .sweeps import SweepResult as SweepResult
+    from .sweeps import sweep as sweep
+    from .symbolic import Formulas as Formulas
+    from .symbolic import NoPolynomialError as NoPolynomialError
+    from .symbolic import formula as formula
+    from .tracing import Trace as Trace
+    from .tracing import trace as trace
+
 
 _HOMES = {
-    "Cache": "counter",
-    "Cost": "counter",
-    "Estimate": "prediction",
-    "Formulas": "symbolic",
-    "NoPolynomialError": "symbolic",
-    "SweepResult": "sweeps",
-    "Trace": "tracing",
-    "UncountableError": "counter",
-    "compare": "comparison",
-    "count": "counter",
-    "counting": "counter",
-    "declare": "counter",
-    "estimate": "prediction",
-    "formula": "symbolic",
-    "influence": "reach",
-    "plot_history": "pages.history",
-    "profile": "profiling",
-    "sweep": "sweeps",
-    "trace": "tracing",
+    "comparison": ["compare"],
+    "counter": ["Cache", "Cost", "UncountableError", "count", "counting", "declare"],
+    "pages.history": ["plot_history"],
+    "prediction": ["Estimate", "estimate"],
+    "profiling": ["profile"],
+    "reach": ["influence"],
+    "sweeps": ["SweepResult", "sweep"],
+    "symbolic": ["Formulas", "NoPolynomialError", "formula"],
+    "tracing": ["Trace", "trace"],
 }
-__all__ = [
-    "Cache",
-    "Cost",
-    "Estimate",
-    "Formulas",
-    "NoPolynomialError",
-    "SweepResult",
-    "Trace",
-    "UncountableError",
-    "compare",
-    "count",
-    "counting",
-    "declare",
-    "estimate",
-    "formula",
-    "influence",
-    "plot_history",
-    "profile",
-    "sweep",
-    "trace",
-]
-__getattr__ = lazy_exports(__name__, _HOMES)
+__getattr__, __dir__, _ = lazy_loader.attach(__name__, [], _HOMES)
+__all__ = sorted(name for names in _HOMES.values() for name in names)
 
-
-def __dir__() -> list[str]:
-    return __all__
-
-
-if __name__ == "instrumentation":  # imported from a checkout, under its released name
-    stand_in(__name__)
+if "." not in __name__:  # an editable install shows this folder, which must not hide a user's of the same name
+    __path__ = pkgutil.extend_path([], __name__)

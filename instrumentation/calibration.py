@@ -12,23 +12,24 @@ import numba
 import numpy as np
 
 from gnn_numba import InputError, storage
-from gnn_numba.engine.job import Job
+from gnn_numba.engine.job import Job, padded
 from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.kernels import jit
 from gnn_numba.kernels.cpu.steps import WIDEST
 from gnn_numba.kernels.cpu.threads import start_threads
 from gnn_numba.kernels.sources import digest_of_packages, text_digest
 from gnn_numba.options import Options
-from gnn_numba.training.arguments import Settings
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.snapshot import Snapshot
+from gnn_numba.training.trainer import Settings
 
 from .formulas import costs
 from .metering import timed, with_mean_work
-from .sizes import Facts
-from .traffic import bytes_moved, cache_misses
+from .sizes import Facts, divide_up
 from .workloads import family_graph, with_offenders
 
+_CACHE_BYTES = 2**23
+_CACHE_LINE_BYTES = 64
 Rates = dict[str, list[float]]
 """For each instruction, the seconds for one unit of each of its `features`."""
 
@@ -56,12 +57,20 @@ SHAPES = (
 )
 
 
+def _cache_misses(job: Job) -> float:
+    """About how many cache lines one pass over the arcs fetches from memory, on a graph without locality."""
+    options = job.options
+    width = padded(options.hidden[0], options) if schedule_for(job).name == "factored" else options.state_dim
+    row_bytes = width * job.itemsize
+    all_rows = job.nodes * row_bytes
+    return job.arcs * divide_up(row_bytes, _CACHE_LINE_BYTES) * all_rows / (all_rows + _CACHE_BYTES)
+
+
 def features(job: Job, facts: Facts) -> dict[str, list[float]]:
-    """What one execution's time may depend on: a launch, flops, activations, bytes, cache misses, arcs and nodes."""
-    moved = bytes_moved(job)
-    misses = cache_misses(job)
+    """What one execution's time may depend on: a launch, flops, activations, cache misses, arcs and nodes."""
+    misses = _cache_misses(job)
     return {
-        name: [1.0, float(cost.flops), float(cost.activations), moved.get(name, 0.0), misses, job.arcs, job.nodes]
+        name: [1.0, float(cost.flops), float(cost.activations), misses, job.arcs, job.nodes]
         for name, cost in costs(job, facts).items()
     }
 

@@ -1,11 +1,10 @@
 """Two sweeps, profiles or reports, instruction by instruction."""
 
-import math
 from pathlib import Path
 
 import pandas as pd
 
-from gnn_numba import InputError
+from gnn_numba import InputError, migrations
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.options import NAMES
 from gnn_numba.storage import PathLike
@@ -39,9 +38,7 @@ def _checked(table: pd.DataFrame, name: str) -> pd.DataFrame:
             raise InputError(f"{name} has no column {column!r}, so it is not a profile")
         if table.empty:
             raise InputError(f"{name} has no rows, so it is not a profile")
-    for column in ("bytes_read", "bytes_written"):
-        if column not in table:  # release 0.1 did not count bytes
-            table = table.assign(**{column: math.nan})
+    table = migrations.table_of_costs(table)
     for column in ("flops", "seconds", "bound", "bytes_read", "bytes_written"):
         values = table[column]
         is_text = pd.to_numeric(values, errors="coerce").isna() & values.notna()

@@ -18,8 +18,6 @@ from .workloads import family_graph
 
 TYPICAL_RATE = 0.45
 """The factor by which a step shrinks the error. The report's trained models have 0.3 (nonlinear) to 0.55 (linear)."""
-SAME_DEGREE = 0.2
-"""Two graphs whose mean degrees are within this share are taken to be of one family."""
 SMALL_NODES = 4000
 SMALL_ARCS = 2**17
 """The most nodes and arcs of the graph on which a trained model's loops are tried."""
@@ -33,33 +31,14 @@ class Steps(NamedTuple):
     basis: str
 
 
-def _steps_to_shrink(job: Job, rate: float, more: int) -> int:
-    """The steps that shrink a change to where a loop of this job stops, and so many `more`, up to the limit."""
-    options = job.options
-    limit = options.max_iter or (EPOCH if job.training else RESULT).most_steps
-    share = min(options.tol if job.training else options.tol / HORIZON, rate)
-    return min(math.ceil(math.log(share) / math.log(rate)) + more, limit) if rate < 1 else limit
-
-
 def at_the_typical_rate(job: Job) -> Steps:
-    """The steps that `tol` needs, and one more that confirms it."""
-    if not job.options.tol:
-        return Steps(job.options.fixed_steps, job.options.fixed_steps, "as tol is 0")
-    steps = _steps_to_shrink(job, TYPICAL_RATE, more=1)
+    """The steps that shrink a change to where a loop of this job stops, and one more that confirms it."""
+    options = job.options
+    if not options.tol:
+        return Steps(options.fixed_steps, options.fixed_steps, "as tol is 0")
+    share = min(options.tol if job.training else options.tol / HORIZON, TYPICAL_RATE)
+    steps = min(math.ceil(math.log(share, TYPICAL_RATE)) + 1, options.max_iter or math.inf)
     return Steps(steps, steps, f"from tol, at a typical rate of {TYPICAL_RATE} a step")
-
-
-def at_the_rate_of_its_training(model: Snapshot, job: Job) -> Steps | None:
-    """The steps at the rate that `fit` measured. None if it measured none, or on a graph of another mean degree.
-
-    Beside the steps that shrink the error, FORWARD takes one that leaves zero and one that confirms. BACKWARD's floor
-    is lower, which costs it about two more.
-    """
-    known = model.contraction
-    if known is None or not math.isclose(job.arcs / job.nodes, known.degree, rel_tol=SAME_DEGREE):
-        return None
-    itf, itb = (_steps_to_shrink(job, known.rate, more) for more in (2, 4))
-    return Steps(itf, itb, f"from tol, at its rate of {known.rate:.2f} a step on its training data")
 
 
 def small_graph(job: Job, family: str) -> Graph:

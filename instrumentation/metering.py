@@ -1,44 +1,43 @@
 """Run a model and measure each instruction: its seconds on the ordinary kernels, or its counts on counted copies."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from gnn_numba.engine import epoch
 from gnn_numba.engine.bound_model import BoundModel
-from gnn_numba.engine.instructions import INSTRUCTIONS, Instruction, T
+from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.schedules.base import WorkDone
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
 from gnn_numba.kernels.jit import without_collections
 from gnn_numba.training import prediction
-from gnn_numba.training.arguments import Settings
-from gnn_numba.training.loaders import FullBatch, Loaders, training_loss
-from gnn_numba.training.own_loss import LossFunction
+from gnn_numba.training.loaders import FullBatch
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.snapshot import Snapshot
-from gnn_numba.training.trainer import Trainer
+from gnn_numba.training.trainer import Settings, Trainer
 
 from .counter import Cache, Count, CountingDevice
 from .sizes import Facts
 
 Reading = TypeVar("Reading")
 """The measurement of one call: its seconds, or its `Count`."""
-Measure = Callable[[Callable[[], object]], Reading]
-"""Makes a call, and returns its reading."""
+Measure = Callable[[Callable[[Reading], object]], AbstractContextManager[object]]
+"""Makes a block that hands its reading to a function at its end, as `Device.timing` does."""
 
 TIMED_RUNS = 3
 
 
-def _result_and_reading(measure: Measure[Reading], call: Callable[[], T]) -> tuple[T, Reading]:
-    results: list[T] = []
-    reading = measure(lambda: results.append(call()))
-    return results[0], reading
+def _unmeasured(note: Callable[[Any], object]) -> AbstractContextManager[object]:
+    """The `Measure` that only tells how often each instruction ran."""
+    return nullcontext(note(None))
 
 
 @dataclass
@@ -53,11 +52,8 @@ class EpochMeter(Generic[Reading]):
     offending_nonzeros: int = 0
     work_done: WorkDone = field(default_factory=dict)
 
-    def __call__(self, record: Instruction, call: Callable[[], T]) -> T:
-        readings = self.readings.setdefault(record.name, [])
-        result, reading = _result_and_reading(self.measure, call)
-        readings.append(reading)
-        return result
+    def __call__(self, instruction: str) -> AbstractContextManager[object]:
+        return self.measure(self.readings.setdefault(instruction, []).append)
 
     @property
     def executions(self) -> dict[str, int]:
@@ -88,52 +84,36 @@ def with_mean_work(facts: Facts, epochs: list[EpochMeter]) -> Facts:
     )
 
 
-class Run:
+class Replay:
     """Some epochs of training or, without `settings`, one prediction. It can be repeated exactly."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        settings: Settings | None,
-        device: Device | None = None,
-        own_loss: LossFunction | None = None,
-    ) -> None:
+    def __init__(self, problem: Problem, settings: Settings | None, device: Device | None = None) -> None:
         self.problem = problem = problem if settings is None else problem.in_training_units()
         self.settings = settings
         self.model = problem.bind(device)
         self._initial_weights = self.model.device.host(self.model.parameters.weights)
         if settings is not None:
-            loss = training_loss(problem, self.model.parameters, own_loss)
-            self._loaders = Loaders(FullBatch(self.model, loss, problem.targets[0]))
+            self._loader = FullBatch(problem, self.model)
 
-    def epochs(self, measure: Measure[Reading]) -> list[EpochMeter[Reading]]:
+    def epochs(self, measure: Measure[Reading] = _unmeasured) -> list[EpochMeter[Reading]]:
         """Run from the initial weights, and return each epoch's readings. A prediction counts as one epoch."""
         model = self.model
         model.device.upload(model.parameters.weights, self._initial_weights)
         model.restart()
         model.F.take_work_done()  # discard that of an earlier run
         if self.settings is None:
-            return [self._predict(measure)]
-        return self._train(self.settings, measure)
-
-    def _predict(self, measure: Measure[Reading]) -> EpochMeter[Reading]:
-        model = self.model
-        meter = EpochMeter(measure)
-        model.parameters.meter = meter
-        loop = epoch.forward(model)
-        model.parameters.meter = None
-        meter.work_done = model.F.take_work_done()
-        prediction.check_settled(self.problem.model, model, loop)
-        return meter
-
-    def _train(self, settings: Settings, measure: Measure[Reading]) -> list[EpochMeter[Reading]]:
-        model = self.model
-        trainer = Trainer(settings, self._loaders)
+            meter = EpochMeter(measure)
+            with model.parameters.metered_by(meter):
+                loop = epoch.forward(model)
+            meter.work_done = model.F.take_work_done()
+            prediction.check_settled(self.problem.model, model, loop)
+            return [meter]
+        trainer = Trainer(self.settings, self._loader)
         epochs = []
         while not trainer.done:
             meter = EpochMeter(measure)
-            model.parameters.meter = meter
-            meter.t_r = trainer.step().t_r
+            with model.parameters.metered_by(meter):
+                meter.t_r = trainer.step().t_r
             meter.work_done = model.F.take_work_done()
             meter.offending_arcs = model.penalty.offending_arcs
             meter.offending_nonzeros = model.penalty.offending_nonzeros
@@ -142,22 +122,19 @@ class Run:
         return epochs
 
 
-def timed(
-    problem: Problem, settings: Settings | None, own_loss: LossFunction | None = None
-) -> tuple[BoundModel, list[EpochMeter[float]]]:
+def timed(problem: Problem, settings: Settings | None) -> tuple[BoundModel, list[EpochMeter[float]]]:
     """The model that ran, and the seconds of each call.
 
     Those are the least of several identical runs, so a stall would have to hit the same call in all of them.
     """
-    run = Run(problem, settings, own_loss=own_loss)
-    stopwatch = run.model.device.timed
+    run = Replay(problem, settings)
     with without_collections():
-        fastest = run.epochs(stopwatch)
+        fastest = run.epochs(run.model.device.timing)
         if np.isnan(fastest[0].readings["output"][0]):  # the CUDA simulator gives no times
             return run.model, fastest
         for _ in range(TIMED_RUNS - 1):
             with warnings.catch_warnings(action="ignore"):  # the first run has given them
-                repeated = run.epochs(stopwatch)
+                repeated = run.epochs(run.model.device.timing)
             check_same_steps(fastest, repeated)
             for kept, again in zip(fastest, repeated, strict=True):
                 for name, seconds in again.readings.items():
@@ -174,15 +151,13 @@ def check_same_steps(first: list[EpochMeter], second: list[EpochMeter]) -> None:
         )
 
 
-def counted(
-    problem: Problem, settings: Settings | None, cache: Cache | None = None, own_loss: LossFunction | None = None
-) -> list[EpochMeter[Count]]:
+def counted(problem: Problem, settings: Settings | None, cache: Cache | None = None) -> list[EpochMeter[Count]]:
     """The counts of each call, with a simulated cache if one is given. Warnings are left to the timed run."""
     with warnings.catch_warnings(action="ignore"):
         device = CountingDevice(problem.options.dtype, cache)
-        run = Run(problem, settings, device, own_loss)
+        run = Replay(problem, settings, device)
         with device.simulation():
-            return run.epochs(device.measure)
+            return run.epochs(device.counting)
 
 
 def cost_of_prediction(model: Snapshot, graph: Graph) -> tuple[int, Count]:
@@ -194,23 +169,28 @@ def cost_of_prediction(model: Snapshot, graph: Graph) -> tuple[int, Count]:
 
 
 class Accountant:
-    """The `training.arguments.Accountant` of `fit(costs=True)`: a meter that adds up flops and bytes."""
+    """The meter of `fit(costs=True)`, which adds up flops and bytes. It is a `training.trainer.Accounting`."""
 
     def __init__(self, dtype: str) -> None:
         self.device = CountingDevice(dtype)
-        self._flops: dict[str, int] = {}
+        self._flops: Counter[str] = Counter()
         self._bytes = 0
 
-    def __call__(self, record: Instruction, call: Callable[[], T]) -> T:
-        result, count = _result_and_reading(self.device.measure, call)
-        name = record.part_of or record.name
-        self._flops[name] = self._flops.get(name, 0) + count.flops
-        self._bytes += count.bytes_read + count.bytes_written
-        return result
+    def __call__(self, instruction: str) -> AbstractContextManager[object]:
+        def add(count: Count) -> None:
+            self._flops[INSTRUCTIONS[instruction].part_of or instruction] += count.flops
+            self._bytes += count.bytes_read + count.bytes_written
+
+        return self.device.counting(add)
+
+    @property
+    def flops_so_far(self) -> int:
+        """Those since the last `take`."""
+        return self._flops.total()
 
     def take(self) -> tuple[dict[str, int], int]:
         """The flops of each instruction, and the bytes of all, since the last call."""
-        totals = self._flops, self._bytes
-        self._flops = {}
+        totals = dict(self._flops), self._bytes
+        self._flops.clear()
         self._bytes = 0
         return totals

@@ -24,9 +24,9 @@ from gnn_numba.graph import MAX_SIZE
 from gnn_numba.model import model_of
 from gnn_numba.options import NAMES
 from gnn_numba.spelling import option
-from gnn_numba.training.arguments import Settings
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.snapshot import Snapshot
+from gnn_numba.training.trainer import Settings
 
 from . import workloads
 from .counter import Cache

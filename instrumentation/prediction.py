@@ -23,23 +23,22 @@ from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.model import snapshot_of
 from gnn_numba.options import Options
 from gnn_numba.spelling import option
-from gnn_numba.training.arguments import Settings
 from gnn_numba.training.problem import Problem, graph_for
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import loss_for
+from gnn_numba.training.trainer import Settings
 
 from .calibration import features, rates_for
 from .executions import executions
 from .formulas import costs
 from .likely_steps import (
     Steps,
-    at_the_rate_of_its_training,
     at_the_typical_rate,
     likely_targets,
     on_a_small_graph,
     small_graph,
 )
-from .metering import EpochMeter, Run, with_mean_work
+from .metering import EpochMeter, Replay, with_mean_work
 from .profiling import facts_of
 from .projection import Projection, project
 from .sizes import Facts
@@ -132,8 +131,8 @@ def estimate(
 
     The steps of the loops and the nodes above μ depend on the weights. Given a model with weights and a graph that
     fits in memory, they come from a trial of eight epochs on a copy. Otherwise t_R is 0, and the steps are those that
-    `tol` needs from a cold start: at a trained model's own rate of contraction, and otherwise at a typical rate of
-    0.45 a step. The later epochs of a full-batch fit start warm, and can take fewer.
+    `tol` needs from a cold start: a trained model's on a small graph of the `family`, and a new one's at a typical
+    rate of 0.45 a step. The later epochs of a full-batch fit start warm, and can take fewer.
 
     The first call for a kind of model times this machine for some seconds, and caches the result.
 
@@ -154,8 +153,7 @@ def estimate(
         inference: estimate one `predict` instead.
         ranks: add a projection for so many MPI ranks, on the graph's own cut or on a random one.
         family: with sizes, what the graph is like: "random", "regular", "power-law", "grid", "geometric", or a small
-            graph of your own of the same kind. By default it is like the model's training data if it has that data's
-            mean degree, and otherwise random.
+            graph of your own of the same kind. By default it is random.
 
     Returns:
         An `Estimate`.
@@ -337,12 +335,12 @@ def _trial(problem: Problem, inference: bool) -> list[EpochMeter]:
     try:
         with warnings.catch_warnings(action="ignore"):
             if inference:
-                run = Run(Problem.unsupervised(model, graph, training=False), None)
+                run = Replay(Problem.unsupervised(model, graph, training=False), None)
             else:
                 if not problem.targets:
                     problem = Problem.supervised(model, graph, likely_targets(model, graph))
-                run = Run(problem, Settings(TRIAL_EPOCHS, "rprop"))
-            return run.epochs(measure=lambda call: call())
+                run = Replay(problem, Settings(TRIAL_EPOCHS, "rprop"))
+            return run.epochs()
     except (MemoryLimitError, ConvergenceError):
         return []
 
@@ -358,9 +356,6 @@ def _steps_without_a_trial(model: Snapshot, job: Job, family: str | Graph | Data
         return at_the_typical_rate(job)
     if isinstance(family, Graph | Dataset):
         return on_a_small_graph(model, job, graph_for(model, family), "as from a cold start on the family's graph")
-    as_in_training = None if family else at_the_rate_of_its_training(model, job)
-    if as_in_training is not None:
-        return as_in_training
     family = family or "random"
     return on_a_small_graph(model, job, small_graph(job, family), f"as from a cold start on a small {family} graph")
 

@@ -15,10 +15,10 @@ from gnn_numba.errors import whole
 from gnn_numba.kernels.cpu.rows import RUN
 from gnn_numba.model import snapshot_of
 from gnn_numba.spelling import option
-from gnn_numba.training.arguments import Data, Settings
-from gnn_numba.training.fitting import parts_of
+from gnn_numba.training import fitting
 from gnn_numba.training.own_loss import LossFunction
 from gnn_numba.training.problem import Problem
+from gnn_numba.training.trainer import Settings
 
 from . import metering
 from .bounds import bounds
@@ -85,23 +85,23 @@ def profile(
     cache = checked_cache(cache)
     if inference:
         problem = Problem.unsupervised(snapshot_of(model), graph, training=False)
-        settings = own_loss = None
+        settings = None
     elif y is None and not callable(loss):
         raise InputError(f"profile needs y to train on; for the cost of predict, pass {option('inference', True)}")
     else:
-        problem, own_loss = problem_with_loss(model, graph, y, train, loss)
+        problem = problem_of(model, graph, y, train, loss)
         settings = Settings(whole("epochs", epochs), optimizer, learning_rate)
 
-    bound_model, timed = metering.timed(problem, settings, own_loss)
+    bound_model, timed = metering.timed(problem, settings)
     job = bound_model.job
     schedule = bound_model.F.name
     del bound_model  # the counted run needs the memory
     facts = facts_of(problem, optimizer)
-    if own_loss is not None:
+    if problem.own_loss is not None:
         facts = replace(facts, supervised=0)  # no row goes through the kernel of a built-in loss
     counted = None
     if model.options.backend == "cpu":
-        counted = metering.counted(problem, settings, cache, own_loss)
+        counted = metering.counted(problem, settings, cache)
         metering.check_same_steps(timed, counted)
 
     rows = []
@@ -112,21 +112,15 @@ def profile(
     return table.drop(columns="memory_bytes") if cache is None else table
 
 
-def problem_of(model: GNN, graph: Graph | Dataset, y: ArrayLike, train: ArrayLike | None = None) -> Problem:
-    """The checked problem of training a copy of the model on these targets."""
-    return Problem.supervised(snapshot_of(model), graph, y, train)
-
-
-def problem_with_loss(
-    model: GNN, graph: Graph | Dataset, y: ArrayLike | None, train: ArrayLike | None, loss: str | LossFunction | None
-) -> tuple[Problem, LossFunction | None]:
-    """The same under the argument `loss` of `GNN.fit`, and that argument if it is a function."""
-    snapshot = snapshot_of(model)
-    function = loss if callable(loss) else None
-    if loss is not None and function is None:
-        snapshot = snapshot.with_options({"loss": loss})
-    parts = parts_of(snapshot, Data(graph, y, train, loss=function))
-    return Problem(snapshot, parts, has_own_loss=function is not None), function
+def problem_of(
+    model: GNN,
+    graph: Graph | Dataset,
+    y: ArrayLike | None,
+    train: ArrayLike | None = None,
+    loss: str | LossFunction | None = None,
+) -> Problem:
+    """The problem that `model.fit` would set up for these arguments."""
+    return fitting.problem_of(fitting.Request(snapshot_of(model), graph, y, train).with_loss(loss))
 
 
 def facts_of(problem: Problem, optimizer: str = "rprop") -> Facts:

@@ -9,8 +9,8 @@ from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.schedules.linear import StreamedSchedule
 from gnn_numba.graph import Graph
+from gnn_numba.parallel.division import obstacle, uncut_owners
 from gnn_numba.parallel.partition import NODE_WORK, Cut, cut_of, partition
-from gnn_numba.parallel.parts import obstacle, uncut_owners
 
 LATENCY = 5e-6
 """The assumed seconds of a message."""

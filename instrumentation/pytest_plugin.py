@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from gnn_numba import migrations
+
 if TYPE_CHECKING:
     from .counter import Cost
 
@@ -108,8 +110,7 @@ class _Guard:
         path, name, group = node.nodeid.partition("::")[2].rpartition(node.name)  # pytest-xdist may append its group
         number = "" if len(self._calls) == 1 else f" #{len(self._calls)}"
         key = path + name + number
-        all_saved = _saved(self._path)
-        saved = all_saved.get(key) or all_saved.get(path + name + group + number)  # as releases up to 0.3 saved it
+        saved = migrations.saved_counts(_saved(self._path), group).get(key)
         if config.getoption("--flops-update") or (saved is None and not config.getoption("--flops-strict")):
             _save(self._path, key, counts)
             return

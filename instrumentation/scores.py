@@ -18,12 +18,12 @@ from gnn_numba.kernels.jit import clock
 from gnn_numba.options import NAMES, Options
 from gnn_numba.spelling import option
 from gnn_numba.training import metrics, prediction, recipes
-from gnn_numba.training.arguments import Monitoring, Settings
 from gnn_numba.training.evaluation import Experiment
-from gnn_numba.training.fitting import parts_of
+from gnn_numba.training.fitting import problem_of
 from gnn_numba.training.loaders import pieces_of
 from gnn_numba.training.problem import Problem, graph_for
 from gnn_numba.training.snapshot import Snapshot
+from gnn_numba.training.trainer import Settings
 
 from .metering import Accountant, cost_of_prediction
 from .points import SHAPES, OwnData, Point
@@ -130,10 +130,10 @@ class Scoring:
         """Train twice to the same weights: once against the clock, and once on the slower kernels that count."""
         options = point.model.options
         start = clock()
-        outcome = self._experiment.train(settings, Monitoring(progress=False), options=options)
+        outcome = self._experiment.train(settings, options=options)
         seconds = clock() - start
-        counting = Monitoring(progress=False, accountant=Accountant(options.dtype))
-        history = self._experiment.train(settings, counting, options=replace(options, backend="cpu")).history
+        on_cpu = replace(options, backend="cpu")
+        history = self._experiment.train(settings, options=on_cpu, accountant=Accountant(options.dtype)).history
         job = replace(self._largest_job(point.model, settings), forward_steps=int(history["itf"].max()))
         return {
             "validation_score": outcome.scores[f"validation_{self.measure}"],
@@ -146,11 +146,10 @@ class Scoring:
 
     def _largest_job(self, model: Snapshot, settings: Settings) -> Job:
         """The job on the training data, or on its largest batch."""
-        problem = Problem(model, parts_of(model, self._experiment.training_data(self.data.graph)))
+        problem = problem_of(self._experiment.request(model.options, settings, self.data.graph))
         if settings.batch_size is None:
             return problem.jobs()[0]
-        (pieces,) = pieces_of(problem, settings.batch_size)
-        return Job.of(problem.architecture, pieces.largest_batch(settings.batch_size))
+        return Job.of(problem.architecture, pieces_of(problem, 0).largest_batch(settings.batch_size))
 
     def table(self, rows: Rows, variables: Sequence[str]) -> pd.DataFrame:
         """A row for each point, with the mean of its repeats, and whether it is on the front."""

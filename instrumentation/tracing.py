@@ -14,13 +14,13 @@ from gnn_numba.engine import epoch
 from gnn_numba.engine.limit import limit_of, relative_error
 from gnn_numba.engine.loops import Equation
 from gnn_numba.model import snapshot_of
-from gnn_numba.training.loaders import training_loss
+from gnn_numba.spelling import option
 from gnn_numba.training.own_loss import LossFunction
 from gnn_numba.training.prediction import warn_unless_settled
 from gnn_numba.training.problem import Problem
 
 from .metering import Accountant
-from .profiling import problem_with_loss
+from .profiling import problem_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -64,33 +64,21 @@ class Trace(Shown):
         return plot_trace(self.table)
 
 
-class _FlopsSoFar:
-    """The running total of what an `Accountant` counts."""
-
-    def __init__(self, accountant: Accountant) -> None:
-        self._accountant = accountant
-        self._total = 0
-
-    def __call__(self) -> int:
-        by_instruction, _ = self._accountant.take()
-        self._total += sum(by_instruction.values())
-        return self._total
-
-
 class _Log:
     """The iterates of one loop, and the flops up to each."""
 
-    def __init__(self, equation: Equation, flops_so_far: _FlopsSoFar) -> None:
+    def __init__(self, equation: Equation, accountant: Accountant) -> None:
         self._equation = equation
-        self._flops_so_far = flops_so_far
+        self._accountant = accountant
         self.iterates: list[np.ndarray] = []
         self.flops: list[int] = []
 
     def note_step(self) -> None:
         if len(self.iterates).bit_count() == 1:
-            check_room(3 * len(self.iterates) * self._equation.value.nbytes, "the traced steps", " Set max_iter")
+            size = 3 * len(self.iterates) * self._equation.value.nbytes
+            check_room(size, "the traced steps", f" Set {option('max_iter')}")
         self.iterates.append(self._equation.value.copy())
-        self.flops.append(self._flops_so_far())
+        self.flops.append(self._accountant.flops_so_far)
 
 
 def _rows(loop: str, iterates: np.ndarray, flops: list[int], limit: np.ndarray | None) -> list[dict[str, object]]:
@@ -142,7 +130,7 @@ def trace(
     model = model.with_options(backend="cpu")
     has_backward = y is not None or callable(loss)
     if has_backward:
-        problem, own_loss = problem_with_loss(model, graph, y, train, loss)
+        problem = problem_of(model, graph, y, train, loss)
     elif train is not None or loss is not None:
         raise InputError("train and the name of a loss go with y")
     else:
@@ -150,20 +138,20 @@ def trace(
 
     options = problem.options
     accountant = Accountant(options.dtype)
-    flops_so_far = _FlopsSoFar(accountant)
     state_bytes = problem.parts[0].graph.num_nodes * options.state_dim * np.dtype(options.dtype).itemsize
     likely_steps = options.fixed_steps + (options.backward_steps or options.fixed_steps)
     bound_model = problem.bind(accountant.device, more_bytes=2 * likely_steps * state_bytes)
     x, z = bound_model.x, bound_model.z
-    forward, backward = _Log(x, flops_so_far), _Log(z, flops_so_far)
+    forward, backward = _Log(x, accountant), _Log(z, accountant)
 
-    bound_model.parameters.meter = accountant
-    with x.watched_by(forward.note_step), z.watched_by(backward.note_step):
+    with (
+        bound_model.parameters.metered_by(accountant),
+        x.watched_by(forward.note_step),
+        z.watched_by(backward.note_step),
+    ):
         loops = {x: epoch.forward(bound_model)}
         if has_backward:
-            objective = training_loss(problem, bound_model.parameters, own_loss)
-            loops[z] = epoch.backward(bound_model, objective)
-    bound_model.parameters.meter = None
+            loops[z] = epoch.backward(bound_model, problem.loss(bound_model.parameters))
     warn_unless_settled(bound_model, loops)
 
     states = np.array(forward.iterates)

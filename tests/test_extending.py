@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from gnn_numba.instrumentation.profiling import problem_of
 
 import gnn_numba
 from gnn_numba import GNN, options
@@ -19,6 +18,7 @@ from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.kinds import KINDS
 from gnn_numba.engine.solvers.plain import Plain
 from gnn_numba.instrumentation import profile
+from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.kernels.blocks import get, like, put
 from gnn_numba.kernels.objective import row_loss
 from gnn_numba.training.losses import Criterion

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from gnn_numba.instrumentation.workloads import FAMILIES
 
 from gnn_numba import GNN, Dataset, Encoding, Graph, InputError, load, storage
 from gnn_numba.data.hints import HINTS, Hints
 from gnn_numba.data.readers import ending_of, read_with
+from gnn_numba.instrumentation.workloads import FAMILIES
 from gnn_numba.model import model_of, snapshot_of
 from gnn_numba.options import NAMES, Options
 from gnn_numba.training import recipes

@@ -9,14 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
+import gnn_numba
+from gnn_numba import InputError
+from gnn_numba.data.labels import PARTS
 from gnn_numba.instrumentation.counter import Cache
 from gnn_numba.instrumentation.points import USUAL_DEGREE, USUAL_LABELS, USUAL_NODES
 from gnn_numba.instrumentation.sweeps import FIXED_STEPS
 from gnn_numba.instrumentation.workloads import FAMILIES
-
-import gnn_numba
-from gnn_numba import InputError
-from gnn_numba.data.labels import PARTS
 from gnn_numba.options import CHOICES, KINDS, Options
 from gnn_numba.spelling import ANY
 from gnn_numba.training.optimizers import OPTIMIZERS
@@ -293,7 +292,7 @@ def _add_estimate_flags(estimate: argparse.ArgumentParser) -> None:
             f"--{name}", type=int, metavar="N", help="steps of the loop (by default from --tol, or a trial of --model)"
         )
     estimate.add_argument(
-        "--family", help=f"with sizes: {', '.join(FAMILIES)}, or small data of the same kind (default: as in training)"
+        "--family", help=f"with sizes: {', '.join(FAMILIES)}, or small data of the same kind (default: random)"
     )
     estimate.add_argument("--ranks", type=int, metavar="P", help="add a projection for so many MPI ranks")
     estimate.add_argument("--recalibrate", action="store_true", help="time this machine again")
@@ -390,7 +389,7 @@ def join_layers(argv: Sequence[str]) -> list[str]:
 def _value_text(value: object) -> str:
     if isinstance(value, dict):
         return ",".join(f"{name}={weight}" for name, weight in value.items())
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return ",".join(map(str, value)) or "none"
     return str(0 if value is None else value)
 
@@ -402,7 +401,7 @@ def as_flag(name: str, value: object) -> str:
         return f"--{word}"
     if value is False:
         return f"--no-{word}"
-    if isinstance(value, list):
+    if isinstance(value, list) and not name.endswith("hidden"):
         return " ".join(as_flag(name, each) for each in value)
     return shlex.join([f"--{word}", _value_text(value)])
 

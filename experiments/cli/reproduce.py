@@ -3,10 +3,9 @@
 from argparse import Namespace
 from contextlib import ExitStack, closing
 
-from gnn_numba.instrumentation.steps import check_report_folder
-
 from gnn_numba import InputError, storage
 from gnn_numba.engine.parameters import open_device
+from gnn_numba.instrumentation.steps import check_report_folder
 from gnn_numba.options import Options
 
 from .. import benchmarks, mutagenesis, peers

@@ -4,7 +4,6 @@ import re
 import warnings
 from argparse import Namespace
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,14 +13,14 @@ import pandas as pd
 
 from gnn_numba import Dataset, InputError, storage
 from gnn_numba.data.splits import Split, Splitter
+from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
 from gnn_numba.engine.parameters import open_device
 from gnn_numba.model import accountant_for
-from gnn_numba.parallel.communicator import ONE_PROCESS, Communicator
-from gnn_numba.parallel.fitting import fit as fit_on_ranks
-from gnn_numba.training import fitting, intervals, model_file, recipes, tuning
-from gnn_numba.training.arguments import Monitoring
-from gnn_numba.training.checkpoint import choices_of_old_run, first_version_of, refusal_to_restart
+from gnn_numba.parallel.division import AmongRanks
+from gnn_numba.training import intervals, model_file, recipes, tuning
+from gnn_numba.training.checkpoint import refusal_to_restart, rules_of
 from gnn_numba.training.evaluation import Experiment, Outcome
+from gnn_numba.training.fitting import UNDIVIDED
 
 from . import common
 from .common import note
@@ -81,9 +80,7 @@ class _Training:
         self.y, known = self.dataset.targets(self.options.task)
         counts = _class_counts(np.asarray(self.y)[known])
         self.unbalanced = len(counts) > 1 and counts.max() > _UNBALANCED * counts.min()
-        resumed = self.checkpoints() if args.resume else []
-        self.version = min(map(first_version_of, resumed), default=storage.FORMAT_VERSION)
-        """A run that an earlier release began goes on under that release's rules."""
+        self.rules = rules_of(min(self.checkpoints(), default=None) if args.resume else None)
 
         splitter = self._splitter(self.dataset, known)
         self.folds = [] if args.folds is None else splitter.folds(args.folds)
@@ -108,7 +105,7 @@ class _Training:
                 raise refusal_to_restart(checkpoint)
 
     def _splitter(self, dataset: Dataset, known: np.ndarray) -> Splitter:
-        return Splitter(dataset, self.y, known, self.options.seed, join_copies=self.version > 3)
+        return Splitter(dataset, self.y, known, self.options.seed, join_copies=self.rules.keeps_copies_together)
 
     def _splits_of_the_file(self, known: np.ndarray) -> list[Split]:
         count = self.dataset.split_count
@@ -125,7 +122,7 @@ class _Training:
         return splits
 
     def experiment_on(self, split: Split) -> Experiment:
-        return Experiment(self.dataset, self.y, split, self.options, indicators=self.version > 1)
+        return Experiment(self.dataset, self.y, split, self.options, indicators=self.rules.keeps_indicators)
 
     def beside(self, suffix: str) -> Path:
         """The file MODEL.suffix, where --out is MODEL."""
@@ -160,8 +157,6 @@ class _Training:
 
     def _usual_choices(self, shape: recipes.Shape, announce: bool) -> recipes.Choices:
         """The typed flags, with the others set by the rule for data of this shape."""
-        if self.version == 1:
-            return recipes.FIRST_RELEASE | self.typed
         choices = recipes.suited(shape, self.typed)
         if announce:
             note(self.args, f"{shape.rule()}: {self._untyped_flags(choices)}".rstrip(": "))
@@ -173,23 +168,21 @@ class _Training:
     def train(self, experiment: Experiment, fold: int, comm: Communicator) -> Outcome:
         """Train a model and its baseline on the ranks of `comm`. Folds count from 1, and 0 is the model to save."""
         args = self.args
-        progress_only = Monitoring(progress=None if args.comm.rank == 0 else False)
-        fit = partial(fit_on_ranks, comm) if comm.size > 1 else fitting.fit
+        division = AmongRanks(comm) if comm.size > 1 else UNDIVIDED
+        train = partial(experiment.train, division=division, progress=None if args.comm.rank == 0 else False)
 
         def run(choices: recipes.Choices, checkpoint: Path | None) -> Outcome:
             resume = args.resume and checkpoint is not None
-            monitoring = replace(progress_only, checkpoint=checkpoint, resume=resume, accountant=self.accountant)
             options, settings = recipes.applied(choices)
-            return experiment.train(settings, monitoring, options=options, fit=fit)
+            return train(settings, options=options, checkpoint=checkpoint, resume=resume, accountant=self.accountant)
 
         def run_trial(trial: int | None, choices: recipes.Choices) -> Outcome:
             return run(choices, None if trial is None else self._checkpoint(fold, trial))
 
         def as_begun(choices: recipes.Choices, trial: int | None) -> recipes.Choices:
-            checkpoint = self._checkpoint(fold, trial) if args.resume else None
-            return choices if checkpoint is None else choices | choices_of_old_run(checkpoint) | self.typed
+            return choices | dict(rules_of(self._checkpoint(fold, trial) if args.resume else None).choices) | self.typed
 
-        shape = experiment.shape.as_in_second_release() if self.version == 2 else experiment.shape
+        shape = experiment.shape
         choices = self._usual_choices(shape, announce=fold == 0)
         if args.tune:
             candidates = recipes.candidates(shape, self.typed)[: args.trials]
@@ -205,7 +198,7 @@ class _Training:
         outcome.scores["flags"] = as_flags(choices)
         if experiment.split.test.any():
             options, settings = recipes.applied(choices)
-            baseline = experiment.train(settings, progress_only, arcs=False, options=options, fit=fit).scores
+            baseline = train(settings, arcs=False, options=options).scores
             outcome.scores.update({f"baseline_{name}": baseline[name] for name in _BASELINE_SCORES if name in baseline})
         return outcome
 
@@ -339,7 +332,7 @@ def _train_and_report(training: _Training) -> None:
             note(args, "training the model to save on all the data")
             outcome = training.train(training.experiment, 0, ONE_PROCESS)
     else:
-        outcome = training.train(training.experiment, 0, comm if comm.size > 1 else ONE_PROCESS)
+        outcome = training.train(training.experiment, 0, comm)
         result = outcome.scores
     if comm.rank > 0:
         return

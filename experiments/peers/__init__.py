@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from gnn_numba.instrumentation.steps import Rows
 
 from gnn_numba import GNN, Graph
 from gnn_numba.engine.schedules import candidates
+from gnn_numba.instrumentation.steps import Rows
 
 from .. import generators
 from ..runner import Run, Step, in_new_process

@@ -5,9 +5,9 @@ An argument that is named after an experiment holds the rows of its CSV file.
 
 import numpy as np
 import pandas as pd
-from gnn_numba.instrumentation.fits import exponent
 
 from gnn_numba.engine.instructions import INSTRUCTIONS
+from gnn_numba.instrumentation.fits import exponent
 
 TABLE_MODELS = ("positional", "nonlinear", "linear")
 

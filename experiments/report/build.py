@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
-from gnn_numba.instrumentation.pages.page import Page, csv_link, literal
-from gnn_numba.instrumentation.steps import write_csv
 
 from gnn_numba import InputError
+from gnn_numba.instrumentation.pages.page import Page, csv_link, literal
+from gnn_numba.instrumentation.steps import write_csv
 
 from .. import scaling
 from . import analysis, corrected, costs, depth, learning, rules, tasks, worth

@@ -4,14 +4,14 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from gnn_numba.instrumentation.fits import TAIL
-from gnn_numba.instrumentation.pages import style
-from gnn_numba.instrumentation.pages.page import Page, csv_link
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.image import AxesImage
 
 from gnn_numba.engine.instructions import TABLE
+from gnn_numba.instrumentation.fits import TAIL
+from gnn_numba.instrumentation.pages import style
+from gnn_numba.instrumentation.pages.page import Page, csv_link
 
 from . import analysis
 

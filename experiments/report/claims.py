@@ -9,8 +9,8 @@ from string import ascii_lowercase
 from typing import NamedTuple
 
 import pandas as pd
-from gnn_numba.instrumentation.pages.page import Page
 
+from gnn_numba.instrumentation.pages.page import Page
 from gnn_numba.options import Options
 
 from ..penalty import TOOLBOX_WEIGHT

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import pandas as pd
-from gnn_numba.instrumentation.pages.page import Page, csv_link
 
 from gnn_numba.engine.instructions import INSTRUCTIONS, TABLE
+from gnn_numba.instrumentation.pages.page import Page, csv_link
 
 from . import analysis, rules
 

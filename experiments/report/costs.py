@@ -4,9 +4,10 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
-from matplotlib.axes import Axes
 
 from ..roofline import TANH_FLOPS
 from .claim_figures import SIZES

@@ -1,9 +1,10 @@
 """The sections on depth: other gradients than the paper's, the course of the loops, and long chains."""
 
 import pandas as pd
+from matplotlib import ticker
+
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
-from matplotlib import ticker
 
 from ..gradients import CUT_SHORT, EXACT, TRUNCATED, UNROLLED
 from ..reach import LINEAR_ONLY_FROM, MOST_STEPS

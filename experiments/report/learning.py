@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from gnn_numba import Dataset, Diagnosis
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, literal
 from gnn_numba.instrumentation.steps import write_csv
-
-from gnn_numba import Dataset, Diagnosis
 
 from ..runner import machine
 

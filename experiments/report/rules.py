@@ -7,9 +7,9 @@ import math
 from collections.abc import Iterable, Sequence
 
 import pandas as pd
-from gnn_numba.instrumentation.fits import exponent
 
 from gnn_numba.engine.instructions import TABLE
+from gnn_numba.instrumentation.fits import exponent
 
 from . import analysis
 from .verdicts import FAILS, HOLDS, INCONCLUSIVE, Finding, Measurement, every, exact, mean_of, ratio_of

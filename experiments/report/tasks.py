@@ -1,6 +1,7 @@
 """The sections on tasks beyond the paper's."""
 
 import pandas as pd
+
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+
+from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.instrumentation.bounds import TRAFFIC
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
-
-from gnn_numba.engine.instructions import INSTRUCTIONS
 
 from ..roofline import TANH_FLOPS
 from . import analysis

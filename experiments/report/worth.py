@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
+from matplotlib.axes import Axes
+
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
-from matplotlib.axes import Axes
 
 from .. import tasks
 from ..worth import FIXED_POINT, PEERS, STOPPED, UNROLLED

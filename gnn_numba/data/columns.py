@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from gnn_numba import migrations
 from gnn_numba.data.codes import TEXT, factorize
 from gnn_numba.errors import DataWarning, InputError, warn
 from gnn_numba.spelling import option
@@ -78,7 +79,7 @@ class Source:
     order: list["Column"] = field(default_factory=list, repr=False)  # all the columns, as a file has them
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update({"order": []} | state)  # which release 0.1 lacked
+        vars(self).update(migrations.restored(state, "Source"))
 
     def where(self, row: int) -> str:
         """The table's name and a row's place in it, for a message."""

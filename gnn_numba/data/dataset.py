@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gnn_numba import migrations
 from gnn_numba._arrays import compact
 from gnn_numba._display import Shown
 from gnn_numba.data import conventions, labels
@@ -81,6 +82,8 @@ class Dataset(Shown):
         graph_ids: The user's id of each graph, shape (G,).
         graph_index: The graph that each node belongs to, shape (N,).
         per_graph: Whether the targets belong to graphs, and not to nodes.
+        split_count: The number of the data's splits, of which `split_index` chooses one. It is at least 1.
+        reading: How it was read: the options that were given, and the columns of the ends and the ids.
         notes: Every decision taken so far, as a list of sentences.
 
     Examples:
@@ -96,14 +99,6 @@ class Dataset(Shown):
 
     target_columns: list[Column]
     _continuous: bool
-
-    # Pickles of earlier releases lack the attributes below.
-    _has_classes = False
-    _chose_ends = False
-    reading: dict[str, Any] = {}
-    """How it was read: the options that were given, and the columns of the ends and the ids."""
-    split_count = 1
-    """Where the data has several splits, of which `split_index` chooses one, their number."""
 
     def __init__(self, raw: Raw, notes: Notes, hints: Hints) -> None:
         _check_structure(raw)
@@ -148,6 +143,9 @@ class Dataset(Shown):
         labels.check_split_index(hints, count := max(raw.split_count, node_splits, graph_splits))
         self.split_count = max(1, count)
         labels.set_aside_leaks(raw, (column.name for column in self.target_columns), hints, notes)
+
+    def __setstate__(self, state: migrations.State) -> None:
+        vars(self).update(migrations.restored(state, "Dataset"))
 
     def __setattr__(self, name: str, value: object) -> None:
         if name == "edge_index" and "arc_rows" in vars(self) and np.shape(np.asarray(value)) != self.edge_index.shape:

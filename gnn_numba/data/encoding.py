@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gnn_numba import pickling
+from gnn_numba import migrations
 from gnn_numba._arrays import Matrix
 from gnn_numba._memory import check_room
 from gnn_numba.data.columns import Column
@@ -155,13 +155,11 @@ class Encoding:
             node_labels[:] = 1
         return node_labels, _dense_labels(_by_row(of_arcs, dataset), arc_shape)
 
-    def __getstate__(self) -> pickling.State:
-        return pickling.stamped(self.to_json())
+    def __getstate__(self) -> migrations.State:
+        return migrations.stamped(self.to_json())
 
-    def __setstate__(self, state: pickling.State) -> None:
-        fields = pickling.unstamped(state, Encoding)
-        restored = Encoding.from_json(fields) if pickling.is_stamped(state) else Encoding(**fields)
-        vars(self).update(vars(restored))
+    def __setstate__(self, state: migrations.State) -> None:
+        vars(self).update(vars(Encoding.from_json(migrations.restored(state, "Encoding"))))
 
     def to_json(self) -> Json:
         """The encoding as plain data, which `json.dumps` accepts."""

@@ -26,7 +26,7 @@ class Feature:
     empty: float = 0.0  # the label of an empty cell
     log_shift: float | None = None  # if set, the number is log10(cell + log_shift)
     columns: int = 0  # of a sparse matrix, whose entries are only divided by `scale`
-    low: float | None = field(default=None, compare=False)  # the range of the numbers in training
+    low: float | None = field(default=None, compare=False)  # the range of the numbers in training, if it is known
     high: float | None = field(default=None, compare=False)
     coverage: float = field(default=1.0, compare=False)  # the share of the training data's cells that have a category
 
@@ -153,7 +153,7 @@ class Feature:
 
     def _check_range(self, column: Column, numbers: np.ndarray, notes: Notes) -> None:
         """Warn if most cells lie outside the training range, if one lies far outside, or if all fall on one spot."""
-        low = self.mean - 4 * self.scale if self.low is None else self.low  # the first release kept no range
+        low = self.mean - 4 * self.scale if self.low is None else self.low
         high = self.mean + 4 * self.scale if self.high is None else self.high
         span = (high - low) or abs(high) or 1.0
         known = ~np.isnan(numbers)

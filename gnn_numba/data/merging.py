@@ -11,7 +11,7 @@ from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
 
-# Users' pickles of a Dataset name this class, so it keeps its name, its module and its fields.
+# A pickled Dataset names this class.
 @dataclass(frozen=True, eq=False)
 class _Within:
     """A function from a row of the merged table to its place in words, in the item that it came from."""

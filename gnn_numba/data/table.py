@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from gnn_numba import migrations
 from gnn_numba._arrays import Matrix, dense, finite
 from gnn_numba.data import names
 from gnn_numba.data.columns import Column, Notes, Source, key
@@ -39,7 +40,7 @@ class Table:
                 raise InputError(f"{source.name} has two columns named {column.name!r}")
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update({"matrices": {}, "aside": [], "headed": True} | state)  # which release 0.1 lacked
+        vars(self).update(migrations.restored(state, "Table"))
 
     def _in_matrix(self, name: str) -> tuple[str, int] | None:
         """The sparse matrix and the index of its column that a name such as x_3 means, if any."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gnn_numba.engine.buffers import Allocate, BoundGraph, Deltas
-from gnn_numba.engine.instructions import Meter, instruction
+from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.label_gradient import LabelGradient
 from gnn_numba.engine.loops import Equation
@@ -26,7 +26,7 @@ _FLOOR = 1 / 8
 """A node below this share of a typical size is held only to the precision of a node of that share."""
 
 
-class BoundModel:
+class BoundModel(Metered):
     """Some parameters, bound to one graph.
 
     Attributes:
@@ -60,10 +60,6 @@ class BoundModel:
         self._solvers: dict[Equation, Solver] = {}
         self._at_labels: LabelGradient | None = None
 
-    @property
-    def meter(self) -> Meter | None:
-        return self.parameters.meter
-
     def solver(self, equation: Equation) -> Solver:
         """The solver of x or of z. It is made on first use and then kept, with any memory that it has."""
         if equation not in self._solvers:
@@ -88,7 +84,7 @@ class BoundModel:
     def stopping_for_x(self) -> Stopping:
         """A new stopping test for FORWARD. Its floor comes from the weights, so no part of the data can raise it."""
         floor = _FLOOR * self.parameters.state_unit() if self.options.tol else 0.0
-        return Stopping(self.options, floor, self.parameters.reducer, aim=self.aim_of_x)
+        return Stopping(self.options, floor, self.parameters.comm, aim=self.aim_of_x)
 
     def stopping_for_z(self, loss: Loss) -> Stopping:
         """A new stopping test for BACKWARD, once b is known.
@@ -96,16 +92,16 @@ class BoundModel:
         Its floor is the smallest row of b, which more data can only lower. Where the loss bounds b, degrees and targets
         cannot inflate its largest row, and the floor comes from that row, as it would be in the largest graph.
         """
-        reducer = self.parameters.reducer
+        comm = self.parameters.comm
         if self.options.backward_steps:
-            return FixedSteps(self.options, self.options.backward_steps, reducer)
+            return FixedSteps(self.options, self.options.backward_steps, comm)
         if not self.options.tol:
-            return Stopping(self.options, 0.0, reducer)
+            return Stopping(self.options, 0.0, comm)
         least, most = self.device.extremes(self.bound.buffers.b)
         minus_least = -least if least else -math.inf
-        minus_least, most, of_smallest, largest = reducer.max(minus_least, most, *self._graph_sizes)
+        minus_least, most, of_smallest, largest = comm.max(minus_least, most, *self._graph_sizes)
         floor = _FLOOR * most / (of_smallest * largest) if loss.bounded else min(-minus_least, most)
-        return Stopping(self.options, floor, reducer, b_size=most, aim=self.aim_of_z)
+        return Stopping(self.options, floor, comm, b_size=most, aim=self.aim_of_z)
 
     @cached_property
     def _graph_sizes(self) -> tuple[float, float]:

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from gnn_numba._arrays import dense
 from gnn_numba.engine import sparse_labels
 from gnn_numba.engine.hooks import Share
-from gnn_numba.engine.instructions import Meter
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.ordering import sorted_arcs
 from gnn_numba.engine.parameters import Parameters
@@ -143,10 +142,6 @@ class BoundGraph:
                 upload(entries.indptr), upload(entries.indices), upload(entries.data.astype(self.real, copy=False))
             ),
         )
-
-    @property
-    def meter(self) -> Meter | None:
-        return self.parameters.meter
 
     def run(self, kernel: Kernel, plan: Plan, *args: object) -> None:
         """Launch a `@tiled` kernel over the rows of a plan."""

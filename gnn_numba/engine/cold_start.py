@@ -34,7 +34,7 @@ def _returns_after_a_nudge(model: BoundModel, size: float) -> bool:
     nudge = np.random.default_rng(0).uniform(-_NUDGE * size, _NUDGE * size, states.shape)
     device.upload(model.x.value, (states + nudge).astype(states.dtype))
     until_it_is_back = options.changed({"tol": _NUDGE**2, "max_iter": _STEPS_AFTER_THE_NUDGE})
-    stopping = Stopping(until_it_is_back, size, model.parameters.reducer)
+    stopping = Stopping(until_it_is_back, size, model.parameters.comm)
     model.x.relax(stopping)
     device.upload(model.x.value, states)
     loop = stopping.result

@@ -67,13 +67,9 @@ class Diagnosis(Shown):
 
 def node_norms(model: BoundModel) -> np.ndarray:
     """The exact max_j c_uj of each node, at the current states."""
-    meter = model.parameters.meter
-    model.parameters.meter = None  # this is no part of an epoch
-    try:
+    with model.parameters.metered_by(None):
         model.F.jacobian()
         norms = model.penalty.norms_above(0.0)
-    finally:
-        model.parameters.meter = meter
     return model.device.host(norms).max(1)
 
 
@@ -103,17 +99,14 @@ def diagnose(model: BoundModel) -> Diagnosis:
 def _largest(model: BoundModel, values: np.ndarray) -> tuple[float, str]:
     """The largest of the nodes' values, and the name of that node."""
     own = [(values.max(), model.bound.graph.node_name(int(values.argmax())))] if len(values) else []
-    return max(chain.from_iterable(model.parameters.reducer.allgather(own)))
+    return max(chain.from_iterable(model.parameters.comm.allgather(own)))
 
 
 def _moving_nodes(equation: Equation) -> np.ndarray:
     """The nodes that one more step would change by over `tol` of the largest change, the largest first."""
     bound = equation.bound
-    meter, bound.parameters.meter = bound.meter, None  # this is no part of an epoch
-    try:
+    with bound.parameters.metered_by(None):
         equation.apply()
-    finally:
-        bound.parameters.meter = meter
     now, then = bound.device.release(equation.value), bound.device.release(equation.spare)
     with np.errstate(invalid="ignore", over="ignore"):
         change = np.nan_to_num(np.abs(then - now).max(1), nan=np.inf, posinf=np.inf)

@@ -3,27 +3,24 @@
 import numpy as np
 
 from gnn_numba.engine.buffers import BoundGraph
-from gnn_numba.engine.instructions import Meter, instruction
+from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.kernels import dropout as kernels
 
 
-class Dropout:
+class Dropout(Metered):
     """Gives a bound graph a copy of its node labels, and masks that copy anew in each epoch."""
 
     def __init__(self, bound: BoundGraph, positions: np.ndarray | None = None) -> None:
         """`positions` number the nodes within the whole data, so that a node's mask does not depend on its batch."""
         device, g = bound.device, bound.g
         self.bound = bound
+        self.parameters = bound.parameters
         self._rows = g.node_labels
         self._entries = g.sparse.data
         self._positions = device.array(np.arange(bound.job.nodes) if positions is None else positions.astype(np.int64))
         masked_rows = device.array(device.host(self._rows))
         masked_entries = device.array(device.host(self._entries))
         bound.g = g._replace(node_labels=masked_rows, sparse=g.sparse._replace(data=masked_entries))
-
-    @property
-    def meter(self) -> Meter | None:
-        return self.bound.meter
 
     @instruction
     def dropout(self, epoch: int) -> None:

@@ -1,19 +1,22 @@
 """The two places where an epoch lets other processes in. One process needs neither; `parallel/` supplies both."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
 from gnn_numba.kernels.layout import Residual
 
 T = TypeVar("T")
 
 
-class Reducer:
-    """Turns one process's figures into those of the whole job. In a job of one process they already are."""
+class Communicator:
+    """The processes that work on one job. This is that of one, for which every collective operation is trivial."""
 
+    rank = 0
     size = 1
     """The number of processes."""
 
@@ -29,8 +32,44 @@ class Reducer:
         """Every process's value."""
         return [value]
 
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value on rank 0, and nothing on the others."""
+        return [value]
 
-NO_REDUCTION = Reducer()
+    def take_traffic(self) -> dict[str, int]:
+        """The messages and bytes of this rank's halo exchanges since the last call, as columns of the history."""
+        return {}
+
+    def abort(self, status: int) -> None:
+        """End all ranks, which may be waiting for this one."""
+
+    def sleep_until_all_arrive(self) -> None:
+        """A barrier that leaves the cores to those who still work. MPI's own keeps them busy."""
+
+    @contextmanager
+    def sharing_errors(self) -> Iterator[None]:
+        """Around work without messages: an error on any rank is raised on all."""
+        yield
+
+    @contextmanager
+    def aborting_on_error(self) -> Iterator[None]:
+        """Around work with messages: an error that the other ranks cannot know of ends the job."""
+        yield
+
+    @contextmanager
+    def own_cores(self) -> Iterator[None]:
+        """Within this, use only this rank's share of the cores that several ranks may run on."""
+        yield
+
+    def check_agreed(self, value: object, otherwise: str) -> None:
+        """Raise an `InputError` on every process, unless all have this value."""
+        values = self.allgather(value)
+        with self.sharing_errors():
+            if any(theirs != values[0] for theirs in values[1:]):
+                raise InputError(otherwise)
+
+
+ONE_PROCESS = Communicator()
 
 
 class Halo(Protocol):

@@ -1,7 +1,7 @@
 """Random weights for which F starts as a contraction."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from gnn_numba.graph import Graph
 from gnn_numba.options import Options
 
 
-@dataclass(frozen=True)
-class Degrees:
+class Degrees(NamedTuple):
     """What the initial weights need to know about the graph."""
 
     largest_in: int

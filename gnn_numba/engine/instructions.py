@@ -6,10 +6,14 @@ cost depends on the schedule, and stands in `instrumentation/formulas.py`, apart
 
 import functools
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Concatenate, Literal, NamedTuple, ParamSpec, Protocol, TypeVar
+from typing import TYPE_CHECKING, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar
 
-from gnn_numba.engine.kinds import KINDS
+from gnn_numba.options import KINDS
+
+if TYPE_CHECKING:
+    from gnn_numba.engine.parameters import Parameters
 
 
 class Sizes(NamedTuple):
@@ -101,45 +105,39 @@ INSTRUCTIONS = {record.name: record for record in _RECORDS}
 TABLE = {name: record for name, record in INSTRUCTIONS.items() if record.cells}
 """The rows of Table 5.2."""
 
+Meter = Callable[[str], AbstractContextManager[object]]
+"""Given an instruction's name, the block that measures one execution of it: its seconds, or its counts."""
+_UNMETERED = nullcontext()
 T = TypeVar("T")
 P = ParamSpec("P")
 
 
-class Meter(Protocol):
-    """Measures instructions as they run: their seconds, or their counts."""
+class Metered:
+    """An object that has instructions. The `meter` of its parameters, if they have one, sees each."""
 
-    def __call__(self, record: Instruction, call: Callable[[], T]) -> T:
-        """Make the call, and note what it cost."""
+    parameters: "Parameters"
 
-
-class Metered(Protocol):
-    """An object that has instructions."""
-
-    @property
-    def meter(self) -> Meter | None: ...
+    def executing(self, name: str) -> AbstractContextManager[object]:
+        """The block in which the instruction of this name runs."""
+        meter = self.parameters.meter
+        return _UNMETERED if meter is None else meter(name)
 
 
 Owner = TypeVar("Owner", bound=Metered)
 
 
-def metered(meter: Meter | None, name: str, function: Callable[..., T], *args: object) -> T:
-    """Call a function as the instruction of that name."""
-    if meter is None:
-        return function(*args)
-    return meter(INSTRUCTIONS[name], lambda: function(*args))
-
-
 def instruction(method: Callable[Concatenate[Owner, P], T]) -> Callable[Concatenate[Owner, P], T]:
-    """Mark a method as the instruction of its name, which its owner's meter then sees."""
-    if method.__name__ not in INSTRUCTIONS:
+    """Mark a method as the instruction of its name."""
+    name = method.__name__
+    if name not in INSTRUCTIONS:
         raise LookupError(f"{method.__qualname__} is not a registered instruction: add its record to {__name__}")
-    record = INSTRUCTIONS[method.__name__]
 
     @functools.wraps(method)
     def run(owner: Owner, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        meter = owner.meter
+        meter = owner.parameters.meter
         if meter is None:
             return method(owner, *args, **kwargs)
-        return meter(record, lambda: method(owner, *args, **kwargs))
+        with meter(name):
+            return method(owner, *args, **kwargs)
 
     return run

@@ -27,7 +27,7 @@ def limit_of(equation: Equation) -> np.ndarray | None:
     least_change = math.inf
     steps_without_progress = 0
     for _ in range(most_steps // _ROUND):
-        stopping = Stopping(one_round, 0.0, bound.parameters.reducer)
+        stopping = Stopping(one_round, 0.0, bound.parameters.comm)
         equation.relax(stopping)
         loop = stopping.result
         if loop.status == Status.NON_FINITE:

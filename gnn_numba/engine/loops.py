@@ -15,7 +15,7 @@ import numpy as np
 
 from gnn_numba.engine.buffers import BoundGraph, SegmentSum
 from gnn_numba.engine.fused_step import STEPS_AT_ONCE, FusedStep, Traversal
-from gnn_numba.engine.instructions import Meter, instruction, metered
+from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.engine.ordering import AdjacencyOf
 from gnn_numba.engine.stopping import Stopping
 from gnn_numba.kernels.layout import Array, Plan, Residual
@@ -24,19 +24,16 @@ TakeSteps = Callable[[], Iterable[Residual]]
 """Takes one step or more, and gives the residual of each."""
 
 
-class Equation(ABC):
+class Equation(Metered, ABC):
     """v = Φ(v), with a row of v for each node. It is x = F(x, l) or, if `backward`, z = z A + b."""
 
     def __init__(self, bound: BoundGraph, backward: bool) -> None:
         self.bound = bound
+        self.parameters = bound.parameters
         self.backward = backward
         self.name = "BACKWARD" if backward else "FORWARD"
         self._iterate = bound.buffers.z if backward else bound.buffers.x
         self._watchers: list[Callable[[], None]] = []
-
-    @property
-    def meter(self) -> Meter | None:
-        return self.bound.meter
 
     @property
     def value(self) -> Array:
@@ -229,7 +226,7 @@ class FusedEquation(Equation):
         traversal.record.awake_until.fill(0)
         table = self.step.table
         spare_table = table if in_order else self.step.spare_table
-        every_step_is_seen = self._watchers or self.meter is not None or stopping.reducer.size > 1
+        every_step_is_seen = self._watchers or self.parameters.meter is not None or stopping.comm.size > 1
         at_once = 1 if every_step_is_seen else STEPS_AT_ONCE
         taken = 0
 
@@ -245,8 +242,8 @@ class FusedEquation(Equation):
 
     def launch(self, traversal: Traversal, arrays: tuple, first: int, most_steps: int, limits: list[float]) -> int:
         """`FusedStep.launch`, as the instruction `transition` or `adjoint`."""
-        name = "adjoint" if self.backward else "transition"
-        return metered(self.meter, name, self.step.launch, traversal, arrays, first, most_steps, limits)
+        with self.executing("adjoint" if self.backward else "transition"):
+            return self.step.launch(traversal, arrays, first, most_steps, limits)
 
     @instruction
     def fused_residual(self, traversal: Traversal, steps: int) -> list[Residual]:
@@ -255,11 +252,11 @@ class FusedEquation(Equation):
 
     def _begin(self) -> None:
         """Fill the table and any padded copies that the first step reads."""
-        name = "adjoint_projection" if self.backward else "state_projection"
-        metered(self.meter, name, self.step.prepare, self.value)
+        with self.executing("adjoint_projection" if self.backward else "state_projection"):
+            self.step.prepare(self.value)
 
     def _end(self, out: Array) -> None:
         """Copy the result to `out`, if the steps worked on a padded copy."""
         if len(self.step.padded):
-            name = "adjoint_copy" if self.backward else "state_copy"
-            metered(self.meter, name, self.step.copy_rows, out, self.step.padded)
+            with self.executing("adjoint_copy" if self.backward else "state_copy"):
+                self.step.copy_rows(out, self.step.padded)

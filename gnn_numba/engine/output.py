@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from gnn_numba.engine.buffers import BoundGraph, SegmentSum
-from gnn_numba.engine.instructions import Meter, instruction
+from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.engine.ordering import counting_argsort
 from gnn_numba.engine.protocols import Loss
 from gnn_numba.graph import offsets
@@ -13,11 +13,12 @@ from gnn_numba.kernels import objective
 from gnn_numba.kernels.layout import Array, Kernel
 
 
-class OutputNetwork:
+class OutputNetwork(Metered):
     """o_n = g([x_n, l_n]), then any readout over each graph's nodes, then any output activation."""
 
     def __init__(self, bound: BoundGraph) -> None:
         self.bound = bound
+        self.parameters = bound.parameters
         self.net = bound.networks.output
         self.readout = bound.options.readout
         self.outputs: Array = bound.buffers.pooled if self.readout else bound.buffers.o
@@ -35,10 +36,6 @@ class OutputNetwork:
         is_read[self._members] = True
         scale = 1 / self._sizes[graph_index] if self.readout == "mean" else ()
         return self.bound.segment_sum(offsets(is_read), graph_index[is_read], scale)
-
-    @property
-    def meter(self) -> Meter | None:
-        return self.bound.meter
 
     @instruction
     def output(self) -> None:

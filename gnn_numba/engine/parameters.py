@@ -1,12 +1,14 @@
 """A model's weights on a device, and the gradient that is being added up for them. No graph is bound here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from gnn_numba.engine.architecture import Architecture, Weights
-from gnn_numba.engine.hooks import NO_REDUCTION, Reducer
-from gnn_numba.engine.instructions import Meter, instruction
+from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
+from gnn_numba.engine.instructions import Meter, Metered, instruction
 from gnn_numba.engine.protocols import Device
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.cuda import open_cuda
@@ -42,15 +44,15 @@ class Totals(NamedTuple):
     finite: bool
 
 
-class Parameters:
+class Parameters(Metered):
     """The weights as one vector. Any number of bound graphs read them, and add to the one gradient."""
 
     def __init__(
-        self, architecture: Architecture, weights: Weights, device: Device, reducer: Reducer = NO_REDUCTION
+        self, architecture: Architecture, weights: Weights, device: Device, comm: Communicator = ONE_PROCESS
     ) -> None:
         self.architecture = architecture
         self.device = device
-        self.reducer = reducer
+        self.comm = comm
         self.meter: Meter | None = None
         """If set, it sees every instruction that runs on these parameters."""
         self.centres: dict[str, np.ndarray] = {}
@@ -64,6 +66,19 @@ class Parameters:
         self._reserved = (1, 0)
         self._networks: dict[bool, Networks] = {}
         self._from_host = np.zeros(TOTALS)
+
+    @property
+    def parameters(self) -> "Parameters":  # type: ignore[override]
+        return self
+
+    @contextmanager
+    def metered_by(self, meter: Meter | None) -> Iterator[None]:
+        """Within the block, this meter sees the instructions. None is for work that is no part of an epoch."""
+        before, self.meter = self.meter, meter
+        try:
+            yield
+        finally:
+            self.meter = before
 
     def networks(self, sparse: bool) -> Networks:
         """The networks' layout for graphs with sparse labels, or for those with dense ones."""
@@ -117,8 +132,8 @@ class Parameters:
         sums = self.device.host(self.sums)
         sums[-TOTALS:] += self._from_host
         self._from_host.fill(0)
-        if self.reducer.size > 1:
-            sums = self.reducer.sum(sums)
+        if self.comm.size > 1:
+            sums = self.comm.sum(sums)
             self.device.upload(self.sums, sums)
         totals = sums[-TOTALS:].tolist()
         finite = bool(np.isfinite(sums).all())

@@ -4,18 +4,19 @@ from typing import SupportsInt
 
 import numpy as np
 
-from gnn_numba.engine.instructions import Meter, instruction
+from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.engine.schedules import Schedule
 from gnn_numba.kernels import penalty as kernels
 from gnn_numba.kernels.layout import Array
 
 
-class Penalty:
+class Penalty(Metered):
     """Finds the offending nodes, which have a column above μ, and differentiates the penalty on their arcs."""
 
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
         self.bound = bound = schedule.bound
+        self.parameters = bound.parameters
         self.is_offending = bound.device.zeros((bound.job.nodes,), np.bool_)
         self._arc_list = bound.device.zeros((bound.job.arcs,), np.int32)
         self._mu = bound.real(bound.options.mu)
@@ -23,10 +24,6 @@ class Penalty:
         self._listed: SupportsInt = 0
         self.offending_nonzeros = 0
         """The set entries of the sparse labels at the ends of those arcs. It is counted only under a meter."""
-
-    @property
-    def meter(self) -> Meter | None:
-        return self.bound.meter
 
     @property
     def offending_arcs(self) -> int:
@@ -56,7 +53,7 @@ class Penalty:
         """β ∂p/∂w"""
         bound = self.bound
         self._listed = bound.device.list_arcs(self.is_offending, bound.by_source.segments, self._arc_list)
-        if self.meter is not None and bound.job.nonzeros:
+        if self.parameters.meter is not None and bound.job.nonzeros:
             self.offending_nonzeros = self._count_nonzeros()
         if self._listed != 0:
             self.schedule.add_penalty_gradient(self._arc_list, self._listed, self._mu, self._slope)

@@ -5,6 +5,7 @@ and `training/own_loss.py`.
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Protocol, SupportsInt
 
 import numpy as np
@@ -76,8 +77,8 @@ class Device(Protocol):
     def list_arcs(self, flags: Array, leaving: Segments, listed: Array) -> SupportsInt:
         """Fill `listed` with the arcs that leave flagged nodes, and return their number. A GPU keeps it to itself."""
 
-    def timed(self, call: Callable[[], object]) -> float:
-        """The seconds that the kernels of a call take."""
+    def timing(self, note: Callable[[float], object]) -> AbstractContextManager[None]:
+        """A block, at whose end `note` is given the seconds that its kernels took."""
 
 
 class Loss(Protocol):

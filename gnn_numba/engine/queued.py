@@ -34,7 +34,7 @@ class QueuedEquation(StepwiseEquation):
 
     def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
         may_skip_a_watched_step = self._watchers and stopping.tol > 0
-        if may_skip_a_watched_step or self.meter is not None or stopping.reducer.size > 1:
+        if may_skip_a_watched_step or self.parameters.meter is not None or stopping.comm.size > 1:
             super().relax(stopping, in_order, skipping)
             return
         taken = 0

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gnn_numba.engine.hooks import Reducer
+from gnn_numba.engine.hooks import Communicator
 from gnn_numba.kernels.layout import Residual
 from gnn_numba.options import Options
 
@@ -126,10 +126,12 @@ class _Review(NamedTuple):
 class Stopping:
     """The stopping test of one run of a loop. With tol = 0 it asks for a fixed number of steps."""
 
-    def __init__(self, options: Options, floor: float, reducer: Reducer, b_size: float = 0.0, aim: Aim = EPOCH) -> None:
+    def __init__(
+        self, options: Options, floor: float, comm: Communicator, b_size: float = 0.0, aim: Aim = EPOCH
+    ) -> None:
         self.tol = options.tol
         self.max_iter = (options.max_iter or aim.most_steps) if self.tol else options.fixed_steps
-        self.reducer = reducer
+        self.comm = comm
         self.b_size = b_size
         self.ends_on_runaway = False
         """Whether to stop as soon as the loop plainly diverges."""
@@ -157,7 +159,7 @@ class Stopping:
 
     def observe(self, residual: Residual) -> None:
         """Take note of one step, and decide whether the loop is `done`."""
-        step = Residual(*self.reducer.max(*residual))
+        step = Residual(*self.comm.max(*residual))
         self._steps.append(step)
         if not (math.isfinite(step.change) and math.isfinite(step.size)):
             self._status = Status.NON_FINITE
@@ -255,7 +257,7 @@ class Stopping:
             window = loop.steps - last.step
             sizes = np.maximum(np.abs(rows).max(1, initial=0), min(self.floor, loop.size))
             stands = shift <= window * self.epsilon * sizes + self._noise  # so the node's mean step is small
-            farthest, any_drifts, any_has_stopped = self.reducer.max(
+            farthest, any_drifts, any_has_stopped = self.comm.max(
                 float(shift.max(initial=0)), float(not stands.all()), float((stands & last.have_moved).any())
             )
             goes_nowhere = farthest <= window / 4 * loop.amplitude(loop.steps)
@@ -286,8 +288,8 @@ class Stopping:
 class FixedSteps(Stopping):
     """Asks for exactly so many steps, unless a value is not finite."""
 
-    def __init__(self, options: Options, steps: int, reducer: Reducer) -> None:
-        super().__init__(options.changed({"max_iter": steps}), 0.0, reducer)
+    def __init__(self, options: Options, steps: int, comm: Communicator) -> None:
+        super().__init__(options.changed({"max_iter": steps}), 0.0, comm)
 
     def observe(self, residual: Residual) -> None:
         super().observe(residual)

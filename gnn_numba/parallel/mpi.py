@@ -15,10 +15,9 @@ from typing import TYPE_CHECKING
 import numba
 import numpy as np
 
-from gnn_numba.engine.hooks import T
+from gnn_numba.engine.hooks import Communicator, T
 from gnn_numba.errors import BackendError, GNNError, InputError
 from gnn_numba.kernels.cpu.threads import start_threads
-from gnn_numba.parallel.communicator import Communicator
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Comm
@@ -56,7 +55,7 @@ def is_shared(error: BaseException) -> bool:
 
 
 class MpiCommunicator(Communicator):
-    """Wraps an mpi4py communicator. `Communicator` and `Reducer` describe the methods."""
+    """Wraps an mpi4py communicator. `Communicator` describes the methods."""
 
     def __init__(self, comm: "Comm") -> None:
         self.mpi = load_mpi()

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gnn_numba.engine.hooks import Communicator
 from gnn_numba.graph import Graph, offsets, unchecked_graph
 from gnn_numba.training.targets import Targets
 
@@ -38,7 +39,9 @@ class Pieces:
         numbers: the place of each of `supervised` among those, in the order of their first nodes.
     """
 
-    def __init__(self, graph: Graph, targets: Targets, positions: np.ndarray, is_set_of_graphs: bool) -> None:
+    def __init__(
+        self, graph: Graph, targets: Targets, positions: np.ndarray, is_set_of_graphs: bool, comm: Communicator
+    ) -> None:
         """`positions` number the nodes within all the data of the job."""
         self.graph = graph
         self.targets = targets
@@ -51,13 +54,10 @@ class Pieces:
         """Of each node, within the latest batch that had it."""
         self._rows = Groups(targets.rows if targets.per_graph else self._piece[targets.rows], count)
         self.supervised = np.flatnonzero(self._rows.sizes)
-        self.first_positions = positions[self._nodes.first_of(self.supervised)]
-        self.number_among(self.first_positions)
-
-    def number_among(self, all_first_positions: np.ndarray) -> None:
-        """Set `count` and `numbers`, given the position of the first node of every supervised piece of the job."""
-        self.count = len(all_first_positions)
-        self.numbers = np.searchsorted(np.sort(all_first_positions), self.first_positions)
+        first_positions = positions[self._nodes.first_of(self.supervised)]
+        of_all_ranks = np.sort(np.concatenate(comm.allgather(first_positions)))
+        self.count = len(of_all_ranks)
+        self.numbers = np.searchsorted(of_all_ranks, first_positions)
 
     def largest_batch(self, size: int) -> Graph:
         """The batch that would take the most memory."""

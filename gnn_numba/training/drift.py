@@ -51,7 +51,7 @@ def audit(model: BoundModel) -> tuple[Drift, LoopResult]:
         with np.errstate(invalid="ignore"):
             distance = np.abs(device.release(model.x.value) - states).max(1)
         is_far = distance > max(_APART, 5 * model.options.tol) * size
-        return not model.parameters.reducer.max(float(is_far.any()))[0]
+        return not model.parameters.comm.max(float(is_far.any()))[0]
 
     drift = Drift.NONE
     if not arrives_there(epoch.forward(model)):

@@ -1,6 +1,6 @@
 """Train on one split of a dataset without letting held-out rows leak in, and score the result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,9 +15,9 @@ from gnn_numba.errors import ConvergenceError, ConvergenceWarning, InputError, w
 from gnn_numba.graph import Graph
 from gnn_numba.options import Options
 from gnn_numba.spelling import option
-from gnn_numba.training import fitting, metrics, prediction
-from gnn_numba.training.arguments import Data, Monitoring, Request, Settings
+from gnn_numba.training import metrics, prediction
 from gnn_numba.training.distances import with_hops
+from gnn_numba.training.fitting import UNDIVIDED, Division, Request, fit
 from gnn_numba.training.metrics import Scores, known_mean, root_mean_square
 from gnn_numba.training.objectives import loss_of
 from gnn_numba.training.recipes import Choices, Shape, suited
@@ -25,13 +25,12 @@ from gnn_numba.training.seen import Seen, keys_of
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.supervision import Supervision
 from gnn_numba.training.targets import Head
+from gnn_numba.training.trainer import Settings
 from gnn_numba.training.units import Scaling, Units
 
 _MARGIN = 1e6  # between a target's size and the ends of the precision's range, for the weights that it scales
 
 
-Fit = Callable[[Request, fitting.Keep], pd.DataFrame]
-"""`fitting.fit`, or its like for several processes."""
 _WITHOUT_ARCS = {
     "kind": "nonlinear",
     "state_dim": 1,
@@ -160,9 +159,14 @@ class Experiment:
         kept = rows if self.per_graph else nodes
         return graph if nodes.all() else graph.subgraph(nodes), self._y_to_learn[kept], rows[kept]
 
-    def training_data(self, graph: Graph) -> Data:
-        """The part of the graph that is trained on, with its targets."""
-        return Data(*self._data_around(graph, self.split.train))
+    def request(self, options: Options, settings: Settings, graph: Graph) -> Request:
+        """The fit of a new model on the pieces of the graph that have training rows, validated on their like."""
+        new_model = Snapshot(options, encoding=replace(self.encoding, logged_targets=[]))
+        request = Request(new_model, *self._data_around(graph, self.split.train), settings=settings)
+        if not self.split.validation.any():
+            return replace(request, settings=replace(settings, patience=None, min_improvement=0.0))
+        other_graph, other_y, rows = self._data_around(graph, self.split.validation)
+        return replace(request, validation=rows, validation_data=(other_graph, other_y))
 
     def completed(self, options: Options) -> Options:
         """The options with what the whole dataset decides: the readout, and enough slots for every node."""
@@ -171,12 +175,15 @@ class Experiment:
     def train(
         self,
         settings: Settings,
-        monitoring: Monitoring,
         arcs: bool = True,
         options: Options | None = None,
-        fit: Fit = fitting.fit,
+        division: Division = UNDIVIDED,
+        **watching: Any,
     ) -> Outcome:
-        """Fit a new model, by default with the experiment's options. Without `arcs` it is the baseline."""
+        """Fit a new model, by default with the experiment's options. Without `arcs` it is the baseline.
+
+        `watching` are fields of the `Request`: `progress`, `checkpoint`, `resume` and `accountant`.
+        """
         graph = self.graph
         options = self.completed(options or self.options)
         if not arcs:
@@ -184,16 +191,8 @@ class Experiment:
             options = options.changed(_WITHOUT_ARCS)
             if graph.num_graphs == 1:
                 settings = replace(settings, batch_size=None)
-        data = self.training_data(graph)
-        if self.split.validation.any():
-            other_graph, other_y, rows = self._data_around(graph, self.split.validation)
-            data = replace(data, validation=rows, validation_data=(other_graph, other_y))
-        else:
-            settings = replace(settings, patience=None, min_improvement=0.0)
-
         trained: list[Snapshot] = []
-        new_model = Snapshot(options, encoding=replace(self.encoding, logged_targets=[]))
-        history = fit(Request(new_model, data, settings, monitoring), trained.append)
+        history = fit(replace(self.request(options, settings, graph), **watching), trained.append, division)
         model = replace(self._in_users_units(trained[-1]), seen=self._seen)
         head, outputs = self._outputs(model, graph)
         losses = self._validation_losses(head, outputs, balanced=settings.class_weight is not None)

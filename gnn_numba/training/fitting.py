@@ -1,8 +1,8 @@
-"""One call of `GNN.fit`: from its arguments to a `Trainer`, and that trainer's run."""
+"""One call of `GNN.fit`: check its arguments once, and then run the loop. Every other kind of run comes here too."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,176 +13,238 @@ from gnn_numba._arrays import row_numbers
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.labels import PARTS
 from gnn_numba.data.splits import Splitter
-from gnn_numba.errors import InputError
+from gnn_numba.engine.architecture import Weights
+from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
+from gnn_numba.errors import DataWarning, InputError, warn
 from gnn_numba.graph import Graph
 from gnn_numba.kernels.progress import Bar
-from gnn_numba.training import checkpoint, second_compiler
-from gnn_numba.training.arguments import Data, Monitoring, Request
-from gnn_numba.training.checkpoint import Checkpoint
-from gnn_numba.training.loaders import make_loaders, pieces_of, warn_of_a_single_piece
-from gnn_numba.training.own_loss import needs_y, wants
+from gnn_numba.options import Options
+from gnn_numba.spelling import option
+from gnn_numba.training import second_compiler
+from gnn_numba.training.checkpoint import Checkpoint, check_replaceable, rules_of
+from gnn_numba.training.loaders import make_loaders
+from gnn_numba.training.own_loss import LossFunction, needs_y, wants
 from gnn_numba.training.problem import Part, Problem, with_encoding
 from gnn_numba.training.seen import Seen, keys_of
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.supervision import Supervision
-from gnn_numba.training.target_checks import check_targets, target_range
-from gnn_numba.training.trainer import Trainer
+from gnn_numba.training.targets import RANGES
+from gnn_numba.training.trainer import Accounting, Rules, Settings, Trainer
 
-Keep = Callable[[Snapshot], None]
-"""A callback that stores the model as training has left it, such as `GNN._keep`."""
+# Ratios between the sizes of a regression's targets and of its outputs
+_HARD = 1e4
+_HOPELESS = 1e18
 
 
-def fit(request: Request, keep: Keep) -> pd.DataFrame:
-    """Train, and return the history. `keep` is given the trained model, also after Ctrl-C."""
-    request.check()
-    model, data, settings, monitoring = request
-    with reserving_checkpoint(monitoring):
-        checkpoint.check_replaceable(monitoring, settings.epochs)
-        model = with_encoding(checkpoint.as_it_ran(model, monitoring), data.graph)
-        parts = parts_of(model, data)
-        problem = Problem(having_seen(model, parts), parts, has_own_loss=data.loss is not None)
-        if checkpoint.began_without_units(monitoring):
-            problem.units = None
-        versions = () if monitoring.checkpoint is None else checkpoint.versions_in_use(monitoring)
-        hashes = {version: problem.fingerprint(version) for version in versions}
-        if learns_values(request, problem):
-            check_targets(problem, *target_range(problem))
-        if settings.class_weight is not None:
-            problem.weigh_classes(settings.class_weight, problem.class_counts())
+@dataclass(frozen=True)
+class Request:
+    """A model and the arguments of `GNN.fit`, which describes them."""
 
+    model: Snapshot
+    graph: Graph | Dataset | None
+    y: ArrayLike | None
+    train: ArrayLike | None = None
+    validation: ArrayLike | None = None
+    validation_data: tuple[Graph | Dataset | None, ArrayLike | None] | None = None
+    loss: LossFunction | None = None
+    settings: Settings = Settings()
+    checkpoint: storage.PathLike | None = None
+    resume: bool = False
+    progress: bool | None = False
+    accountant: Accounting | None = None
+    callback: Callable[[pd.Series], object] | None = None
+    notes_rows: bool = False
+    """Whether the model is to remember the rows that it has seen."""
+
+    def with_loss(self, loss: str | LossFunction | None) -> "Request":
+        """The request under the user's function, or under a name that replaces the model's option."""
+        if loss is None or callable(loss):
+            return replace(self, loss=loss)
+        return replace(self, model=self.model.with_options({"loss": loss}))
+
+    def check(self) -> None:
+        """Refuse arguments that do not go together."""
+        settings = self.settings
+        if self.resume and self.checkpoint is None:
+            raise InputError("resume=True needs checkpoint=, the file to go on from")
+        if settings.patience is not None and self.validation is None and self.validation_data is None:
+            raise InputError(f"{option('patience')} needs validation rows or validation_data to watch")
+        if settings.min_improvement and settings.patience is None:
+            raise InputError(f"{option('min_improvement')} needs {option('patience')}, the epochs that it may take")
+        if settings.class_weight is not None and self.loss is not None:
+            raise InputError(f"{option('class_weight')} applies to the built-in losses: weigh the rows in your own")
+        if self.callback is not None and not callable(self.callback):
+            raise InputError(f"callback must be a function of a row of the history; got {self.callback!r}")
+
+
+class Division:
+    """How a job's data is divided among processes. This one process has it all; `parallel/` divides it among ranks."""
+
+    comm: Communicator = ONE_PROCESS
+
+    def parts(self, request: Request) -> tuple[Snapshot, list[Part]]:
+        """The data that this process was given, checked, and the model with the encoding by which it reads that."""
+        model = with_encoding(request.model, request.graph)
+        parts = parts_of(replace(request, model=model))
+        return _having_seen(model, parts) if request.notes_rows else model, parts
+
+    def divide(self, problem: Problem, request: Request, rules: Rules) -> str:
+        """Leave the problem with this process's share. Returns a hash of all the data, if a checkpoint needs one."""
+        return "" if request.checkpoint is None else problem.fingerprint(rules.hashes_classes_one_hot)
+
+    def close(self, problem: Problem) -> None:
+        """Free what the division holds."""
+
+
+UNDIVIDED = Division()
+
+
+def fit(request: Request, keep: Callable[[Snapshot], None], division: Division = UNDIVIDED) -> pd.DataFrame:
+    """Train, and return the history. `keep` is given the model as training has left it, also after Ctrl-C."""
+    comm, path = division.comm, request.checkpoint
+    with comm.aborting_on_error(), comm.own_cores(), ExitStack() as held:
+        with comm.sharing_errors():
+            request = _with_own_targets(request)
+            request.check()
+            if path is not None and comm.rank == 0:
+                held.enter_context(storage.reserved(path))
+                if not request.resume:
+                    check_replaceable(path, request.settings.epochs)
+            rules = rules_of(path) if request.resume else Rules()
+        problem = problem_of(request, division, rules)
+        data_hash = division.divide(problem, request, rules)
         problem = problem.in_training_units()
-        pieces = pieces_of(problem, settings.batch_size)
-        warn_of_a_single_piece(pieces)
-        with nullcontext() if monitoring.accountant else second_compiler.on_a_cold_cache(problem.jobs()[0]):
-            device = monitoring.accountant.device if monitoring.accountant else None
-            loaders = make_loaders(problem, pieces, settings.batch_size, data.loss, device)
-            trainer = Trainer(settings, loaders, monitoring.accountant)
-            run_epochs(problem, trainer, _saver_of(hashes, trainer, request), monitoring, keep)
+
+        accountant = request.accountant
+        if accountant is None and comm.size == 1:
+            held.enter_context(second_compiler.on_a_cold_cache(problem.jobs()[0]))
+        loaders = make_loaders(problem, request.settings.batch_size, accountant.device if accountant else None)
+        trainer = Trainer(request.settings, *loaders, accountant=accountant)
+        saver = None
+        if path is not None:
+            facts = {"a loss function": request.loss is not None, "data": data_hash}
+            saver = Checkpoint(path, trainer, rules, facts, problem.parts[0].origin.positions)
+            with comm.sharing_errors():
+                if request.resume:
+                    saver.restore()
+
+        try:
+            _run_epochs(trainer, request, saver, lambda weights: keep(problem.result(weights, trained=True)))
+            if rules.scores_last_weights:
+                trainer.score_last_weights()  # after the last checkpoint, from which a longer run may go on
+            trainer.check_last_weights()
+        finally:
+            weights = trainer.weights()
+            has_moved = bool((weights != problem.architecture.flatten(problem.weights())).any())
+            keep(problem.result(problem.architecture.unflatten(weights), trained=has_moved))
+        division.close(problem)
     trainer.report()
     return trainer.table()
 
 
-def _saver_of(hashes: dict[int, str], trainer: Trainer, request: Request) -> Checkpoint | None:
-    """The run's checkpoint, if it has one. Under `resume`, the trainer is restored from it."""
-    monitoring = request.monitoring
-    if monitoring.checkpoint is None:
-        return None
-    saver = Checkpoint(monitoring.checkpoint, trainer, hashes, has_own_loss=request.data.loss is not None)
-    if monitoring.resume:
-        saver.restore()
-    return saver
-
-
-def run_epochs(
-    problem: Problem, trainer: Trainer, saver: Checkpoint | None, monitoring: Monitoring, keep: Keep
-) -> None:
-    """Step the trainer until it is done or the callback stops it, and then `keep` its weights."""
-    architecture = problem.architecture
-    hidden = None if monitoring.progress is None else not monitoring.progress  # None leaves it to the terminal
-    bar = Bar(total=trainer.settings.epochs, initial=len(trainer.history), unit="epoch", disable=hidden, leave=False)
+def _run_epochs(trainer: Trainer, request: Request, saver: Checkpoint | None, keep: Callable[[Weights], None]) -> None:
+    """Step the trainer until it is done, or until the callback of any rank stops it."""
+    comm, parameters = trainer.comm, trainer.parameters
+    shows = request.progress if comm.rank == 0 else False  # None leaves it to the terminal
+    hides = None if shows is None else not shows
     stop = False
-    contraction = None
-    try:
+    with Bar(
+        total=trainer.settings.epochs, initial=len(trainer.history), unit="epoch", disable=hides, leave=False
+    ) as bar:
         while not (trainer.done or stop):
             record = trainer.step()
-            if monitoring.callback is not None:
-                latest = trainer.device.host(trainer.parameters.weights)
-                keep(problem.result(architecture.unflatten(latest), trained=True))
+            if request.callback is not None:
+                keep(parameters.architecture.unflatten(trainer.device.host(parameters.weights)))
                 row = pd.Series({name: record[name] for name in trainer.columns}, dtype=object)
-                stop = bool(monitoring.callback(row))
+                stop = bool(comm.max(bool(request.callback(row)))[0])
             if saver is not None:
                 saver.save_if_due(last=stop)
             if not bar.disable:
                 bar.set_postfix_str(f"loss {record.loss:.4g}", refresh=False)
                 bar.update()
-        if saver is None or saver.first_version > 1:  # a run that release 0.1 began ends under its rules
-            trainer.score_last_weights()  # after the last checkpoint, from which a longer run may go on
-        contraction = trainer.finish()
-    finally:
-        weights = trainer.weights()
-        has_moved = bool((weights != architecture.flatten(problem.weights())).any())
-        result = problem.result(architecture.unflatten(weights), trained=has_moved)
-        keep(replace(result, contraction=contraction or result.contraction))
-        bar.close()
 
 
-def reserving_checkpoint(monitoring: Monitoring) -> AbstractContextManager[None]:
-    """Keep other runs from the checkpoint, if there is one."""
-    return nullcontext() if monitoring.checkpoint is None else storage.reserved(monitoring.checkpoint)
+# From the arguments to a problem
 
 
-def with_its_own_targets(model: Snapshot, data: Data) -> tuple[Snapshot, Data]:
+def problem_of(request: Request, division: Division = UNDIVIDED, rules: Rules = Rules()) -> Problem:  # noqa: B008
+    """The model and its data, checked against each other. No kernel has run yet."""
+    comm, settings, options = division.comm, request.settings, request.model.options
+    defaults = {
+        name: value for name, value in rules.defaults.items() if getattr(options, name) == getattr(Options, name)
+    }
+    model, parts = division.parts(replace(request, model=request.model.with_options(defaults)) if defaults else request)
+    with comm.sharing_errors():
+        problem = Problem(model, parts, comm=comm, own_loss=request.loss)
+    with comm.sharing_errors():  # here, as the units are those of the data before it is divided
+        problem.units = problem.units if rules.scales_raw_numbers else None
+    with comm.sharing_errors():
+        if settings.class_weight is not None:
+            problem.weigh_classes(settings.class_weight)
+        if settings.epochs and request.loss is None and problem.head.classes is None:
+            _check_targets(problem)
+    return problem
+
+
+def _with_own_targets(request: Request) -> Request:
     """Take from a `Dataset` what the caller has left open: the targets, the readout, and the parts of its split."""
-    dataset = data.graph
+    model, dataset = request.model, request.graph
     if not (isinstance(dataset, Dataset) and dataset.target_columns):
-        return model, data
+        return request
     if dataset.per_graph and model.options.readout is None and model.weights is None:
         model = model.with_options({"readout": "mean"})
-    if data.y is None and (data.loss is None or needs_y(data.loss)):
-        data = replace(data, y=dataset.targets(model.head.task if model.head else model.options.task)[0])
+    if request.y is None and (request.loss is None or needs_y(request.loss)):
+        request = replace(request, y=dataset.targets(model.head.task if model.head else model.options.task)[0])
     own = dataset.split
-    if data.train is not None or data.y is None or own is None or (own < 0).all():
-        return model, data
-    given = Supervision.of(dataset.structure, data.y, None, "y", model.options)
+    if request.train is not None or request.y is None or own is None or (own < 0).all():
+        return replace(request, model=model)
+    given = Supervision.of(dataset.structure, request.y, None, "y", model.options)
     if len(own) != (len(dataset.graph_ids) if model.options.readout else len(dataset.node_ids)):
-        return model, data
+        return replace(request, model=model)
     known = np.isin(np.arange(len(own)), given.rows)
-    split = Splitter(dataset, np.asarray(data.y), known, model.options.seed).single()
-    if data.validation_data is None and data.validation is None:
-        data = replace(data, validation=split.validation if split.validation.any() else None)
+    split = Splitter(dataset, np.asarray(request.y), known, model.options.seed).single()
+    if request.validation_data is None and request.validation is None:
+        request = replace(request, validation=split.validation if split.validation.any() else None)
     else:  # the caller's validation leaves all of the data's training part
         train = split.train | (split.validation & (own != PARTS.index("validation")))
-        if data.validation_data is None:
-            train[row_numbers("validation", data.validation, len(own), "row")] = False
+        if request.validation_data is None:
+            train[row_numbers("validation", request.validation, len(own), "row")] = False
         split = replace(split, train=train)
     if model.encoding is None and model.head is None:
         model = replace(model, encoding=dataset.fit_encoding(split.nodes_to_learn_from(dataset)))
-    return model, replace(data, train=split.train)
+    return replace(request, model=model, train=split.train)
 
 
-def having_seen(model: Snapshot, parts: list[Part]) -> Snapshot:
-    """The model with a record of these rows, if it can read a `Dataset` and so be scored on one."""
-    supervised = [(part.graph, part.supervision) for part in parts if part.supervision and part.supervision.values.size]
-    if model.encoding is None or len(supervised) < len(parts):
-        return model
-    keys = [keys_of(graph, bool(model.options.readout), each.rows, each.values) for graph, each in supervised]
-    return replace(model, seen=Seen.of(keys, model.seen))
-
-
-def learns_values(request: Request, problem: Problem) -> bool:
-    """Whether this is a regression under a built-in loss, with any epochs to run."""
-    return request.settings.epochs > 0 and request.data.loss is None and problem.head.classes is None
-
-
-def parts_of(model: Snapshot, data: Data, may_be_empty: bool = False) -> list[Part]:
+def parts_of(request: Request, may_be_empty: bool = False) -> list[Part]:
     """The part to train on, and any to validate on. If they `may_be_empty`, a graph of None has no nodes."""
+    model, loss = request.model, request.loss
 
     def part(graph: Graph | Dataset | None, y: ArrayLike | None, rows: ArrayLike | None, name: str) -> Part:
         if graph is None and may_be_empty:
             return Part(Graph([], np.zeros((0, 0))), Supervision(np.zeros(0, np.int32), np.zeros(0)))
-        if graph is None or (y is None and (data.loss is None or needs_y(data.loss))):
+        if graph is None or (y is None and (loss is None or needs_y(loss))):
             raise InputError(f"the {name} data needs a graph and y, or a Dataset with targets")
         return Part.of(model, graph, y, rows, name)
 
-    if data.validation_data is not None:
-        if not isinstance(data.validation_data, tuple | list) or len(data.validation_data) != 2:
+    if request.validation_data is not None:
+        if not isinstance(request.validation_data, tuple | list) or len(request.validation_data) != 2:
             raise InputError("validation_data must be a pair (graph, y)")
-        other_graph, other_y = data.validation_data
+        other_graph, other_y = request.validation_data
         return [
-            part(data.graph, data.y, data.train, "train"),
-            part(other_graph, other_y, data.validation, "validation"),
+            part(request.graph, request.y, request.train, "train"),
+            part(other_graph, other_y, request.validation, "validation"),
         ]
-    if data.validation is None:
-        return [part(data.graph, data.y, data.train, "train")]
-    if data.y is None and data.loss is not None and not wants(data.loss, has_y=False):
+    if request.validation is None:
+        return [part(request.graph, request.y, request.train, "train")]
+    if request.y is None and loss is not None and not wants(loss, has_y=False):
         raise InputError(
             "a loss of the outputs alone cannot tell validation rows from the others: give it an argument `rows`, or "
             "pass y, or validation_data"
         )
-    held_out = part(data.graph, data.y, data.validation, "validation")
-    train = _rows_outside(held_out, model, data.y) if data.train is None else data.train
-    encoded = held_out.graph if held_out.graph.num_nodes else data.graph  # so that both parts have one graph
-    return [part(encoded, data.y, train, "train"), held_out]
+    held_out = part(request.graph, request.y, request.validation, "validation")
+    train = _rows_outside(held_out, model, request.y) if request.train is None else request.train
+    encoded = held_out.graph if held_out.graph.num_nodes else request.graph  # so that both parts have one graph
+    return [part(encoded, request.y, train, "train"), held_out]
 
 
 def _rows_outside(held_out: Part, model: Snapshot, y: ArrayLike | None) -> np.ndarray:
@@ -193,3 +255,53 @@ def _rows_outside(held_out: Part, model: Snapshot, y: ArrayLike | None) -> np.nd
     if np.ma.isMaskedArray(y):
         rows &= ~np.ma.getmaskarray(y).reshape(len(rows), -1).all(1)
     return rows
+
+
+def _having_seen(model: Snapshot, parts: list[Part]) -> Snapshot:
+    """The model with a record of these rows, if it can read a `Dataset` and so be scored on one."""
+    supervised = [(part.graph, part.supervision) for part in parts if part.supervision and part.supervision.values.size]
+    if model.encoding is None or len(supervised) < len(parts):
+        return model
+    keys = [keys_of(graph, bool(model.options.readout), each.rows, each.values) for graph, each in supervised]
+    return replace(model, seen=Seen.of(keys, model.seen))
+
+
+def _check_targets(problem: Problem) -> None:
+    """Speak up about each output of a regression whose training targets it cannot reach."""
+    assert problem.parts[0].supervision is not None
+    y = problem.head.as_outputs(problem.parts[0].supervision)
+    lowest = np.min(problem.comm.allgather(np.fmin.reduce(y, 0, initial=np.inf)), 0)
+    highest = np.max(problem.comm.allgather(np.fmax.reduce(y, 0, initial=-np.inf)), 0)
+    architecture = problem.architecture
+    activation = problem.options.output_activation
+    least, most = RANGES[activation]
+    weights = problem.units.taken_out_of(problem.weights(), architecture) if problem.units else problem.weights()
+    last_layer = architecture.flatten(weights)[architecture.last_layer("output")]
+    for k, (low, high) in enumerate(zip(lowest.tolist(), highest.tolist(), strict=True)):
+        name = "the targets in y" if len(lowest) == 1 else f"the targets in column {k} of y"
+        if low > high:
+            warn(f"{name} are unknown in every training row, so that output is not learned", DataWarning)
+        elif activation == "linear":
+            shift, scale = (0, 1) if problem.units is None else (each[k] for each in problem.units.targets)
+            _check_scale(name, (low - shift) / scale, (high - shift) / scale, float(np.abs(last_layer).max()))
+        elif low < least - 1e-6 or high > most + 1e-6:
+            warn(
+                f"{name} run from {low:.3g} to {high:.3g}, but {option('output_activation', activation)} gives only "
+                f"{least:g} to {most:g}: rescale them",
+                DataWarning,
+            )
+
+
+def _check_scale(name: str, lowest: float, highest: float, unit: float) -> None:
+    """Speak up where targets are out of reach of an output layer with weights of size `unit`."""
+    size = max(-lowest, highest)
+    spread = highest - lowest
+    ratio = max(size / max(unit, 1), min(unit, 1) / size) if size else 1
+    advice = "Standardise y, and scale the predictions back"
+    message = f"{name} are of size {size:.3g}, and the model's outputs of size {unit:.1g}: training cannot bridge that"
+    if ratio > _HOPELESS:
+        raise InputError(f"{message}. {advice}")
+    if ratio > _HARD:
+        warn(f"{message}. {advice}", DataWarning)
+    elif size > _HARD * spread and spread > 1e-12 * size:
+        warn(f"{name} are of size {size:.3g}, but differ by only {spread:.3g}. {advice}", DataWarning)

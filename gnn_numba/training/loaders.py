@@ -1,7 +1,8 @@
 """What an epoch goes through: one graph that stays bound, or mini-batches that are bound one at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +16,9 @@ from gnn_numba.engine.stopping import EPOCH, PENALISED_EPOCH, VALIDATION
 from gnn_numba.errors import DataWarning, warn
 from gnn_numba.spelling import option
 from gnn_numba.training.batches import Groups, Pieces
-from gnn_numba.training.objectives import Supervised
-from gnn_numba.training.own_loss import LossFunction, OwnLoss, wants
-from gnn_numba.training.problem import Part, Problem
-from gnn_numba.training.targets import Targets
+from gnn_numba.training.problem import Problem
 
 _FAST = 0.97  # at a rate of up to this, steps halve between a loop's reviews
-MakeLoss = Callable[[Targets, np.ndarray], Loss]
-"""Makes the loss of a batch from its targets, and the numbers that its rows of outputs have in the user's graph."""
 
 
 class Batch(NamedTuple):
@@ -46,11 +42,13 @@ class Loader(ABC):
     audited = False
     """Whether its warm states are compared with a cold start now and then. The paper's MAIN never does that."""
 
-    def __init__(self, parameters: Parameters, targets: Targets) -> None:
+    def __init__(self, problem: Problem, k: int, parameters: Parameters) -> None:
+        """The loader of part k of the problem. The first is for training."""
         self.parameters = parameters
-        self.rows = len(targets.rows)
+        self.score = problem.score
+        self.rows = len(problem.targets[k].rows)
         """The number of supervised rows."""
-        self.cells = targets.cells
+        self.cells = problem.targets[k].cells
         """The number of known regression targets in those."""
 
     @abstractmethod
@@ -69,13 +67,15 @@ def _aim_loops(model: BoundModel) -> None:
 class FullBatch(Loader):
     """All the data in one batch."""
 
-    def __init__(self, model: BoundModel, loss: Loss, targets: Targets, positions: np.ndarray | None = None) -> None:
-        super().__init__(model.parameters, targets)
+    def __init__(self, problem: Problem, model: BoundModel, k: int = 0) -> None:
+        """`model` is bound to the graph of part k."""
+        super().__init__(problem, k, model.parameters)
         _aim_loops(model)
         self.kept = model
         self.warm = model.solver_type.warm and model.options.tol > 0 and model.options.solves_for_z
-        self._batch = Batch(model, loss)
-        self._dropout = Dropout(model.bound, positions) if model.job.training and model.options.dropout else None
+        self._batch = Batch(model, problem.loss(model.parameters, k))
+        drops = model.job.training and model.options.dropout
+        self._dropout = Dropout(model.bound, problem.parts[k].origin.positions) if drops else None
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         if self._dropout:
@@ -87,26 +87,15 @@ class MiniBatches(Loader):
     """Batches of `size` pieces. Training shuffles them by the seed and the epoch alone. Every batch starts cold."""
 
     def __init__(
-        self,
-        pieces: Pieces,
-        size: int,
-        parameters: Parameters,
-        loss: MakeLoss,
-        row_names: np.ndarray,
-        training: bool,
-        arena: Arena | None = None,
+        self, problem: Problem, k: int, parameters: Parameters, pieces: Pieces, size: int, arena: Arena | None
     ) -> None:
-        """`row_names` number the rows of outputs within the user's graph.
-
-        With an `arena`, a batch can be used only until the next one that has that arena is made.
-        """
-        super().__init__(parameters, pieces.targets)
+        """With an `arena`, a batch can be used only until the next one that has that arena is made."""
+        super().__init__(problem, k, parameters)
         self.steps = -(-pieces.count // size)
         self.pieces = pieces
         self.size = size
-        self.training = training
-        self._make_loss = loss
-        self._row_names = row_names
+        self.training = k == 0
+        self._loss_on = partial(problem.loss, parameters, k)
         self._arena = arena
 
     def batches(self, epoch: int) -> Iterator[Batch]:
@@ -130,81 +119,39 @@ class MiniBatches(Loader):
         _aim_loops(model)
         if self.training and model.options.dropout:
             Dropout(model.bound, self.pieces.positions[nodes]).dropout(epoch)
-        row_names = self._row_names[chosen if targets.per_graph else nodes]
-        return Batch(model, self._make_loss(targets, row_names), share)
+        return Batch(model, self._loss_on((targets, chosen if targets.per_graph else nodes)), share)
 
 
-class Loaders(NamedTuple):
-    """The loaders of one fit."""
-
-    training: Loader
-    validation: Loader | None = None
-    score: str | None = None
-    """What validation measures beside the loss: "accuracy", "rmse", or under a user's loss nothing."""
+def pieces_of(problem: Problem, k: int) -> Pieces:
+    """The pieces of part k, of which batches are made."""
+    part = problem.parts[k]
+    is_set_of_graphs = problem.summaries[k].is_set_of_graphs
+    return Pieces(part.graph, problem.targets[k], part.origin.positions, is_set_of_graphs, problem.comm)
 
 
-def pieces_of(problem: Problem, batch_size: int | None) -> list[Pieces]:
-    """The pieces of each part of a problem. Without a batch size, none are needed."""
-    if batch_size is None:
-        return []
-    parts = zip(problem.parts, problem.targets, problem.summaries, strict=True)
-    return [Pieces(part.graph, targets, part.origin.positions, each.is_set_of_graphs) for part, targets, each in parts]
-
-
-def warn_of_a_single_piece(pieces: list[Pieces]) -> None:
-    """Say that a batch size has no effect, where it has none."""
-    if pieces and pieces[0].count == 1:
-        warn(
-            f"{option('batch_size')} counts whole graphs, and the training rows are all in one: it has no effect",
-            DataWarning,
-        )
-
-
-def make_loaders(
-    problem: Problem, pieces: list[Pieces], size: int | None, function: LossFunction | None, device: Device | None
-) -> Loaders:
-    """Put the weights on a device, and make a loader for each part. `function` is the user's own loss, if any."""
-    batched = {k: each for k, each in enumerate(pieces) if size and each.count > size}
-    largest = [part.graph for part in problem.parts]
-    for k, each in batched.items():
-        largest[k] = each.largest_batch(size or 0)
-    parameters = problem.parameters(problem.jobs(graphs=largest), device)
-
-    # The user's loss also validates, unless it knows only the outputs and there are targets to compare those with.
-    validates = function is not None and (problem.summaries[-1].lacks_y or bool(wants(function, has_y=True)))
-    functions = function, function if validates else None
-    arena = Arena(parameters.device) if problem.options.backend == "cpu" else None
+def make_loaders(problem: Problem, batch_size: int | None, device: Device | None) -> list[Loader]:
+    """Put the weights on a device, and make a loader for each part. Ranks count the rows of the whole job."""
+    comm, size = problem.comm, batch_size or 0
+    pieces = [pieces_of(problem, k) for k in range(len(problem.parts))] if size else []
+    batched = {k: each for k, each in enumerate(pieces) if each.count > size}
     loaders: list[Loader] = []
-    for k, (part, targets) in enumerate(zip(problem.parts, problem.targets, strict=True)):
-        training = k == 0
-        make_loss = _loss_maker(functions[k], part, parameters, scored=not training)
-        row_names = _row_names(part, targets)
-        if k in batched and size:
-            loaders.append(MiniBatches(batched[k], size, parameters, make_loss, row_names, training, arena))
-        else:
-            model = bind(parameters, part.graph, training)
-            loaders.append(FullBatch(model, make_loss(targets, row_names), targets, part.origin.positions))
-            loaders[-1].audited = training and not problem.options.is_unrolled  # whose states are never warm
-    if len(loaders) == 1:
-        return Loaders(loaders[0])
-    built_in_score = "rmse" if problem.head.classes is None else "accuracy"
-    return Loaders(loaders[0], loaders[1], None if validates else built_in_score)
-
-
-def training_loss(problem: Problem, parameters: Parameters, function: LossFunction | None) -> Loss:
-    """The loss on all of a problem's training data: the user's `function`, or else the built-in one."""
-    part, targets = problem.parts[0], problem.targets[0]
-    return _loss_maker(function, part, parameters, scored=False)(targets, _row_names(part, targets))
-
-
-def _row_names(part: Part, targets: Targets) -> np.ndarray:
-    """The number that each row of outputs has in the user's graph."""
-    origin = part.origin
-    return np.unique(origin.graph.graph_index[origin.nodes]) if targets.per_graph else origin.nodes
-
-
-def _loss_maker(function: LossFunction | None, part: Part, parameters: Parameters, scored: bool) -> MakeLoss:
-    if function is None:
-        return lambda targets, row_names: Supervised(targets, parameters, scored)
-    graph = part.origin.graph
-    return lambda targets, row_names: OwnLoss(function, graph, targets, row_names, parameters)
+    with comm.sharing_errors():
+        if pieces and pieces[0].count == 1 and comm.rank == 0:
+            message = "counts whole graphs, and the training rows are all in one: it has no effect"
+            warn(f"{option('batch_size')} {message}", DataWarning)
+        largest = [
+            batched[k].largest_batch(size) if k in batched else part.graph for k, part in enumerate(problem.parts)
+        ]
+        parameters = problem.parameters(problem.jobs(graphs=largest), device)
+        arena = Arena(parameters.device) if batched and problem.options.backend == "cpu" else None
+        for k, part in enumerate(problem.parts):
+            if k in batched:
+                loaders.append(MiniBatches(problem, k, parameters, batched[k], size, arena))
+            else:
+                loaders.append(FullBatch(problem, bind(parameters, part.graph, training=k == 0), k))
+                loaders[k].audited = k == 0 and not problem.options.is_unrolled  # whose states are never warm
+    for loader in loaders:
+        loader.rows = sum(comm.allgather(loader.rows))
+        loader.cells = sum(comm.allgather(loader.cells))
+        loader.warm = all(comm.allgather(loader.warm))  # their graphs can lead ranks to different schedules
+    return loaders

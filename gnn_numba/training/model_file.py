@@ -4,14 +4,12 @@ docs/files.md describes the format.
 """
 
 from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 
 from gnn_numba import storage
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.engine.architecture import Architecture
-from gnn_numba.engine.contraction import Contraction
 from gnn_numba.options import Options
 from gnn_numba.training.seen import Seen
 from gnn_numba.training.snapshot import Snapshot
@@ -31,7 +29,6 @@ def to_plain(model: Snapshot) -> tuple[storage.Json, Arrays]:
         "sizes": None,
         "head": None,
         "encoding": None,
-        "contraction": model.contraction and model.contraction._asdict(),
         "units": model.units and model.units.to_json(),
     }
     if model.architecture is not None:
@@ -47,26 +44,10 @@ def to_plain(model: Snapshot) -> tuple[storage.Json, Arrays]:
     return header, arrays
 
 
-def _from_version_1(header: storage.Json, has_classes: bool) -> storage.Json:
-    """Version 1 knew two losses and one solver. It could hold a task or a loss that the weights overruled."""
-    options = header["options"] | {"solver": "plain"}
-    if header["head"] is None:
-        return header | {"options": options}
-    head = dict(header["head"])
-    head["loss"] = "cross_entropy" if head.pop("softmax") else "squared"
-    if options["loss"] is not None:
-        options["loss"] = head["loss"]
-    if options["task"] is not None:
-        options["task"] = "classification" if has_classes else "regression"
-    return header | {"options": options, "head": head}
-
-
 def from_plain(header: storage.Json, arrays: Arrays) -> Snapshot:
-    """The model of a header, in any format version, and its arrays."""
+    """The model of a header and its arrays."""
     weights = dict(arrays)
     classes = weights.pop("classes", None)
-    if header["version"] == 1:
-        header = _from_version_1(header, classes is not None)
     model = Snapshot(Options(**header["options"]))
     if "seen.keys" in weights:
         model = replace(model, seen=Seen(weights.pop("seen.keys"), weights.pop("seen.parts")))
@@ -77,22 +58,9 @@ def from_plain(header: storage.Json, arrays: Arrays) -> Snapshot:
         model = replace(model, head=replace(head, logged=tuple(head.logged)))
     if header["encoding"] is not None:
         model = replace(model, encoding=Encoding.from_json(header["encoding"]))
-    if header.get("contraction"):
-        model = replace(model, contraction=Contraction(**header["contraction"]))
-    if header.get("units"):
+    if header["units"] is not None:
         model = replace(model, units=Units.from_json(header["units"]))
     return model.with_weights(weights) if weights else model
-
-
-def from_old_pickle(attributes: dict[str, Any]) -> Snapshot:
-    """Take the model out of the attributes of a `GNN` that release 0.1 or 0.2 pickled."""
-    if "_snapshot" in attributes:
-        return from_plain(*to_plain(attributes.pop("_snapshot")))
-    parts = vars(attributes.pop("_learned")) | {name: attributes.pop(name) for name in ("options", "encoding")}
-    model = Snapshot.__new__(Snapshot)  # unchecked, as its parts are not yet what they should be
-    vars(model).update(parts)
-    header, arrays = to_plain(model)
-    return from_plain(header | {"version": 1}, arrays)
 
 
 def save(model: Snapshot, path: storage.PathLike) -> None:
@@ -102,7 +70,7 @@ def save(model: Snapshot, path: storage.PathLike) -> None:
 
 
 def load(path: storage.PathLike) -> Snapshot:
-    """Read a model file of any release."""
+    """Read a model file."""
     with storage.reading(path, "model") as (header, arrays):
         model = from_plain(header, arrays)
         if model.weights is None:

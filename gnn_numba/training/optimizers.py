@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 
 import numpy as np
 
-from gnn_numba.engine.instructions import Meter, instruction
+from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.kernels import update as kernels
 
@@ -27,7 +27,7 @@ def default_rate(optimizer: str, supervised: float) -> float:
     return {"rprop": 1e-3, "adam": 1e-2, "sgd": 0.05 / supervised}[optimizer]
 
 
-class Optimizer:
+class Optimizer(Metered):
     """An optimiser's state, which belongs to the parameters and to no graph."""
 
     def __init__(self, name: str, rate: float, decay: float, parameters: Parameters) -> None:
@@ -53,10 +53,6 @@ class Optimizer:
         if self.name == "adam":
             state[1] = device.host(self.state)[1]
         device.upload(self.state, state)
-
-    @property
-    def meter(self) -> Meter | None:
-        return self.parameters.meter
 
     @instruction
     def update(self, number: int, share: float = 1.0) -> None:

@@ -14,16 +14,17 @@ from gnn_numba.data.encoding import Encoding
 from gnn_numba.engine import footprint
 from gnn_numba.engine.architecture import Architecture, Weights
 from gnn_numba.engine.bound_model import BoundModel, bind
-from gnn_numba.engine.hooks import NO_REDUCTION, Reducer
+from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
 from gnn_numba.engine.initial_weights import Degrees, initial_weights
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.parameters import Parameters, open_device
-from gnn_numba.engine.protocols import Device
+from gnn_numba.engine.protocols import Device, Loss
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
 from gnn_numba.options import Options
 from gnn_numba.spelling import option
 from gnn_numba.training.objectives import Supervised
+from gnn_numba.training.own_loss import LossFunction, OwnLoss, wants
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.supervision import Supervision
 from gnn_numba.training.targets import ClassWeight, Head, Targets, class_weights, loss_for
@@ -151,18 +152,22 @@ class Summary(NamedTuple):
     lacks_y: bool
 
     @classmethod
-    def of(cls, part: Part, options: Options) -> "Summary":
-        """The summary of a part."""
+    def of(cls, part: Part, options: Options, comm: Communicator) -> "Summary":
+        """The summary of a part, over the shares of all ranks."""
         graph, supervision = part.graph, part.supervision
         values = np.zeros(0) if supervision is None else supervision.values
         is_regression = options.task == "regression" or (options.task is None and values.dtype.kind == "f")
         sample = values[:1] if is_regression or values.size != len(values) else np.unique(values)
+        label_dims = (graph.node_label_dim, graph.arc_label_dim) if graph.num_nodes else None
+        is_set_of_graphs = options.readout is not None or graph.num_graphs > 1
+        lacks_y = supervision is not None and supervision.lacks_y
+        shares = comm.allgather(cls(label_dims, Degrees.of(graph, options), is_set_of_graphs, [sample], lacks_y))
         return cls(
-            label_dims=(graph.node_label_dim, graph.arc_label_dim) if graph.num_nodes else None,
-            degrees=Degrees.of(graph, options),
-            is_set_of_graphs=options.readout is not None or graph.num_graphs > 1,
-            samples=[sample],
-            lacks_y=supervision is not None and supervision.lacks_y,
+            label_dims=next((each.label_dims for each in shares if each.label_dims), None),
+            degrees=Degrees(*map(max, zip(*(each.degrees for each in shares), strict=True))),
+            is_set_of_graphs=any(each.is_set_of_graphs for each in shares),
+            samples=[each.samples[0] for each in shares],
+            lacks_y=any(each.lacks_y for each in shares),
         )
 
 
@@ -174,6 +179,7 @@ class Problem:
         head: what the outputs mean.
         architecture: the sizes of the networks.
         targets: those of each part that has any, as the loss kernel reads them.
+        own_loss: the user's function, if there is one.
     """
 
     def __init__(
@@ -181,18 +187,17 @@ class Problem:
         model: Snapshot,
         parts: list[Part],
         training: bool = True,
-        summaries: list[Summary] | None = None,
-        reducer: Reducer = NO_REDUCTION,
-        has_own_loss: bool = False,
+        comm: Communicator = ONE_PROCESS,
+        own_loss: LossFunction | None = None,
     ) -> None:
-        """Without `training`, only FORWARD can run. `summaries` and `reducer` are for a job with data elsewhere."""
-        self._has_own_loss = has_own_loss
+        """Without `training`, only FORWARD can run. The ranks of `comm` each have a share of the parts."""
+        self.own_loss = own_loss
         self.model = model
         self.options = model.options
         self.parts = parts
         self.training = training
-        self.reducer = reducer
-        self.summaries = summaries or [Summary.of(part, self.options) for part in parts]
+        self.comm = comm
+        self.summaries = [Summary.of(part, self.options, comm) for part in parts]
         label_dims = self.summaries[0].label_dims
         if label_dims is None:
             raise InputError("the graph has no nodes")
@@ -266,14 +271,11 @@ class Problem:
         self.parts = parts
         self.targets = self._encode_targets()
 
-    def class_counts(self) -> np.ndarray:
-        """The training rows of each class."""
-        classes = 0 if self.head.classes is None else len(self.head.classes)
-        return np.bincount(self.targets[0].codes, minlength=classes)
-
-    def weigh_classes(self, given: ClassWeight, counts: np.ndarray) -> None:
+    def weigh_classes(self, given: ClassWeight) -> None:
         """Give each class's rows a factor in the loss, in training and in validation."""
-        self._class_weights = class_weights(given, self.head.classes, counts)
+        classes = self.head.classes
+        counts = np.bincount(self.targets[0].codes, minlength=0 if classes is None else len(classes))
+        self._class_weights = class_weights(given, classes, np.sum(self.comm.allgather(counts), 0))
         self.targets = self._encode_targets()
 
     def weights(self) -> Weights:
@@ -295,18 +297,18 @@ class Problem:
         architecture, graph = self.architecture, self.parts[0].graph
         nodes, arcs = Scaling.none(architecture.node_label_dim), Scaling.none(architecture.arc_label_dim)
         if self.model.encoding is None:  # which has done this, on the training rows alone
-            nodes = Scaling.of(graph.node_labels, architecture.node_label_dim, self.reducer)
-            arcs = Scaling.of(graph.arc_labels, architecture.arc_label_dim, self.reducer)
+            nodes = Scaling.of(graph.node_labels, architecture.node_label_dim, self.comm)
+            arcs = Scaling.of(graph.arc_labels, architecture.arc_label_dim, self.comm)
         units = Units(nodes, arcs, Scaling.none(self.head.outputs))
-        if self.has_targets and self._may_scale_targets and not self._has_own_loss:
+        if self.has_targets and self._may_scale_targets and self.own_loss is None:
             assert self.parts[0].supervision is not None
             y = self.head.as_outputs(self.parts[0].supervision)
             may_shift = self.options.readout != "sum"  # which would multiply a shift by the number of nodes
-            units = replace(units, targets=Scaling.of(y, self.head.outputs, self.reducer, may_shift))
+            units = replace(units, targets=Scaling.of(y, self.head.outputs, self.comm, may_shift))
         for name, scaling in units.scalings.items():
             scaling.check(name, self.options.dtype)
         if architecture.slots:
-            by_degree = self.reducer.sum(np.bincount(graph.in_degree, minlength=architecture.slots + 1).astype(float))
+            by_degree = self.comm.sum(np.bincount(graph.in_degree, minlength=architecture.slots + 1).astype(float))
             units = units.for_slots(architecture, shares_filled=1 - by_degree.cumsum()[:-1] / by_degree.sum())
         return units if units.changes_anything else None
 
@@ -321,7 +323,7 @@ class Problem:
         if units is None or self._training_units is not None:
             return self
         shifts_a_sum = self.options.readout == "sum" and units.targets.shift.any()
-        if self._has_own_loss or shifts_a_sum or not self._may_scale_targets:
+        if self.own_loss is not None or shifts_a_sum or not self._may_scale_targets:
             units = units.for_labels_only()
         graphs = {id(part.graph): part.graph for part in self.parts}  # training and validation often have one graph
         graphs = {key: units.applied_to(graph) for key, graph in graphs.items()}
@@ -332,14 +334,14 @@ class Problem:
         )
         return problem
 
-    def fingerprint(self, version: int) -> str:
-        """A hash of the data, as a checkpoint of this format version has it."""
+    def fingerprint(self, one_hot: bool = False) -> str:
+        """A hash of the data, for a checkpoint. With `one_hot`, it is that of dense labels and a matrix of targets."""
         arrays: list[np.ndarray | None] = []
         for part, targets in zip(self.parts, self.targets, strict=True):
             graph = part.graph
-            labels = as_array("node_labels", graph.node_labels) if version == 1 else graph.node_labels
+            labels = as_array("node_labels", graph.node_labels) if one_hot else graph.node_labels
             arrays += [graph.edge_index, labels, graph.arc_labels, graph.graph_index, targets.rows]
-            arrays += [targets.as_matrix()] if version == 1 else [targets.y, targets.codes]
+            arrays += [targets.as_matrix()] if one_hot else [targets.y, targets.codes]
         return fingerprint(*arrays)
 
     def jobs(self, dense: bool = False, graphs: list[Graph] | None = None) -> list[Job]:
@@ -351,7 +353,7 @@ class Problem:
         """The weights on a device that has room for these jobs, and for `more_bytes`."""
         device = footprint.limit_chunks(device or open_device(self.options), jobs[0])
         footprint.check_fits(jobs, device, more_bytes)
-        parameters = Parameters(self.architecture, self.weights(), device, self.reducer)
+        parameters = Parameters(self.architecture, self.weights(), device, self.comm)
         parameters.centres = self._training_units.centres if self._training_units else {}
         return parameters
 
@@ -360,18 +362,39 @@ class Problem:
         (job,) = self.jobs(dense)
         return bind(self.parameters([job], device, more_bytes), self.parts[0].graph, job.training, dense)
 
-    def bind_supervised(self, device: Device | None = None) -> tuple[BoundModel, Supervised]:
+    def bind_supervised(self, device: Device | None = None) -> tuple[BoundModel, Loss]:
         """The same, with the loss on that part's targets."""
         model = self.bind(device)
-        return model, Supervised(self.targets[0], model.parameters)
+        return model, self.loss(model.parameters)
+
+    def loss(self, parameters: Parameters, k: int = 0, batch: tuple[Targets, np.ndarray] | None = None) -> Loss:
+        """The loss on part k, or on a `batch` of it: some targets, and that part's rows of outputs that it has."""
+        targets, rows = batch or (self.targets[k], slice(None))
+        if self.own_loss is None or (k > 0 and self.score is not None):
+            return Supervised(targets, parameters, scored=k > 0)
+        return OwnLoss(self.own_loss, self.parts[k].origin.graph, targets, self._row_names[k][rows], parameters)
+
+    @cached_property
+    def score(self) -> str | None:
+        """What validation measures beside its loss: "accuracy", "rmse", or under the user's loss nothing.
+
+        That loss also validates, unless it knows only the outputs and there are targets to compare those with.
+        """
+        if self.own_loss is not None and (self.summaries[-1].lacks_y or wants(self.own_loss, has_y=True)):
+            return None
+        return "rmse" if self.head.classes is None else "accuracy"
+
+    @cached_property
+    def _row_names(self) -> list[np.ndarray]:
+        """For each part, the number that each row of its outputs has in the user's graph."""
+        origins = [part.origin for part in self.parts]
+        return [np.unique(graph.graph_index[nodes]) if self.options.readout else nodes for graph, nodes, _ in origins]
 
     def result(self, weights: Weights, trained: bool = False) -> Snapshot:
         """The model with these weights. What its outputs mean changes only once it has been `trained` on them."""
         head = self.head if self.has_targets and (trained or self.model.head is None) else self.model.head
-        contraction = None if trained else self.model.contraction
         if self.model.weights is not None and not trained:
             weights = self.model.weights  # as they were, without the rounding of a change of units
         elif self._training_units is not None:
             weights = self._training_units.folded_into(weights, self.architecture)
-        model = replace(self.model, weights=weights, architecture=self.architecture, head=head)
-        return replace(model, contraction=contraction, units=self.units)
+        return replace(self.model, weights=weights, architecture=self.architecture, head=head, units=self.units)

@@ -7,15 +7,13 @@ from typing import Any
 from gnn_numba.engine.kinds import KINDS
 from gnn_numba.errors import InputError
 from gnn_numba.options import NAMES, Options
-from gnn_numba.training.arguments import Settings
 from gnn_numba.training.snapshot import Snapshot
+from gnn_numba.training.trainer import Settings
 
 Choices = dict[str, Any]
 """Options of the model and settings of its training, by name."""
 _SETTINGS = tuple(each.name for each in fields(Settings))
-FIRST_RELEASE: Choices = {"epochs": 3000, "patience": 1000, "validate_every": 10, "weight_decay": 0.1}
-"""The settings of release 0.1, under which a run that it began goes on."""
-USUAL = FIRST_RELEASE | {"patience": 400}
+USUAL: Choices = {"epochs": 3000, "patience": 400, "validate_every": 10, "weight_decay": 0.1}
 _FOR_ADAM = ("dropout", "batch_size", "learning_rate")
 WIDE = 100
 """From this many node labels, a model can learn a few training nodes by heart."""
@@ -52,11 +50,6 @@ class Shape:
     """The arcs in those."""
     hops: int = 0
     """About the longest shortest path in a typical one of those, if the graph is `THIN`. Otherwise 0."""
-    batched_from: int = BATCHED
-
-    def as_in_second_release(self) -> "Shape":
-        """The shape that gives the choices of release 0.2, under which a run that it began goes on."""
-        return replace(self, arcs=0, hops=0, batched_from=500)
 
     @property
     def overfits(self) -> bool:
@@ -66,7 +59,7 @@ class Shape:
     @property
     def batched(self) -> bool:
         """Whether there are enough graphs for batches to be the default."""
-        return self.per_graph and self.rows >= self.batched_from
+        return self.per_graph and self.rows >= BATCHED
 
     @property
     def is_large(self) -> bool:
@@ -91,7 +84,7 @@ class Shape:
             return f"{facts}: {way}, stopped sooner as there are at least {LARGE:,} arcs"
         if self.per_graph:
             way = "in batches, from" if self.batched else "the usual settings, below"
-            return f"{facts}: {way} {self.batched_from:,} graphs"
+            return f"{facts}: {way} {BATCHED:,} graphs"
         test = f"at least {WIDE} labels and under 2 training nodes for each"
         return f"{facts}: {'regularised, as it has' if self.overfits else 'the usual settings, as it lacks'} {test}"
 

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.engine import schedules
 from gnn_numba.engine.architecture import Architecture, Weights, checked_weights
-from gnn_numba.engine.contraction import Contraction
 from gnn_numba.engine.kinds import KINDS
 from gnn_numba.errors import InputError
 from gnn_numba.options import Options
@@ -16,8 +15,6 @@ from gnn_numba.spelling import option
 from gnn_numba.training.seen import Seen
 from gnn_numba.training.targets import Head, loss_for
 from gnn_numba.training.units import Units
-
-_AFFECT_THE_RATE = ("aggregation", "state_activation", "mu", "solver")
 
 
 def _check_unrolled(options: Options) -> None:
@@ -38,7 +35,7 @@ def _check_unrolled(options: Options) -> None:
 class Snapshot:
     """A model at one moment. Each part but the options is None until data or `set_weights` decides it.
 
-    Making one refuses options that do not go together. Pickles of release 0.2 name this class here.
+    Making one refuses options that do not go together.
     """
 
     options: Options
@@ -46,8 +43,6 @@ class Snapshot:
     architecture: Architecture | None = None
     head: Head | None = None
     encoding: Encoding | None = None
-    contraction: Contraction | None = None
-    """What the last training measured, as long as F is the one that it left."""
     units: Units | None = None
     """The shifts and scales of labels and targets in training, if the model's first data was far from unit size."""
     seen: Seen | None = None
@@ -106,7 +101,5 @@ class Snapshot:
                 f"these weights are for {option('max_neighbours', before.slots)}; train a new model for more"
             )
         architecture = None if before is None else replace(before, options=options)
-        keeps_its_rate = all(getattr(options, name) == getattr(self.options, name) for name in _AFFECT_THE_RATE)
-        contraction = self.contraction if keeps_its_rate else None
-        bare = replace(self, options=options, weights=None, architecture=architecture, contraction=contraction)
+        bare = replace(self, options=options, weights=None, architecture=architecture)
         return bare if self.weights is None else bare.with_weights(self.weights)

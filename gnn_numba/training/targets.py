@@ -110,7 +110,7 @@ def class_weights(given: ClassWeight, classes: np.ndarray | None, counts: np.nda
 
 @dataclass(frozen=True)
 class Head:
-    """What the outputs mean. Pickles of release 0.2 name this class here."""
+    """What the outputs mean."""
 
     outputs: int
     classes: np.ndarray | None

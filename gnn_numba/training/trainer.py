@@ -2,31 +2,92 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from gnn_numba.engine import epoch
 from gnn_numba.engine.cold_start import cold_forward
-from gnn_numba.engine.contraction import Contraction, contraction_of
 from gnn_numba.engine.diagnosis import non_finite_advice, step_limit_message
+from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.stopping import LoopResult, Status
-from gnn_numba.errors import ConvergenceWarning, warn
+from gnn_numba.errors import ConvergenceWarning, InputError, choice, non_negative, warn, whole
 from gnn_numba.kernels.jit import clock
 from gnn_numba.spelling import option
 from gnn_numba.training import history
-from gnn_numba.training.arguments import Accountant, Settings
 from gnn_numba.training.drift import Drift, audit, forward_as_in_predict, penalty_gradient_at_zero
 from gnn_numba.training.history import EpochRecord
-from gnn_numba.training.loaders import Batch, Loader, Loaders
-from gnn_numba.training.optimizers import Optimizer, default_rate
+from gnn_numba.training.loaders import Batch, Loader
+from gnn_numba.training.optimizers import OPTIMIZERS, Optimizer, default_rate
+from gnn_numba.training.targets import ClassWeight
 
 _SHORT_RUN = 5  # epochs. Fewer are single steps, which the user watches
-_LONG_RUN = 20  # epochs
 _AUDIT_EVERY = 20  # epochs between comparisons of the warm states with a cold start
+_COST_TOTALS = ("flops", "bytes", "messages", "bytes_sent")  # which include an epoch's validation and its audit
 _JUMP = 1.1  # a validation loss this many times the last is a reason for one more
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to learn. `GNN.fit` describes each setting."""
+
+    epochs: int = 500
+    optimizer: str | None = None
+    """By default Rprop, or Adam where dropout or batches make the gradient noisy."""
+    learning_rate: float | None = None
+    weight_decay: float = 0.0
+    patience: int | None = None
+    validate_every: int = 1
+    batch_size: int | None = None
+    class_weight: ClassWeight = None
+    min_improvement: float = 0.0
+
+    def __post_init__(self) -> None:
+        clean = vars(self)  # the way to normalise the fields of a frozen dataclass
+        if self.optimizer is not None:
+            choice("optimizer", self.optimizer, OPTIMIZERS)
+        clean["epochs"] = whole("epochs", self.epochs, 0)
+        clean["validate_every"] = whole("validate_every", self.validate_every)
+        clean["weight_decay"] = non_negative("weight_decay", self.weight_decay)
+        clean["min_improvement"] = non_negative("min_improvement", self.min_improvement)
+        if self.min_improvement >= 1:
+            raise InputError(
+                f"{option('min_improvement')} is a share of the loss, and must be below 1; got {self.min_improvement!r}"
+            )
+        if self.learning_rate is not None:
+            clean["learning_rate"] = non_negative("learning_rate", self.learning_rate)
+        for name in ("patience", "batch_size"):
+            clean[name] = None if clean[name] is None else whole(name, clean[name])
+
+
+class Rules(NamedTuple):
+    """What a run does that no argument chooses. A checkpoint keeps them, so that its run ends as it began."""
+
+    scales_raw_numbers: bool = True
+    scores_last_weights: bool = True
+    keeps_copies_together: bool = True
+    keeps_indicators: bool = True
+    hashes_classes_one_hot: bool = False
+    defaults: Mapping[str, Any] = {}
+    """What options that are left at their defaults stand for."""
+    choices: Mapping[str, Any] = {}
+    """What the command `train` chose, if its rule would now choose otherwise."""
+
+
+class Accounting(Protocol):
+    """What `fit(costs=True)` needs of the instrumentation: a `Meter` that counts, and the device whose kernels do."""
+
+    @property
+    def device(self) -> Device: ...
+
+    def __call__(self, instruction: str) -> AbstractContextManager[object]: ...
+
+    def take(self) -> tuple[dict[str, int], int]:
+        """The flops of each instruction, and the bytes of all, since the last call."""
 
 
 @dataclass
@@ -72,12 +133,17 @@ class Trainer:
     Row k of the history describes the weights before update k or, with batches, those that epoch k went through.
     """
 
-    COST_TOTALS: ClassVar[tuple[str, ...]] = ("flops", "bytes")
-    """The columns of cost that include the epoch's validation and its audit."""
-
-    def __init__(self, settings: Settings, loaders: Loaders, accountant: Accountant | None = None) -> None:
-        self.training, self.validation, self._score = loaders
-        self.parameters = parameters = self.training.parameters
+    def __init__(
+        self,
+        settings: Settings,
+        training: Loader,
+        validation: Loader | None = None,
+        *,
+        accountant: Accounting | None = None,
+    ) -> None:
+        self.training, self.validation = training, validation
+        self.parameters = parameters = training.parameters
+        self.comm = parameters.comm
         self.options = parameters.architecture.options
         self.device = parameters.device
         self.accountant = accountant
@@ -235,9 +301,9 @@ class Trainer:
         if self.options.seeks_fixed_point and not settled:
             return {"validation_loss": math.nan}
         scores = {"validation_loss": totals.loss}
-        if self._score == "accuracy":
+        if loader.score == "accuracy":
             scores["validation_accuracy"] = totals.score / loader.rows
-        elif self._score == "rmse":
+        elif loader.score == "rmse":
             scores["validation_rmse"] = math.sqrt(totals.score / loader.cells)
         return scores
 
@@ -278,27 +344,18 @@ class Trainer:
         falls_back = self._last_weights_fail and self.progress.verified_epoch
         return self.device.host(self.verified if falls_back else self.parameters.weights)
 
-    def finish(self) -> Contraction | None:
-        """End the run with a cold start on the weights to keep, and return its rate on the first batch.
+    def check_last_weights(self) -> None:
+        """Without validation, keep the last weights only if a cold start finds the fixed point that was trained.
 
-        No epoch has seen the weights after the last update. Without validation, they are kept only if `predict` finds
-        the fixed point that the history describes.
+        No epoch has seen them, as they follow the last update.
         """
         must_check = self.options.seeks_fixed_point and self.validation is None and len(self.history) >= _SHORT_RUN
-        is_long = len(self.history) >= _LONG_RUN and self.options.tol > 0
-        if self._failure() or not (must_check or is_long):
-            return None
+        if self._failure() or not must_check:
+            return
         self.parameters.meter = None
-        self.device.upload(self.parameters.weights, self.weights())
-        contraction = None
         for model, _, _ in self.training.batches(len(self.history)):
-            is_audited = must_check and self.training.audited
-            drift, cold = audit(model) if is_audited else (Drift.NONE, forward_as_in_predict(model))
-            contraction = contraction or (contraction_of(model, cold) if is_long else None)
-            if not must_check:
-                break
+            drift, cold = audit(model) if self.training.audited else (Drift.NONE, forward_as_in_predict(model))
             self._last_weights_fail |= drift is Drift.LOST or not cold.status.is_success
-        return None if self._last_weights_fail else contraction
 
     # The history
 
@@ -313,8 +370,7 @@ class Trainer:
         columns = list(history.ALWAYS)
         if self.validation is not None:
             columns.append("validation_loss")
-        if self._score is not None:
-            columns.append(f"validation_{self._score}")
+            columns += [f"validation_{self.validation.score}"] if self.validation.score else []
         if self.accountant is not None and not self._cost_columns:
             return [*columns, "flops", "bytes"]
         return [*columns, *self._cost_columns]
@@ -328,12 +384,15 @@ class Trainer:
         return table
 
     def _take_costs(self) -> Counter[str]:
-        """What the accountant has counted since the last call, as columns of the history."""
-        if self.accountant is None:
-            return Counter()
+        """What all ranks have counted and sent since the last call, as columns of the history."""
+        assert self.accountant is not None
         flops, bytes_moved = self.accountant.take()
         by_instruction = {f"flops_{name}": count for name, count in flops.items()}
-        return Counter({"flops": sum(flops.values()), "bytes": bytes_moved} | by_instruction)
+        own = {"flops": sum(flops.values()), "bytes": bytes_moved} | by_instruction | self.comm.take_traffic()
+        total: Counter[str] = Counter()
+        for costs in self.comm.allgather(own):
+            total.update(costs)
+        return total
 
     def _book_costs(self, purpose: str) -> None:
         if self.accountant is not None:
@@ -346,7 +405,7 @@ class Trainer:
         by_purpose, self._costs_by_purpose = self._costs_by_purpose, {}
         costs = by_purpose.pop("training")
         for purpose, more in by_purpose.items():
-            costs.update({name: more[name] for name in self.COST_TOTALS if name in costs})
+            costs.update({name: more[name] for name in _COST_TOTALS if name in costs})
             costs[f"flops_{purpose}"] = more["flops"]
         return dict(costs)
 
@@ -388,4 +447,5 @@ class Trainer:
             )
 
     def _warn(self, message: str) -> None:
-        warn(message, ConvergenceWarning)
+        if self.comm.rank == 0:
+            warn(message, ConvergenceWarning)

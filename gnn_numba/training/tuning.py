@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gnn_numba.engine.hooks import NO_REDUCTION, Reducer
+from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
 from gnn_numba.errors import ConvergenceError, ConvergenceWarning, MemoryLimitError, warn
 from gnn_numba.training import intervals
 from gnn_numba.training.evaluation import Outcome
@@ -67,7 +67,7 @@ def search(
     train: Callable[[int | None, Choices], Outcome],
     budget: float | None = None,
     report: Callable[[int, str, Trial], None] = lambda *_: None,
-    reducer: Reducer = NO_REDUCTION,
+    comm: Communicator = ONE_PROCESS,
 ) -> tuple[Choices, Outcome, list[Trial]]:
     """Return the chosen candidate, its outcome, and the last trial of each candidate. The first is the default.
 
@@ -83,7 +83,7 @@ def search(
 
     def attempt(k: int, is_short: bool) -> None:
         begun = time.monotonic()
-        if finished and budget is not None and reducer.max(begun - start)[0] > budget:
+        if finished and budget is not None and comm.max(begun - start)[0] > budget:
             return
         choices = candidates[k]
         name, score = "score", None

@@ -13,7 +13,7 @@ import numpy as np
 
 from gnn_numba._arrays import Matrix, is_sparse
 from gnn_numba.engine.architecture import Architecture, Weights
-from gnn_numba.engine.hooks import Reducer
+from gnn_numba.engine.hooks import Communicator
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph, with_labels
 from gnn_numba.spelling import option
@@ -38,13 +38,13 @@ class Scaling(NamedTuple):
         return cls(np.zeros(columns), np.ones(columns))
 
     @classmethod
-    def of(cls, table: Matrix, columns: int, reducer: Reducer, may_shift: bool = True) -> "Scaling":
+    def of(cls, table: Matrix, columns: int, comm: Communicator, may_shift: bool = True) -> "Scaling":
         """What brings each column to unit size, over the tables of all processes. NaN stands for an unknown cell.
 
         A column that keeps away from zero is standardised. Any other is only divided, by the typical size of its
         entries that are not zero, so that a sparse column stays sparse.
         """
-        mean, deviation, share_set = _moments(table if table.shape[0] else np.zeros((0, columns)), reducer)
+        mean, deviation, share_set = _moments(table if table.shape[0] else np.zeros((0, columns)), comm)
         is_shifted = may_shift & (np.abs(mean) > deviation)
         shift = np.where(is_shifted, mean, 0)
         spread = np.where(deviation > 1e-12 * np.abs(mean), deviation, np.abs(mean))
@@ -82,15 +82,15 @@ class Scaling(NamedTuple):
         return csr_array((table - shifts).multiply(1 / self.scale), dtype=table.dtype)
 
 
-def _moments(table: Matrix, reducer: Reducer) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _moments(table: Matrix, comm: Communicator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each column's mean, its standard deviation, and the share of its cells that are not zero."""
     if is_sparse(table):
         highest = abs(table).max(axis=0).toarray().ravel()
         lowest = -highest
     else:
         lowest, highest = np.fmin.reduce(table, 0, initial=np.inf), np.fmax.reduce(table, 0, initial=-np.inf)
-    lowest = np.min(reducer.allgather(lowest), 0).astype(float)
-    highest = np.max(reducer.allgather(highest), 0).astype(float)
+    lowest = np.min(comm.allgather(lowest), 0).astype(float)
+    highest = np.max(comm.allgather(highest), 0).astype(float)
     is_unknown = lowest > highest
     lowest[is_unknown] = highest[is_unknown] = 0
 
@@ -110,7 +110,7 @@ def _moments(table: Matrix, reducer: Reducer) -> tuple[np.ndarray, np.ndarray, n
             is_known = ~np.isnan(rows)
             values = np.where(is_known, (rows - centre) / reach, 0)
             sums += [each.sum(0) for each in (is_known, is_known & (rows != 0), values, values**2)]
-    count, *totals = np.sum(reducer.allgather(sums), 0)
+    count, *totals = np.sum(comm.allgather(sums), 0)
     share_set, mean, mean_square = totals / np.maximum(count, 1)
     return centre + reach * mean, reach * np.sqrt(np.maximum(mean_square - mean**2, 0)), share_set
 

@@ -142,7 +142,7 @@ class Cost(Shown):
     """The share of the time, from 0 to 1, spent in NumPy and Python outside compiled code. That work is not counted."""
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        """A pickle from release 2 has only the fields without defaults."""
+        """A field that the pickle lacks takes its default."""
         self.__init__(**state)  # type: ignore[misc, arg-type]
 
     def __getattr__(self, name: str) -> Any:

@@ -1,8 +1,8 @@
 """The CPU as a device on which the model's kernels count."""
 
 import functools
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from gnn_numba.kernels.cpu import launches, threads
 from gnn_numba.kernels.cpu.device import CpuDevice
@@ -38,13 +38,14 @@ class CountingDevice(CpuDevice):
         """A `with` block in which the device's cache, if it has one, is simulated from empty."""
         return nullcontext() if self._cache is None else blocks.Block(self._cache)
 
-    def measure(self, call: Callable[[], object]) -> Count:
-        """What this device executes during a call."""
+    @contextmanager
+    def counting(self, note: Callable[[Count], object]) -> Iterator[None]:
+        """Give `note` what this device executes within the block."""
         self._row.fill(0)
-        call()
+        yield
         row = self._row.tolist()
         if row[tally.UNKNOWN]:
             raise UncountableError("a kernel of the model executed an operation whose cost the counter does not know")
         cache = self._cache
         memory_bytes = row[tally.MISSES + len(cache.sizes) - 1] * cache.line if cache else 0
-        return Count(*row[: len(tally.MEASURES)])._replace(memory_bytes=memory_bytes)
+        note(Count(*row[: len(tally.MEASURES)])._replace(memory_bytes=memory_bytes))

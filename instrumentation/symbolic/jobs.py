@@ -10,10 +10,10 @@ from gnn_numba import Dataset, DataWarning, Graph, InputError
 from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.errors import warn
 from gnn_numba.spelling import option
-from gnn_numba.training.arguments import Settings
 from gnn_numba.training.problem import Problem
+from gnn_numba.training.trainer import Settings
 
-from ..metering import Run, with_mean_work
+from ..metering import Replay, with_mean_work
 from ..profiling import facts_of
 from ..sizes import sizes_of
 from .derivation import Derivation
@@ -48,8 +48,8 @@ def sizes_of_job(
         settings = Settings(1)
     _check_is_covered(derived, problem)
 
-    run = Run(problem, settings)
-    (meter,) = run.epochs(measure=lambda call: call())
+    run = Replay(problem, settings)
+    (meter,) = run.epochs()
     real = sizes_of(run.model.job, with_mean_work(facts_of(problem), [meter]))
     values = values_of(derived.sizes, real)
     for name, symbol in derived.steps.items():

@@ -9,10 +9,10 @@ import sys
 import tracemalloc
 
 import numpy as np
-from gnn_numba.instrumentation.workloads import family_graph
 from mpi4py import MPI
 
 from gnn_numba import GNN, Graph
+from gnn_numba.instrumentation.workloads import family_graph
 from gnn_numba.parallel.mpi import MpiCommunicator
 from gnn_numba.parallel.partition import cut_of, method, partition
 

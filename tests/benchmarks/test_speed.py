@@ -10,17 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gnn_numba.experiments.workloads import STILL, fixed_model
-from gnn_numba.instrumentation.profiling import problem_of
 
 from gnn_numba import Graph
 from gnn_numba.engine import epoch
 from gnn_numba.experiments import generators, workloads
+from gnn_numba.experiments.workloads import STILL, fixed_model
 from gnn_numba.instrumentation import profile
-from gnn_numba.training.arguments import Settings
-from gnn_numba.training.loaders import FullBatch, Loaders
+from gnn_numba.instrumentation.profiling import problem_of
+from gnn_numba.training.loaders import FullBatch
 from gnn_numba.training.optimizers import Optimizer
-from gnn_numba.training.trainer import Trainer
+from gnn_numba.training.trainer import Settings, Trainer
 from tests.support import instruction_of
 
 pytestmark = pytest.mark.slow  # counting compiles a second copy of each kernel
@@ -71,7 +70,7 @@ def calls(variant, backend="cpu"):
         "residual": lambda: ops.x.residual(stopping),
         "loss_gradient": lambda: ops.G.loss_gradient(loss),
         "update": lambda: (ops.parameters.collect(), optimizer.update(1)),
-        "epoch": Trainer(Settings(**STILL), Loaders(FullBatch(ops, loss, problem.targets[0]))).step,
+        "epoch": Trainer(Settings(**STILL), FullBatch(problem, ops)).step,
     }
     return ops, {name: special.get(name) or instruction_of(ops, name) for name in EXPECTED[variant]}
 
@@ -86,7 +85,12 @@ def test_speed(variant, name, benchmark, request):
     call()
     benchmark.group = f"{variant} ({backend})"
     benchmark.extra_info["flops"] = counts(variant)[name]
-    benchmark(ops.device.timed, call)  # which waits for a GPU
+
+    @benchmark
+    def call_and_wait_for_a_gpu():
+        with ops.device.timing(float):
+            call()
+
     assert counts(variant)[name] == EXPECTED[variant][name] > 0
     assert all(np.isfinite(ops.device.host(array)).all() for array in (ops.x.value, ops.z.value, ops.parameters.sums))
 

@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+
 from gnn_numba.experiments.peers import in_pyg
 
 DATA = Path(__file__).parents[3] / "shared" / "data"

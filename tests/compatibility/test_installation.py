@@ -15,11 +15,11 @@ from tests.cuda.toolkit import extra_for
 from tests.support import ROOT, SAMPLE, python, require_extra
 
 pytestmark = pytest.mark.slow
-FOLDERS = ("gnn_numba", "instrumentation", "experiments", "released-names")
+FOLDERS = ("gnn_numba", "instrumentation", "experiments")
 FLOPS_TEST = """
 import numpy as np
 from numba import njit
-from instrumentation.probe import NAME
+from gnn_numba.instrumentation.probe import NAME
 
 def test_theirs_and_ours(flops):
     assert NAME == "theirs" and flops(njit(lambda x: x.sum()), np.ones(3)).flops == 3
@@ -110,32 +110,18 @@ def project(folder, packages):
     return folder
 
 
-def test_the_released_names_are_the_same_modules(installed):
-    code = """
-import instrumentation.counter, experiments.cli.flags, gnn_numba, sys
-from gnn_numba import instrumentation as ours
-from experiments import power_control
-assert ours is instrumentation and instrumentation.counter is sys.modules["gnn_numba.instrumentation.counter"]
-assert power_control.__name__ == "gnn_numba.experiments.power_control" and ours.Cost is instrumentation.counter.Cost
-print(gnn_numba.__version__)
-"""
-    version = installed.run("python", "-c", code)
-    for module in ("gnn_numba", "experiments.cli"):
-        assert installed.run("python", "-m", module, "--version") == version
-
-
 def test_folders_without_init_show_through(installed, tmp_path):
     folder = project(tmp_path, packages=False)
-    (folder / "experiments" / "ranking").mkdir()  # of results, which is no module
     for module in ("experiments.probe", "experiments.cli", "instrumentation.counter"):
         assert installed.run("python", "-m", module, cwd=folder) == "theirs\n"
-    assert installed.run("python", "-m", "experiments.ranking", "--help", cwd=folder).startswith("usage: gnn-numba")
-    code = """
-from instrumentation import counter, profile, sweep
-import gnn_numba
-print(counter.NAME, profile.NAME, sweep is gnn_numba.instrumentation.sweep, callable(gnn_numba.instrumentation.profile))
-"""
-    assert installed.run("python", "-c", code, cwd=folder) == "theirs theirs True True\n"
+    ours = installed.run("python", "-m", "gnn_numba.experiments.ranking", "--help", cwd=folder)
+    assert ours.startswith("usage: gnn-numba")
+
+
+def test_the_wheel_has_one_package_and_the_licence(installations):
+    site = installations("wheel").site
+    assert {path.stem for path in site.iterdir() if path.suffix in ("", ".py")} == {"gnn_numba"}
+    assert "MIT License" in next(site.glob("*.dist-info/licenses/LICENSE")).read_text()
 
 
 def test_packages_keep_their_names_and_ours_still_work(installed, tmp_path):
@@ -157,25 +143,6 @@ def test_whole_jobs_run_beside_such_packages(installations, tmp_path):
     assert int(wheel.run("python", "-c", fit, cwd=folder)) > 1000
     wheel.run("gnn-numba", "reproduce", "--only", "degrees", "--out", "out", cwd=folder, path=".")
     assert (folder / "out" / "degrees.csv").stat().st_size
-
-
-def test_a_package_that_was_installed_later_is_not_hidden(installed, tmp_path):
-    link = installed.site / "zz_theirs.pth"
-    link.write_text(str(project(tmp_path, packages=True)))
-    try:
-        code = "import experiments.cli, instrumentation; print(experiments.cli.NAME, instrumentation.NAME)"
-        assert installed.run("python", "-c", code) == "theirs theirs\n"
-    finally:
-        link.unlink()
-
-
-def test_a_program_of_release_0_1_runs_on_the_wheel(installations, tmp_path):
-    wheel = installations("wheel")
-    assert "MIT License" in next(wheel.site.glob("*.dist-info/licenses/LICENSE")).read_text()
-    program = shutil.copy(ROOT / "tests" / "compatibility" / "program_0_1.py", tmp_path)
-    code = f"exec(open({program!r}, encoding='utf-8').read()); print(gnn_numba.__file__, instrumentation.__file__)"
-    out = wheel.run("python", "-c", code, cwd=tmp_path)
-    assert out.startswith("the program ran") and out.count(str(wheel.site)) == 2
 
 
 def test_no_module_needs_posix_to_load():

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import gnn_numba
-from gnn_numba import GNN, Graph, InputError, Status, instrumentation, pickling
+from gnn_numba import GNN, Graph, InputError, Status, instrumentation, migrations
 from tests.fixtures.generate_pickles import COUNTED_TEST, EXACT, RING, SWEEP, TABLES, layer_inputs, molecules
 from tests.support import ROOT, assert_close, require_extra
 
@@ -64,7 +64,9 @@ def test_data_is_whole(folder):
 @each_release
 @holds_pandas_3
 def test_results_are_whole(folder):
-    gradient, diagnosis, estimate = (kept(folder, name) for name in ("gradient", "diagnosis", "estimate"))
+    gradient, diagnosis = (kept(folder, name) for name in ("gradient", "diagnosis"))
+    estimate = migrations.load_pickle(folder / "estimate.pickle")
+    assert folder in FOLDERS[:2] or kept(folder, "estimate") == estimate
     assert (gradient.loss, gradient.converged) == (expected(folder, "gradient"), True)
     assert (diagnosis.jacobian_norm, diagnosis.status) == (expected(folder, "diagnosis"), Status.CONVERGED)
     assert isinstance(estimate, instrumentation.Estimate) and estimate.flops_per_epoch == expected(folder, "estimate")
@@ -138,7 +140,7 @@ def test_new_pickles_hold_a_version_and_none_of_our_inner_classes(monkeypatch):
     np.testing.assert_array_equal(twin.predict_proba(same_graph), model.predict_proba(graph))
     for value in (model, Graph([], [1.0]), model.encoding):
         with monkeypatch.context() as patch:
-            patch.setattr(pickling, "VERSION", pickling.VERSION + 1)
+            patch.setattr(migrations, "PICKLE_VERSION", migrations.PICKLE_VERSION + 1)
             content = pickle.dumps(value)
         with pytest.raises(InputError, match="newer pickle version"):
             pickle.loads(content)

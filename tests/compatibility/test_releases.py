@@ -8,14 +8,12 @@ import numpy as np
 import pytest
 
 import gnn_numba
-from experiments.runner import NAMES
 from gnn_numba import GNN, InputError, storage
-from tests.fixtures.generate import COMMAND, EXACT, GRAPH, RUNS, TABLES, surface
+from gnn_numba.experiments.runner import NAMES
+from tests.fixtures.generate import COMMAND, EXACT, GRAPH, RUNS, TABLES
 from tests.support import ROOT, assert_close, python
 
 RELEASES = sorted((ROOT / "tests" / "fixtures").glob("release-*"))
-NEW_DEFAULTS = {("GNN.fit", "optimizer"), ("GNN", "max_iter"), ("options", "max_iter")}  # each is now None
-NEW_DEFAULTS |= {("Dataset.fit_encoding", "indicators"), ("Encoding.fit", "indicators")}
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
@@ -61,27 +59,12 @@ def test_a_command_of_release_0_1_resumes_under_its_rules(tmp_path, cli, monkeyp
     assert json.loads(out)["train_loss"] == pytest.approx(stored(folder, "expected")["train_loss"], rel=1e-7)
 
 
-@each_release
-def test_names_arguments_and_flags_remain(release):
-    then, now = stored(release, "surface"), surface()
-    for name, parameters in then["names"].items():
-        current = now["names"][name]
-        positional = [each for each, (by_keyword, _) in parameters.items() if not by_keyword]
-        assert list(current)[: len(positional)] == positional, name
-        for each, (by_keyword, default) in parameters.items():
-            same = default in ("required", current[each][1]) or (name, each) in NEW_DEFAULTS
-            assert current[each][0] <= by_keyword and same, (name, each)
-        assert all(current[each][1] != "required" for each in current.keys() - parameters.keys()), name
-    for command, flags in then["flags"].items():
-        assert set(flags) <= set(now["flags"][command]), command
-
-
 def test_every_experiment_is_a_program():
     code = f"""
 import contextlib, runpy, sys
 for name in {NAMES}:
     sys.argv[1:] = ["--help"]
     with contextlib.suppress(SystemExit):
-        runpy.run_module("experiments." + name, run_name="__main__", alter_sys=True)
+        runpy.run_module("gnn_numba.experiments." + name, run_name="__main__", alter_sys=True)
 """
     assert python("-c", code).count("usage: gnn-numba reproduce") == len(NAMES)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-from gnn_numba.instrumentation.workloads import family_graph
 from numba.cuda.typing.typeof import typeof
 
 from gnn_numba import GNN
+from gnn_numba.instrumentation.workloads import family_graph
 from gnn_numba.kernels.cuda.device import CudaDevice
 
 MULTIPROCESSORS = 132

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from gnn_numba.instrumentation.profiling import problem_of
 
 from gnn_numba import GNN, Graph, MemoryLimitError
 from gnn_numba.engine import epoch, schedules
 from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
 from gnn_numba.instrumentation import profile
+from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.kernels.cuda import blocks
 from gnn_numba.kernels.cuda.blocks import SIMULATED, THREADS
 from gnn_numba.kernels.cuda.device import CudaDevice

@@ -10,13 +10,13 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from gnn_numba.instrumentation.profiling import problem_of
 from numba import cuda
 
 from gnn_numba import GNN, Graph
 from gnn_numba.engine import epoch
 from gnn_numba.engine.dropout import Dropout
 from gnn_numba.engine.solvers.anderson import Anderson
+from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.kernels import arcwise, dropout, factored, labels, mixing, objective, penalty, segments, stopping, update
 from gnn_numba.kernels import table as table_kernels
 from gnn_numba.kernels.cuda import CHOICE, reductions

@@ -3,7 +3,7 @@
 import networkx as nx
 import numpy as np
 
-from experiments import generators
+from gnn_numba.experiments import generators
 
 
 def test_subgraph_search_agrees_with_networkx():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from experiments.power_control import graph_of, local_wmmse, networks, sum_rate, wmmse
+from gnn_numba.experiments.power_control import graph_of, local_wmmse, networks, sum_rate, wmmse
 from tests.support import ROOT, assert_close, python
 
 

@@ -5,10 +5,10 @@ import shutil
 import pandas as pd
 import pytest
 
-from experiments import crossover
-from experiments.report import analysis, claims
-from experiments.report.build import build
-from experiments.runner import NAMES, Run, Runner
+from gnn_numba.experiments import crossover
+from gnn_numba.experiments.report import analysis, claims
+from gnn_numba.experiments.report.build import build
+from gnn_numba.experiments.runner import NAMES, Run, Runner
 from tests.support import DATA, ROOT, python
 
 pytestmark = pytest.mark.slow  # counting compiles a second copy of each kernel
@@ -64,7 +64,7 @@ def test_steps_are_not_reused_after_any_edit(tmp_path):
     code = f"""
 import os, sys
 os.chdir(sys.argv[1])
-from experiments.runner import Path, Run, Runner
+from gnn_numba.experiments.runner import Path, Run, Runner
 for name in {[*edited, "nothing.txt"]}:
     print(Runner(Run(), Path()).store.folder)
     open(name, "a").write("#")

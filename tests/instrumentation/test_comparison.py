@@ -3,7 +3,7 @@
 import pytest
 
 from gnn_numba import InputError
-from instrumentation import compare
+from gnn_numba.instrumentation import compare
 from tests.support import SAMPLE
 
 pytestmark = pytest.mark.slow  # counting compiles a second copy of each kernel

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from instrumentation.fits import exponent
+from gnn_numba.instrumentation.fits import exponent
 
 
 def test_exponents_ignore_the_small_sizes():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from instrumentation import profile
+from gnn_numba.instrumentation import profile
 from tests.support import cases
 
 pytestmark = pytest.mark.slow  # counting compiles a second copy of each kernel

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from gnn_numba import GNN, InputError
-from instrumentation import plot_history, profile
+from gnn_numba.instrumentation import plot_history, profile
 from tests.support import VARIANTS, assert_same_weights, awkward_graph
 
 pytestmark = pytest.mark.slow  # counting compiles a second copy of each kernel

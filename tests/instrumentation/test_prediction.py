@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from gnn_numba import GNN, InputError, load, read
-from instrumentation import calibration, estimate, profile
-from instrumentation.workloads import family_graph
+from gnn_numba.instrumentation import calibration, estimate, profile
+from gnn_numba.instrumentation.workloads import family_graph
 from tests.support import SAMPLE, VARIANTS, awkward_graph
 
 pytestmark = pytest.mark.slow  # counting compiles a second copy of each kernel

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from gnn_numba import GNN
+from gnn_numba.instrumentation import profile
 from gnn_numba.kernels.cpu.device import CpuDevice
-from instrumentation import profile
 from tests.support import VARIANTS, assert_same_weights, awkward_graph
 
 pytestmark = pytest.mark.slow  # counting compiles a second copy of each kernel

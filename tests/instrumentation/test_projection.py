@@ -3,8 +3,8 @@
 import pytest
 
 from gnn_numba import GNN
-from instrumentation import calibration, estimate
-from instrumentation.workloads import family_graph
+from gnn_numba.instrumentation import calibration, estimate
+from gnn_numba.instrumentation.workloads import family_graph
 from tests.support import SAMPLE
 
 

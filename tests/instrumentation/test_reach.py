@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from gnn_numba import GNN, Graph
-from instrumentation import influence
+from gnn_numba.instrumentation import influence
 from tests.support import assert_close, awkward_graph
 
 

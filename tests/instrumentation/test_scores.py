@@ -3,10 +3,10 @@
 import networkx as nx
 import numpy as np
 import pytest
-from gnn_numba.instrumentation.scores import on_the_front
 
 from gnn_numba import InputError, read
-from instrumentation import sweep
+from gnn_numba.instrumentation import sweep
+from gnn_numba.instrumentation.scores import on_the_front
 from tests.support import awkward_graph
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from gnn_numba import GNN, DataWarning, MemoryLimitError
-from instrumentation import points, profile, sweep
-from instrumentation.workloads import family_graph, first_nodes
+from gnn_numba.instrumentation import points, profile, sweep
+from gnn_numba.instrumentation.workloads import family_graph, first_nodes
 from tests.support import SAMPLE, awkward_graph
 
 pytestmark = pytest.mark.slow  # counting compiles a second copy of each kernel

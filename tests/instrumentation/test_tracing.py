@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gnn_numba import GNN, ConvergenceWarning, Graph
-from instrumentation import profile, trace
+from gnn_numba.instrumentation import profile, trace
 from tests.support import assert_close, awkward_graph
 
 pytestmark = pytest.mark.slow  # counting compiles a second copy of each kernel

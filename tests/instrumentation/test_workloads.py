@@ -2,7 +2,7 @@
 
 import pytest
 
-from instrumentation.workloads import FAMILIES, family_graph
+from gnn_numba.instrumentation.workloads import FAMILIES, family_graph
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, SupportsInt
 
 from gnn_numba.engine.buffers import Allocate, BoundGraph, DeltaRows
-from gnn_numba.engine.instructions import Meter
+from gnn_numba.engine.instructions import Metered
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.kinds import Kind
 from gnn_numba.engine.label_gradient import LabelGradient
@@ -18,7 +18,7 @@ WorkDone = dict[str, tuple[int, ...]]
 """For each instruction that can leave work out, counts of what it did. `instrumentation/formulas.py` reads them."""
 
 
-class Schedule(ABC):
+class Schedule(Metered, ABC):
     """The instructions of the transition function F, on one bound graph.
 
     They read the states and z from the graph's buffers, and add weight gradients to its `Parameters`.
@@ -68,11 +68,8 @@ class Schedule(ABC):
 
     def __init__(self, bound: BoundGraph) -> None:
         self.bound = bound
+        self.parameters = bound.parameters
         self.net = bound.networks.transition
-
-    @property
-    def meter(self) -> Meter | None:
-        return self.bound.meter
 
     def setup(self) -> None:  # noqa: B027
         """Compute the parts of F that do not depend on x, if there are any."""

@@ -170,7 +170,7 @@ class FactoredSchedule(Schedule):
         if may_use_exponentials(bound.job):
             size = sum(self.cpu.call(reductions.magnitude, terms) for terms in (own.Q, own.R) if len(terms))
         if bound.halo is not None:  # processes that exchange P must agree on its form
-            (size,) = bound.parameters.reducer.max(size)
+            (size,) = bound.parameters.comm.max(size)
         lowest, highest = _EXPONENTIALS_BETWEEN
         exponential = lowest <= size <= highest
         if exponential == self.exponential:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gnn_numba.engine.instructions import Meter, instruction
+from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.engine.loops import Equation
 from gnn_numba.engine.solvers import Solver
 from gnn_numba.engine.stopping import Stopping
@@ -18,7 +18,7 @@ _WORSE = 2.0  # a step this many times longer than the last clears the history
 _LARGEST_WEIGHT = 1e3
 
 
-class Anderson(Solver):
+class Anderson(Metered, Solver):
     """After each step, go on from the blend of the last steps whose residual is smallest, as a linear model has it.
 
     The loop stops only on a true step's residual, and ends on that step. A blend that makes things worse clears the
@@ -30,6 +30,7 @@ class Anderson(Solver):
 
     def __init__(self, equation: Equation) -> None:
         super().__init__(equation)
+        self.parameters = equation.parameters
         self.device = device = equation.bound.device
         entries = equation.value.size
         self._each_entry = device.plan(entries)
@@ -43,10 +44,6 @@ class Anderson(Solver):
         self._last_change = 0.0
         self._slots_in_use: list[int] = []
         self._gram = np.zeros((DEPTH, DEPTH))
-
-    @property
-    def meter(self) -> Meter | None:
-        return self.equation.meter
 
     def solve(self, stopping: Stopping) -> None:
         equation = self.equation
@@ -98,7 +95,7 @@ class Anderson(Solver):
         device, equation = self.device, self.equation
         device.run(mixing.remember, self._each_entry, self._work, equation.value, equation.spare, self._history, slot)
         device.collect(device.plan(len(self._sums)), self._work, self._sums)
-        sums = equation.bound.parameters.reducer.sum(device.host(self._sums))
+        sums = equation.bound.parameters.comm.sum(device.host(self._sums))
         return sums[: 2 * DEPTH].reshape(DEPTH, 2).T
 
     @instruction

@@ -1,7 +1,8 @@
 """Memory and kernel launches on the CPU: a `Device` of `engine/protocols.py`."""
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import SupportsInt
 
 import numba
@@ -150,11 +151,12 @@ class CpuDevice:
         """Fill `listed` with the arcs that leave the flagged nodes, and return their number."""
         return self.call(reductions.list_arcs, flags, leaving, listed)
 
-    def timed(self, call: Callable[[], object]) -> float:
-        """The seconds that a call takes, without any compilation."""
+    @contextlib.contextmanager
+    def timing(self, note: Callable[[float], object]) -> Iterator[None]:
+        """Give `note` the seconds that the block takes, without any compilation."""
         start = jit.clock()
-        call()
-        return jit.clock() - start
+        yield
+        note(jit.clock() - start)
 
 
 class _Unlocked:

@@ -1,7 +1,8 @@
 """Memory and kernel launches on the GPU: a `Device` of `engine/protocols.py`."""
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, SupportsInt
 
 import numpy as np
@@ -214,18 +215,20 @@ class CudaDevice:
         self._reduce(reductions.list_arcs, blocks, flags, share, leaving, self._counts, listed, self._total)
         return Counted(self, self._total, len(listed))
 
-    def timed(self, call: Callable[[], object]) -> float:
-        """The seconds that a call takes, by CUDA events. NaN on the simulator, whose time says nothing about a GPU."""
+    @contextlib.contextmanager
+    def timing(self, note: Callable[[float], object]) -> Iterator[None]:
+        """Give `note` the seconds of the block, by CUDA events. The simulator's say nothing of a GPU, and are NaN."""
         if SIMULATED:
-            call()
-            return math.nan
+            yield
+            note(math.nan)
+            return
         with self._gpu.current:
             start, end = cuda.event(), cuda.event()
             start.record()
-            call()
+            yield
             end.record()
             end.synchronize()
-            return start.elapsed_time(end) / 1000
+            note(start.elapsed_time(end) / 1000)
 
     # The stopping test
 

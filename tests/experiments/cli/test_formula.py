@@ -7,7 +7,7 @@ import numpy as np
 import sympy
 
 from gnn_numba import GNN, Graph
-from instrumentation import formula
+from gnn_numba.instrumentation import formula
 from tests.experiments.support import result
 
 

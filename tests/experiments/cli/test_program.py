@@ -57,7 +57,7 @@ INTERRUPTED = """
 import signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.addaudithook(lambda event, args: event == "import" and args[0] == "pandas" and signal.raise_signal(signal.SIGINT))
-from experiments.cli import main
+from gnn_numba.experiments.cli import main
 main(["info", "nowhere"])
 """
 

@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Sparse")]  # 
 @pytest.mark.parametrize("model", ["GCN", "GraphSAGE", "MPNN"])
 def test_the_counted_pass_gives_pytorchs_outputs_and_each_layer_costs_the_same(model, monkeypatch):
     require_extra("torch_geometric", "peers")
-    from experiments.peers import counted, fixed_depth
+    from gnn_numba.experiments.peers import counted, fixed_depth
 
     graph = awkward_graph(20, 50, 3, 2)
     choices = {"width": 4, "dropout": 0.0, "aggregation": "mean"}

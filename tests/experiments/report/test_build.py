@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from experiments.report.build import build
+from gnn_numba.experiments.report.build import build
 from tests.support import ROOT
 
 

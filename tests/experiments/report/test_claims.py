@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.report import claims
-from experiments.report.verdicts import FAILS, HOLDS, INCONCLUSIVE
 from gnn_numba.engine.instructions import TABLE
+from gnn_numba.experiments.report import claims
+from gnn_numba.experiments.report.verdicts import FAILS, HOLDS, INCONCLUSIVE
 
 
 def grid(**columns):

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from gnn_numba.instrumentation.pages.page import Page
 
-from experiments.report import tasks
+from gnn_numba.experiments.report import tasks
+from gnn_numba.instrumentation.pages.page import Page
 
 
 @pytest.mark.parametrize(("lead", "verdict"), [(1.0, "we win"), (0.2, "no clear difference"), (-1.0, "we lose")])

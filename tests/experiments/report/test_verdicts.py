@@ -1,7 +1,7 @@
 """How verdicts combine."""
 
-from experiments.report import verdicts
-from experiments.report.verdicts import FAILS, HOLDS, INCONCLUSIVE
+from gnn_numba.experiments.report import verdicts
+from gnn_numba.experiments.report.verdicts import FAILS, HOLDS, INCONCLUSIVE
 
 
 def test_one_counter_example_decides():

@@ -6,9 +6,9 @@ import warnings
 import numpy as np
 import pytest
 
-from experiments.cli.common import dataset_of
-from experiments.cli.flags import parser
 from gnn_numba import DataWarning, read
+from gnn_numba.experiments.cli.common import dataset_of
+from gnn_numba.experiments.cli.flags import parser
 from tests.support import ROOT
 
 INPUTS = ROOT / "tests" / "inputs"

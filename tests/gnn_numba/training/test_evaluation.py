@@ -6,8 +6,8 @@ from gnn_numba import ConvergenceError, ConvergenceWarning, read
 from gnn_numba.data.splits import Splitter
 from gnn_numba.model import model_of
 from gnn_numba.options import Options
-from gnn_numba.training.arguments import Monitoring, Settings
 from gnn_numba.training.evaluation import Experiment
+from gnn_numba.training.trainer import Settings
 from tests.support import SAMPLE, assert_same_weights
 
 EDGES, NODES = (pd.read_csv(SAMPLE / f"{name}.csv") for name in ("edges", "nodes"))
@@ -35,7 +35,7 @@ def test_held_out_graphs_cannot_reach_the_weights():
     split, outcomes = source.single(), []
     assert not set(NODES["graph"][split.test]) & set(NODES["graph"][~split.test])
     for nodes in (NODES, NODES.assign(weight=np.where(split.test, 1e3, NODES["weight"]))):
-        outcomes.append(Experiment(read(EDGES, nodes=nodes), y, split, Options()).train(Settings(20), Monitoring()))
+        outcomes.append(Experiment(read(EDGES, nodes=nodes), y, split, Options()).train(Settings(20)))
     assert_same_weights(*(outcome.model.weights for outcome in outcomes))
     assert outcomes[0].scores["test_accuracy"] != outcomes[1].scores["test_accuracy"]
 
@@ -48,7 +48,7 @@ def test_regression_predicts_in_the_users_units(readout):
     )
     y, known = dataset.targets("regression")
     split = Splitter(dataset, y, known, 0).single()
-    outcome = Experiment(dataset, y, split, Options(readout=readout)).train(Settings(150), Monitoring())
+    outcome = Experiment(dataset, y, split, Options(readout=readout)).train(Settings(150))
     errors = (model_of(outcome.model).predict(dataset) - y)[split.test]
     assert (
         outcome.scores["test_rmse"] == pytest.approx(np.sqrt((errors**2).mean()))
@@ -66,7 +66,7 @@ def test_a_held_out_graph_without_a_fixed_point_does_not_lose_the_training():
     )
     experiment = Experiment.usual(dataset, Options(hidden=()))
     with pytest.warns(ConvergenceWarning, match="grow without end.*count it as guessed"):
-        outcome = experiment.train(Settings(20), Monitoring())
+        outcome = experiment.train(Settings(20))
     assert outcome.scores["test_rmse"] < 1.5
     with pytest.raises(ConvergenceError):
         model_of(outcome.model).predict(dataset)

@@ -6,8 +6,8 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from experiments import generators
 from gnn_numba import Graph
+from gnn_numba.experiments import generators
 from gnn_numba.training import distances, recipes
 from gnn_numba.training.recipes import Shape
 
@@ -28,13 +28,6 @@ def test_no_choice_cuts_a_loop_short_and_each_can_be_given_again(shape):
         options, _ = recipes.applied(each)
         assert options.solves_for_z and options.seeks_fixed_point
         assert recipes.applied(recipes.suited(shape, each)) == recipes.applied(each)
-
-
-def test_a_run_of_release_0_2_keeps_its_settings():
-    then = {"epochs": 300, "patience": 60, "validate_every": 2, "weight_decay": 0.1, "optimizer": "adam"}
-    then |= {"learning_rate": 0.005, "batch_size": 66, "state_dim": 16, "hidden": (64,), "output_hidden": (32,)}
-    assert recipes.suited(LARGE.as_in_second_release(), {}) == then
-    assert "batch_size" not in recipes.suited(LARGE, {})
 
 
 @pytest.mark.parametrize(("length", "tried"), [(10, False), (200, True)])

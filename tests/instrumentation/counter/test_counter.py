@@ -13,7 +13,7 @@ from numba.experimental import jitclass
 from numba.extending import overload, register_jitable
 
 from gnn_numba import InputError
-from instrumentation import UncountableError, count
+from gnn_numba.instrumentation import UncountableError, count
 from tests.support import line_of
 
 pytestmark = pytest.mark.slow  # it compiles many functions

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
 
-from instrumentation import count
+from gnn_numba.instrumentation import count
 from tests.instrumentation.polybench import KERNELS, arguments_of
 
 pytestmark = pytest.mark.slow  # it compiles many functions

@@ -1,6 +1,6 @@
 """Text in LaTeX tables."""
 
-from instrumentation.pages import latex
+from gnn_numba.instrumentation.pages import latex
 
 
 def test_text_stays_text_in_latex():

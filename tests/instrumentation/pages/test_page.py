@@ -3,6 +3,7 @@
 import re
 
 import pandas as pd
+
 from gnn_numba.instrumentation.pages.page import Page
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gnn_numba import GNN, Graph
 from gnn_numba.engine.instructions import INSTRUCTIONS
-from instrumentation import formula, profile
+from gnn_numba.instrumentation import formula, profile
 from tests.instrumentation.symbolic.support import star_among_isolated_nodes
 from tests.support import VARIANTS, cases
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from gnn_numba import GNN, InputError
-from instrumentation import formula
+from gnn_numba.instrumentation import formula
 from tests.instrumentation.symbolic.support import spend
 
 KERNEL = (spend, lambda n: n)

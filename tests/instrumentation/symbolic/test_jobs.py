@@ -5,7 +5,7 @@ import pytest
 import sympy
 
 from gnn_numba import GNN, DataWarning, Graph, InputError
-from instrumentation import formula
+from gnn_numba.instrumentation import formula
 from tests.instrumentation.symbolic.support import star_among_isolated_nodes
 
 CYCLE = Graph([[0, 1, 2], [1, 2, 0]], node_labels=np.eye(3))

@@ -5,7 +5,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from instrumentation.symbolic.newton import interpolate
+from gnn_numba.instrumentation.symbolic.newton import interpolate
 
 powers = st.tuples(*[st.integers(0, 2)] * 4)
 

@@ -6,8 +6,8 @@ import pytest
 import sympy
 
 from gnn_numba import GNN
-from instrumentation import formula
-from instrumentation.symbolic.notation import LATEX, TEXT, grouped
+from gnn_numba.instrumentation import formula
+from gnn_numba.instrumentation.symbolic.notation import LATEX, TEXT, grouped
 
 E, N, hi, it_f, s = sympy.symbols("E N hi it_f s")
 

@@ -5,8 +5,8 @@ import pytest
 from numba import njit
 
 from gnn_numba import InputError
-from instrumentation import formula
-from instrumentation.symbolic import sampling
+from gnn_numba.instrumentation import formula
+from gnn_numba.instrumentation.symbolic import sampling
 from tests.instrumentation.symbolic.support import spend
 
 

@@ -9,7 +9,7 @@ import sympy
 from numba import njit
 
 from gnn_numba import DataWarning
-from instrumentation import NoPolynomialError, formula
+from gnn_numba.instrumentation import NoPolynomialError, formula
 from tests.instrumentation.polybench import KERNELS, arguments_of
 from tests.instrumentation.symbolic.support import spend
 

@@ -8,9 +8,9 @@ from gnn_numba import GNN
 from gnn_numba.engine.architecture import Architecture
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules import candidates
+from gnn_numba.instrumentation.sizes import Facts, sizes_of
+from gnn_numba.instrumentation.symbolic.symbols import Glossary, symbolic_sizes, values_of
 from gnn_numba.model import snapshot_of
-from instrumentation.sizes import Facts, sizes_of
-from instrumentation.symbolic.symbols import Glossary, symbolic_sizes, values_of
 
 # On both sides of the limits for the exponential form, for the kept slopes, and for the chunks.
 NODES_AND_ARCS = [(3, 5), (129, 4095), (129, 4096), (3000, 5999), (3000, 6000)]

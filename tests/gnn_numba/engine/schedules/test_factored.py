@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from gnn_numba.instrumentation.profiling import problem_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,6 +9,7 @@ from gnn_numba import GNN, Graph
 from gnn_numba.engine import epoch, equal_blocks, predictor
 from gnn_numba.engine.schedules import factored, factored_buffers
 from gnn_numba.instrumentation import profile
+from gnn_numba.instrumentation.profiling import problem_of
 from tests.support import REFERENCE, assert_close, assert_same_weights, awkward_graph, check_reference
 
 LARGE, Y = awkward_graph(900, 5000), np.linspace(-1, 1, 900)

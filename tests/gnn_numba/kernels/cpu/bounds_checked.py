@@ -6,10 +6,10 @@ import scipy.sparse
 from hypothesis import given, settings
 
 from gnn_numba.engine.schedules import factored_buffers
+from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.kernels import objective
 from gnn_numba.options import SOLVERS
 from gnn_numba.training.optimizers import OPTIMIZERS
-from instrumentation.profiling import problem_of
 from tests.support import GNN, awkward_graph, cases
 
 

@@ -5,13 +5,13 @@ from collections import OrderedDict
 import numba
 import numpy as np
 import pytest
-from gnn_numba.instrumentation.counter import cache as cache_module
 from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
 
 from gnn_numba import GNN, InputError
 from gnn_numba.instrumentation import Cache, counting, profile
+from gnn_numba.instrumentation.counter import cache as cache_module
 from tests.support import awkward_graph, line_of
 
 pytestmark = pytest.mark.slow  # a traced target compiles everything again
