@@ -9,17 +9,17 @@ from gnn_numba import Graph
 from gnn_numba.instrumentation.workloads import family_graph
 
 
-class Task(NamedTuple):
+class Labelled(NamedTuple):
     """A graph, and a target for each of its nodes."""
 
     graph: Graph
     y: np.ndarray
 
 
-def regression(nodes: int, arcs: int, label_dim: int = 2, degrees: str = "regular", seed: int = 0) -> Task:
+def regression(nodes: int, arcs: int, label_dim: int = 2, degrees: str = "regular", seed: int = 0) -> Labelled:
     """A graph of the family `degrees`, with random targets."""
     graph = family_graph(degrees, nodes, arcs, label_dim, seed=seed)
-    return Task(graph, np.random.default_rng(seed + 1).normal(size=nodes))
+    return Labelled(graph, np.random.default_rng(seed + 1).normal(size=nodes))
 
 
 def _is_connected(adjacency: np.ndarray) -> bool:
@@ -64,7 +64,7 @@ def copies(
         partial += [[*chosen, int(node)] for node in np.flatnonzero(fits) if node not in chosen]
 
 
-def subgraph_matching(graphs: int, size: int, pattern_size: int, seed: int, edges: int | None = None) -> Task:
+def subgraph_matching(graphs: int, size: int, pattern_size: int, seed: int, edges: int | None = None) -> Labelled:
     """The paper's task: +1 for nodes in a copy of one random pattern, else −1. Labels are noisy, then rescaled."""
     rng = np.random.default_rng([seed, size, pattern_size])
     pattern = _random_graph(rng, pattern_size, np.zeros((0, 0), bool))
@@ -83,15 +83,15 @@ def subgraph_matching(graphs: int, size: int, pattern_size: int, seed: int, edge
     noisy = labels.ravel() + rng.normal(0, 0.25, labels.size)
     standardised = (noisy - 5) / np.sqrt(10)  # by the mean and the deviation of 0 .. 10
     graph_index = np.arange(labels.size) // size
-    return Task(Graph(np.hstack(arcs), standardised, graph_index=graph_index), y.ravel())
+    return Labelled(Graph(np.hstack(arcs), standardised, graph_index=graph_index), y.ravel())
 
 
-def figure_5(graphs: int = 10, seed: int = 0) -> Task:
+def figure_5(graphs: int = 10, seed: int = 0) -> Labelled:
     """The base case of the paper's Fig. 5: graphs of 20 nodes and 40 edges."""
     return subgraph_matching(graphs, 20, 5, seed, edges=40)
 
 
-def web_ranking(nodes: int, seed: int) -> Task:
+def web_ranking(nodes: int, seed: int) -> Labelled:
     """PageRank (mean 1, damping 0.85), doubled on pages with exactly one of two topics."""
     rng = np.random.default_rng(seed)
     linking = rng.integers(nodes, size=10 * nodes)
@@ -104,10 +104,10 @@ def web_ranking(nodes: int, seed: int) -> Task:
         rank = 0.15 + 0.85 * np.bincount(target, rank[source] / out_degree[source], nodes)
     topics = rng.random((nodes, 2)) < 0.5
     boost = np.where(topics.sum(1) == 1, 2, 1)
-    return Task(Graph(arcs, topics), rank / rank.mean() * boost)
+    return Labelled(Graph(arcs, topics), rank / rank.mean() * boost)
 
 
-def chains(length: int, undirected: bool = False, count: int = 40) -> Task:
+def chains(length: int, undirected: bool = False, count: int = 40) -> Labelled:
     """Chains of two classes, as in Gu et al. (2020). Only the label of a chain's first node shows its class."""
     nodes = np.arange(count * length)
     chain, place = np.divmod(nodes, length)
@@ -115,4 +115,4 @@ def chains(length: int, undirected: bool = False, count: int = 40) -> Task:
     labels = np.eye(2)[y] * (place == 0)[:, None]
     later = nodes[place > 0]
     arcs = np.array([later - 1, later])
-    return Task(Graph(np.hstack([arcs, arcs[::-1]]) if undirected else arcs, labels), y)
+    return Labelled(Graph(np.hstack([arcs, arcs[::-1]]) if undirected else arcs, labels), y)

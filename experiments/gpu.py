@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from gnn_numba import GNN
-from gnn_numba.instrumentation.steps import Rows
+from gnn_numba.instrumentation.pages.folders import Rows
 
-from . import generators, peers
+from . import generators
+from .ours import peers
 from .workloads import STILL, with_offenders
 
 CASES: dict[str, dict[str, Any]] = {
@@ -36,7 +37,7 @@ def versions() -> dict[str, str]:
     return found
 
 
-def _gradient_and_losses(model: GNN, task: generators.Task, epochs: int) -> tuple[np.ndarray, np.ndarray]:
+def _gradient_and_losses(model: GNN, task: generators.Labelled, epochs: int) -> tuple[np.ndarray, np.ndarray]:
     gradient = np.concatenate([array.ravel() for array in model.gradient(*task).gradient.values()])
     history = model.fit(*task, epochs=epochs, optimizer="sgd", progress=False)
     return gradient, history["loss"].to_numpy()

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from gnn_numba import GNN, Graph
-from gnn_numba.engine.schedules.factored_buffers import EXPONENTIALS_FROM
-from gnn_numba.instrumentation.steps import Rows
+from gnn_numba.engine.schedules.factored import EXPONENTIALS_FROM
+from gnn_numba.instrumentation.pages.folders import Rows
 from gnn_numba.instrumentation.workloads import family_graph
-from gnn_numba.training.objectives import loss_of
+from gnn_numba.training.losses import loss_of
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.recipes import Choices
 from gnn_numba.training.snapshot import Snapshot

@@ -1,6 +1,6 @@
 """Run experiments as lists of independent steps, keeping each step's rows so that a run can be continued.
 
-An experiment is a module of this package with two names:
+An experiment is a module that `EXPERIMENTS` lists, with two names:
 
 - `steps(run)` lists its `Step`s. Their rows, in that order, become NAME.csv.
 - `TIMED` says whether the steps measure time. If so, they run one after another, with the machine to themselves.
@@ -32,29 +32,24 @@ import psutil
 from tqdm import tqdm
 
 import gnn_numba
-from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
-from gnn_numba.instrumentation.steps import Rows, StepStore, to_json, write_csv
-from gnn_numba.kernels.cpu.threads import start_threads
+from gnn_numba.engine.protocols import ONE_PROCESS, Communicator
+from gnn_numba.instrumentation.pages.folders import Rows, StepStore, to_json, write_csv
+from gnn_numba.kernels.cpu.launches import start_threads
 
 from .precompile import compile_training
 from .workloads import VARIANTS
 
-_TIMED_FIRST = ("scaling", "degrees", "crossover", "shares", "estimates", "roofline", "traffic", "peers", "wireless")
-NAMES = (
-    *_TIMED_FIRST,
-    "worth",
-    "gradients",
-    "reach",
-    "traces",
-    "convergence",
-    "penalty",
-    "solvers",
-    "memory",
-    "subgraph",
-    "mutagenesis",
-    "ranking",
-    "benchmarks",
-)
+EXPERIMENTS = {
+    "paper_costs": ("scaling", "degrees", "crossover", "shares", "convergence", "penalty"),
+    "paper_learning": ("subgraph", "mutagenesis", "ranking"),
+    "ours": (
+        *("estimates", "roofline", "traffic", "peers", "wireless", "worth"),
+        *("gradients", "reach", "traces", "solvers", "memory", "benchmarks"),
+    ),
+}
+"""The experiments in each folder."""
+_FOLDER_OF = {name: folder for folder, names in EXPERIMENTS.items() for name in names}
+NAMES = tuple(_FOLDER_OF)
 MODES = ("smoke", "reduced", "full")
 T = TypeVar("T")
 
@@ -184,7 +179,7 @@ class Runner:
     def experiment(self, name: str) -> None:
         """Run the steps that are not yet on disk, and write NAME.csv."""
         comm = self.comm
-        module = importlib.import_module(f".{name}", __package__)
+        module = importlib.import_module(f".{_FOLDER_OF[name]}.{name}", __package__)
         start = time.perf_counter()
         with comm.sharing_errors():
             steps: list[Step] = module.steps(self.run)
@@ -249,6 +244,6 @@ class Runner:
 
 
 def main(name: str) -> None:
-    """`python -m experiments.NAME` hands over to the program `gnn-numba reproduce --only NAME`."""
+    """`python -m gnn_numba.experiments.NAME` hands over to the program `gnn-numba reproduce --only NAME`."""
     sys.argv[1:1] = ["reproduce", "--only", name]
     runpy.run_module("gnn_numba", run_name="__main__")

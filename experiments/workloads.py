@@ -7,7 +7,7 @@ from gnn_numba.instrumentation import Cache, workloads
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.model import model_of
 
-from .generators import Task
+from .generators import Labelled
 
 VARIANTS: dict[str, dict[str, object]] = {
     "positional": {"kind": "positional", "schedule": "table"},
@@ -25,12 +25,12 @@ def fixed_model(variant: str, s: int, hi: int, steps: int = 10, **options: objec
     return model.with_options(**VARIANTS[variant], **options)
 
 
-def with_offenders(model: GNN, task: Task, share: float) -> GNN:
+def with_offenders(model: GNN, task: Labelled, share: float) -> GNN:
     """A copy of the model, with μ lowered until this share of the nodes exceeds it."""
     return model_of(workloads.with_offenders(problem_of(model, *task), share))
 
 
-def epoch_seconds(model: GNN, task: Task, epochs: int) -> float:
+def epoch_seconds(model: GNN, task: Labelled, epochs: int) -> float:
     """The fastest of some identical epochs of `fit`, after one that warms up."""
     history = model.fit(*task, epochs=epochs + 1, progress=False, **STILL)
     return float(history["seconds"][1:].min())

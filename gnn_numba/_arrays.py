@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gnn_numba._memory import check_room
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, option
 
 Matrix: TypeAlias = Any
 """A NumPy array, or one of SciPy's sparse ones."""

@@ -1,4 +1,8 @@
-"""The package's errors and warnings, and the checks of plain option values."""
+"""The package's errors and warnings, the checks of plain option values, and how a message names an option.
+
+A message asks for `option("max_iter", 100)`, and the front end that is running decides how that reads: as a keyword
+for a Python caller, or as a flag. The rest of the message, with its paths and the user's names, is never rewritten.
+"""
 
 import math
 import numbers
@@ -6,8 +10,7 @@ import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-
-from gnn_numba.spelling import option
+from contextvars import ContextVar
 
 
 class GNNError(Exception):
@@ -187,3 +190,35 @@ def non_negative(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
         raise InputError(f"{_named(name)} must be a finite number of at least 0; got {value!r}")
     return float(value)
+
+
+ANY = object()
+"""In place of a value, where a message names only the option."""
+Speller = Callable[[str, object], str]
+
+
+def as_keyword(name: str, value: object) -> str:
+    return name if value is ANY else f"{name}={value!r}"
+
+
+_speller: ContextVar[Speller] = ContextVar("speller", default=as_keyword)
+
+
+def option(name: str, value: object = ANY) -> str:
+    """An option, perhaps with a value, as the user would type it: `max_iter=100`, or `--max-iter 100`."""
+    return _speller.get()(name, value)
+
+
+def either(name: str) -> str:
+    """The sentence that asks for an option which is true or false."""
+    return f"Say which, with {option(name, True)} or {option(name, False)}"
+
+
+@contextmanager
+def spelt_by(speller: Speller) -> Iterator[None]:
+    """Let a front end spell the options in the messages that are made within."""
+    token = _speller.set(speller)
+    try:
+        yield
+    finally:
+        _speller.reset(token)

@@ -138,9 +138,12 @@ def restored(state: State, owner: str) -> State:
 def _plain_model(state: State) -> tuple[Json, dict[str, Any]]:
     """Take the model out of a `GNN` of release 0.1 or 0.2, which pickled its parts as objects."""
     if "_snapshot" in state:
-        version, parts = 2, vars(state.pop("_snapshot"))
+        version, parts = 2, dict(vars(state.pop("_snapshot")))
     else:
-        version, parts = 1, vars(state.pop("_learned")) | {name: state.pop(name) for name in ("options", "encoding")}
+        version, parts = (
+            1,
+            dict(vars(state.pop("_learned"))) | {name: state.pop(name) for name in ("options", "encoding")},
+        )
     sizes, head = (parts[name] and dict(vars(parts[name])) for name in ("architecture", "head"))
     arrays = dict(parts["weights"] or {})
     if head and (classes := head.pop("classes")) is not None:
@@ -162,6 +165,8 @@ _MOVED = {
     "diagnosis": ("engine.diagnosis",),
     "encoding": ("data.encoding", "data.features"),
     "epoch": ("engine.stopping",),
+    "instrumentation.prediction": ("instrumentation.estimates",),
+    "instrumentation.projection": ("instrumentation.estimates.projection",),
     "problem": (),
     "readers": ("data.readers",),
     "readers.delimited": ("data.readers.delimited",),

@@ -14,20 +14,19 @@ from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.engine import diagnosis
 from gnn_numba.engine.architecture import Weights
-from gnn_numba.engine.hooks import ONE_PROCESS
-from gnn_numba.errors import InputError, warn
+from gnn_numba.engine.protocols import ONE_PROCESS
+from gnn_numba.errors import InputError, option, warn
 from gnn_numba.graph import Graph
 from gnn_numba.options import NAMES, Options, check_names
 from gnn_numba.parallel.division import AmongRanks
 from gnn_numba.parallel.mpi import MpiCommunicator
-from gnn_numba.spelling import option
 from gnn_numba.storage import PathLike
-from gnn_numba.training import gradients, model_file, prediction
+from gnn_numba.training import gradients, prediction
 from gnn_numba.training.fitting import Request, fit
 from gnn_numba.training.gradients import GradientResult, Pullback
 from gnn_numba.training.own_loss import LossFunction
 from gnn_numba.training.problem import Problem, with_encoding
-from gnn_numba.training.snapshot import Snapshot
+from gnn_numba.training.snapshot import Snapshot, from_plain, load_model, save_model, to_plain
 from gnn_numba.training.targets import ClassWeight
 from gnn_numba.training.trainer import Accounting, Settings
 
@@ -138,11 +137,11 @@ class GNN:
         super().__setattr__(name, value)
 
     def __getstate__(self) -> migrations.State:
-        return migrations.stamped(vars(self) | {"_snapshot": model_file.to_plain(self._snapshot)})
+        return migrations.stamped(vars(self) | {"_snapshot": to_plain(self._snapshot)})
 
     def __setstate__(self, state: migrations.State) -> None:
         attributes = migrations.restored(state, "GNN")
-        vars(self).update(attributes, _snapshot=model_file.from_plain(*attributes["_snapshot"]))
+        vars(self).update(attributes, _snapshot=from_plain(*attributes["_snapshot"]))
 
     def _keep(self, snapshot: Snapshot) -> None:
         """Replace the model's snapshot. Training gets this as a callback, so that Ctrl-C does not lose its weights."""
@@ -410,7 +409,7 @@ class GNN:
 
     def save(self, path: PathLike) -> None:
         """Write the options, weights, classes and column encoding to one file, atomically. `load` has an example."""
-        model_file.save(self._snapshot, path)
+        save_model(self._snapshot, path)
 
 
 def accountant_for(options: Options) -> Accounting:
@@ -450,4 +449,4 @@ def load(path: PathLike, **changes: object) -> GNN:
         ...     load(os.path.join(folder, "model.gnn"), max_iter=100)
         GNN(state_dim=4, max_iter=100)
     """
-    return model_of(model_file.load(path).with_options(changes))
+    return model_of(load_model(path).with_options(changes))

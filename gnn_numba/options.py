@@ -7,12 +7,11 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from gnn_numba.errors import InputError, choice, non_negative, whole
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, choice, non_negative, option, whole
 
-KINDS = ("nonlinear", "linear", "positional")  # each an object in engine/kinds.py
-SOLVERS = ("plain", "settling", "gauss-seidel", "anderson")  # each a file in engine/solvers/
-LOSSES = ("cross_entropy", "squared")  # each a file in training/losses/
+KINDS = ("nonlinear", "linear", "positional")  # each an object in engine/architecture.py
+SOLVERS = ("plain", "settling", "gauss-seidel", "anderson")  # each a class in engine/solvers.py
+LOSSES = ("cross_entropy", "squared")  # each a criterion in training/losses.py
 CHOICES: dict[str, tuple[str | None, ...]] = {
     "kind": KINDS,
     "state_activation": ("linear", "tanh"),

@@ -16,8 +16,7 @@ from gnn_numba.errors import InputError, missing_extra, non_negative
 from gnn_numba.model import GNN, model_of
 from gnn_numba.options import NAMES, Options
 from gnn_numba.training.evaluation import Experiment
-from gnn_numba.training.supervision import Supervision
-from gnn_numba.training.targets import ClassWeight
+from gnn_numba.training.targets import ClassWeight, Supervision
 from gnn_numba.training.trainer import Settings
 
 with missing_extra("gnn_numba.sklearn", "sklearn"):

@@ -8,8 +8,7 @@ import numpy as np
 
 from gnn_numba import migrations
 from gnn_numba._arrays import as_array
-from gnn_numba.engine.architecture import Architecture
-from gnn_numba.engine.initial_weights import Degrees, initial_weights
+from gnn_numba.engine.architecture import Architecture, Degrees, initial_weights
 from gnn_numba.errors import InputError, missing_extra, whole
 from gnn_numba.graph import Graph
 from gnn_numba.model import GNN, model_of

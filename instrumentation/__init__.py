@@ -11,37 +11,36 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
-    from .comparison import compare as compare
     from .counter import Cache as Cache
     from .counter import Cost as Cost
     from .counter import UncountableError as UncountableError
     from .counter import count as count
     from .counter import counting as counting
     from .counter import declare as declare
-    from .pages.history import plot_history as plot_history
-    from .prediction import Estimate as Estimate
-    from .prediction import estimate as estimate
+    from .estimates import Estimate as Estimate
+    from .estimates import estimate as estimate
+    from .pages.figures import plot_history as plot_history
     from .profiling import profile as profile
-    from .reach import influence as influence
     from .sweeps import SweepResult as SweepResult
     from .sweeps import sweep as sweep
+    from .sweeps.comparison import compare as compare
     from .symbolic import Formulas as Formulas
     from .symbolic import NoPolynomialError as NoPolynomialError
     from .symbolic import formula as formula
     from .tracing import Trace as Trace
+    from .tracing import influence as influence
     from .tracing import trace as trace
 
 
 _HOMES = {
-    "comparison": ["compare"],
+    "sweeps.comparison": ["compare"],
     "counter": ["Cache", "Cost", "UncountableError", "count", "counting", "declare"],
-    "pages.history": ["plot_history"],
-    "prediction": ["Estimate", "estimate"],
+    "pages.figures": ["plot_history"],
+    "estimates": ["Estimate", "estimate"],
     "profiling": ["profile"],
-    "reach": ["influence"],
     "sweeps": ["SweepResult", "sweep"],
     "symbolic": ["Formulas", "NoPolynomialError", "formula"],
-    "tracing": ["Trace", "trace"],
+    "tracing": ["Trace", "influence", "trace"],
 }
 __getattr__, __dir__, _ = lazy_loader.attach(__name__, [], _HOMES)
 __all__ = sorted(name for names in _HOMES.values() for name in names)

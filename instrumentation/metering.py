@@ -25,7 +25,7 @@ from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.trainer import Settings, Trainer
 
 from .counter import Cache, Count, CountingDevice
-from .sizes import Facts
+from .formulas.sizes import Facts
 
 Reading = TypeVar("Reading")
 """The measurement of one call: its seconds, or its `Count`."""
@@ -95,7 +95,7 @@ class Replay:
         if settings is not None:
             self._loader = FullBatch(problem, self.model)
 
-    def epochs(self, measure: Measure[Reading] = _unmeasured) -> list[EpochMeter[Reading]]:
+    def epochs(self, measure: Measure[Any] = _unmeasured) -> list[EpochMeter[Any]]:
         """Run from the initial weights, and return each epoch's readings. A prediction counts as one epoch."""
         model = self.model
         model.device.upload(model.parameters.weights, self._initial_weights)

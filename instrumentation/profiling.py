@@ -11,23 +11,21 @@ from gnn_numba import GNN, Dataset, Graph, InputError
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules.positional import packing
-from gnn_numba.errors import whole
+from gnn_numba.errors import option, whole
 from gnn_numba.kernels.cpu.rows import RUN
 from gnn_numba.model import snapshot_of
-from gnn_numba.spelling import option
 from gnn_numba.training import fitting
 from gnn_numba.training.own_loss import LossFunction
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.trainer import Settings
 
 from . import metering
-from .bounds import bounds
 from .counter import Cache, Count
 from .counter.cache import checked_cache
 from .formulas import Costs, costs
+from .formulas.bounds import bounds
+from .formulas.sizes import ClosedForm, Facts
 from .metering import EpochMeter, with_mean_work
-from .passes import Cost
-from .sizes import Facts
 
 
 def profile(
@@ -147,11 +145,11 @@ def _predicted_totals(job: Job, facts: Facts, meter: EpochMeter) -> Costs:
     formulas = costs(job, with_mean_work(facts, [meter]))
     unknown = executions.keys() - formulas.keys()
     if unknown:
-        raise LookupError(f"{min(unknown)} ran, but has no closed form in instrumentation/formulas.py")
+        raise LookupError(f"{min(unknown)} ran, but has no closed form in instrumentation/formulas/")
     totals: Costs = {}
     for name, cost in formulas.items():
         reported = INSTRUCTIONS[name].part_of or name
-        totals[reported] = totals.get(reported, Cost()) + executions.get(name, 0) * cost
+        totals[reported] = totals.get(reported, ClosedForm()) + executions.get(name, 0) * cost
     return {name: totals[name] for name in INSTRUCTIONS if name in totals}
 
 

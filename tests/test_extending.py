@@ -1,8 +1,6 @@
 """Each seam takes a new part as its documentation says."""
 
 import inspect
-import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,16 +11,15 @@ from gnn_numba.data import readers
 from gnn_numba.data.raw import no_table, one_graph
 from gnn_numba.data.readers.files import Format
 from gnn_numba.engine import epoch
+from gnn_numba.engine.architecture import KINDS
 from gnn_numba.engine.bound_model import bind
 from gnn_numba.engine.instructions import instruction
-from gnn_numba.engine.kinds import KINDS
-from gnn_numba.engine.solvers.plain import Plain
+from gnn_numba.engine.solvers import SOLVERS, Plain
 from gnn_numba.instrumentation import profile
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.kernels.blocks import get, like, put
 from gnn_numba.kernels.objective import row_loss
-from gnn_numba.training.losses import Criterion
-from gnn_numba.training.objectives import Supervised
+from gnn_numba.training.losses import CRITERIA, Criterion, Supervised
 from tests.support import assert_close, assert_same_weights, awkward_graph, python
 
 GRAPH, Y = awkward_graph(50, 120), np.linspace(-1, 1, 50)
@@ -38,7 +35,7 @@ def test_a_new_solver(monkeypatch):
                 stopping.observe(self.equation.residual(stopping))
                 self.equation.advance()
 
-    monkeypatch.setitem(sys.modules, "gnn_numba.engine.solvers.double", SimpleNamespace(SOLVER=TestsEveryOtherStep))
+    monkeypatch.setitem(SOLVERS, "double", TestsEveryOtherStep)
     monkeypatch.setitem(options.CHOICES, "solver", ("auto", "plain", "double"))
     found, expected = (
         GNN(solver=name, tol=0, max_iter=steps).gradient(GRAPH, Y) for name, steps in (("double", 3), ("plain", 6))
@@ -59,7 +56,7 @@ def quartic(o, y, slope, width):
 @pytest.mark.slow
 def test_a_new_loss(monkeypatch):
     criterion = Criterion(row_loss(quartic), lambda width: (6 * width, 0))
-    monkeypatch.setitem(sys.modules, "gnn_numba.training.losses.quartic", SimpleNamespace(CRITERION=criterion))
+    monkeypatch.setitem(CRITERIA, "quartic", criterion)
     monkeypatch.setitem(options.CHOICES, "loss", (None, "quartic"))
     model = GNN(loss="quartic")
     result, (outputs, pullback) = model.gradient(GRAPH, Y), model.vjp(GRAPH)
@@ -116,4 +113,4 @@ def test_every_option_is_a_documented_argument_and_every_kind_an_object():
     parameters = inspect.signature(GNN).parameters
     assert {name: each.default for name, each in parameters.items()} == vars(options.Options())
     assert all(f"\n    {name}: " in inspect.getdoc(GNN) for name in parameters)
-    assert tuple(KINDS) == options.KINDS
+    assert (tuple(KINDS), tuple(SOLVERS), tuple(CRITERIA)) == (options.KINDS, options.SOLVERS, options.LOSSES)

@@ -8,7 +8,7 @@ import pandas as pd
 from gnn_numba import InputError
 from gnn_numba.instrumentation import compare
 from gnn_numba.instrumentation.fits import MEASURES
-from gnn_numba.instrumentation.steps import check_report_folder, write_csv
+from gnn_numba.instrumentation.pages.folders import check_report_folder, write_csv
 
 from . import common
 

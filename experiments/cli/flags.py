@@ -11,18 +11,18 @@ from typing import Any, NoReturn
 
 import gnn_numba
 from gnn_numba import InputError
+from gnn_numba.data.hints import LAYOUTS, MARKS
 from gnn_numba.data.labels import PARTS
+from gnn_numba.errors import ANY
 from gnn_numba.instrumentation.counter import Cache
-from gnn_numba.instrumentation.points import USUAL_DEGREE, USUAL_LABELS, USUAL_NODES
 from gnn_numba.instrumentation.sweeps import FIXED_STEPS
+from gnn_numba.instrumentation.sweeps.points import USUAL_DEGREE, USUAL_LABELS, USUAL_NODES
 from gnn_numba.instrumentation.workloads import FAMILIES
 from gnn_numba.options import CHOICES, KINDS, Options
-from gnn_numba.spelling import ANY
 from gnn_numba.training.optimizers import OPTIMIZERS
 from gnn_numba.training.recipes import USUAL
 
 from ..runner import NAMES
-from .data_flags import add_data_flags
 
 _MODEL_HELP = {
     "kind": "the state equation",
@@ -118,6 +118,64 @@ def _add_model_flags(
         )
 
 
+_ON_COLUMNS = {
+    "target": "the column to predict, in place of y",
+    "ignore": "leave a column out",
+    "keep": "use a column that is left out as a row number, an id, a mask or a drawing attribute",
+    "categorical": "treat a column's numbers as names",
+    "log": "learn from, or learn, the logarithm of a column that spans decades",
+}
+
+
+_ROLES = {"source": "where the arcs start", "target": "where they end", "id": "the ids in the table of nodes"}
+
+
+_YES_OR_NO = {
+    "header": "whether the table of arcs has a header",
+    "nodes-header": "whether the table of nodes has one",
+    "comments": "whether # and %% start comments",
+    "bipartite": "whether sources and targets are two kinds of nodes, even where their ids are the same",
+}
+
+
+def _add_data_flags(parser: argparse.ArgumentParser, optional: bool = False) -> None:
+    """Add DATA, which may be `optional`, the flags on how to read it, and --json."""
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        type=Path,
+        nargs="?" if optional else None,
+        help="a table of arcs (text, .xlsx, Parquet or JSON); a folder of tables, of TU or of OGB; or GraphML, GEXF, "
+        "GML, node-link JSON, Pajek, SIF, Matrix Market or .npz",
+    )
+    group = parser.add_argument_group("data", "`info` shows what is decided without these.")
+    group.add_argument("--undirected", action="store_true", help="add the missing reverse of each arc")
+    group.add_argument("--directed", action="store_true", help="add none, even where the format declares them")
+    for name, text in _ON_COLUMNS.items():
+        group.add_argument(f"--{name}", action="append", default=[], metavar="COLUMN", help=f"{text}; may be repeated")
+    group.add_argument(
+        "--unlabelled",
+        "--unlabeled",
+        action="append",
+        default=[],
+        metavar="VALUE",
+        help="a target, such as -1, that means none",
+    )
+    group.add_argument("--split-index", type=int, metavar="K", help="which of the data's several splits to use, from 0")
+    for name in ("nodes", "graphs"):
+        group.add_argument(
+            f"--{name}-file", type=Path, metavar="FILE", help=f"a table of the {name}, to go with a table of arcs"
+        )
+    for name, text in _ROLES.items():
+        group.add_argument(f"--{name}-column", metavar="COLUMN", help=f"{text}, by name or by number from 1")
+    group.add_argument("--layout", choices=LAYOUTS, help="what the table is")
+    group.add_argument("--separator", metavar="MARK", help=f"between cells: {', '.join(MARKS)}")
+    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark (. or ,)")
+    for name, text in _YES_OR_NO.items():
+        group.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, help=text)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
 def _class_weight(text: str) -> str | dict[str, float]:
     if text == "balanced":
         return text
@@ -147,7 +205,7 @@ def _add_settings_flags(group: argparse._ArgumentGroup) -> None:
 
 
 def _add_train_flags(train: argparse.ArgumentParser) -> None:
-    add_data_flags(train)
+    _add_data_flags(train)
     group = train.add_argument_group("training", "Defaults follow the data by a rule, which `info` prints.")
     group.add_argument(
         "--out",
@@ -221,7 +279,7 @@ def _variable(text: str) -> tuple[str, list[object]]:
 
 
 def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
-    add_data_flags(sweep, optional=True)
+    _add_data_flags(sweep, optional=True)
     group = sweep.add_argument_group("sweep")
     group.add_argument(
         "--vary",
@@ -262,20 +320,20 @@ def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
 
 def _add_predict_flags(predict: argparse.ArgumentParser) -> None:
     predict.add_argument("model", metavar="MODEL", type=Path, help="a file from train --out")
-    add_data_flags(predict)
+    _add_data_flags(predict)
     predict.add_argument("--out", type=Path, metavar="CSV", help="write here instead of to standard output")
     _add_model_flags(predict, ("backend", "tol", "max_iter"), tol=None, max_iter=None)
 
 
 def _add_evaluate_flags(evaluate: argparse.ArgumentParser) -> None:
     evaluate.add_argument("model", metavar="MODEL", type=Path, help="a file from train --out")
-    add_data_flags(evaluate)
+    _add_data_flags(evaluate)
     evaluate.add_argument("--part", choices=(*PARTS, "all"), help="by default the rows that were held out, if any")
     _add_model_flags(evaluate, ("backend", "tol", "max_iter"), tol=None, max_iter=None)
 
 
 def _add_profile_flags(profile: argparse.ArgumentParser) -> None:
-    add_data_flags(profile)
+    _add_data_flags(profile)
     profile.add_argument("--epochs", type=int, default=3, metavar="N", help="(default: 3)")
     profile.add_argument("--out", type=Path, metavar="DIR", help="write a one-page report here")
     _add_cost_flags(profile)
@@ -284,7 +342,7 @@ def _add_profile_flags(profile: argparse.ArgumentParser) -> None:
 
 
 def _add_estimate_flags(estimate: argparse.ArgumentParser) -> None:
-    add_data_flags(estimate, optional=True)
+    _add_data_flags(estimate, optional=True)
     for name in ("nodes", "arcs", "node-label-dim", "arc-label-dim"):
         estimate.add_argument(f"--{name}", type=int, metavar="N", help="in place of DATA")
     for name in ("itf", "itb"):
@@ -349,7 +407,7 @@ def _add_gpu_report_flags(report: argparse.ArgumentParser) -> None:
 
 
 _COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
-    "info": ("Say what was read, and every decision taken.", add_data_flags),
+    "info": ("Say what was read, and every decision taken.", _add_data_flags),
     "train": ("Train a model, score it beside a baseline, and save it.", _add_train_flags),
     "predict": ("Predict with a saved model.", _add_predict_flags),
     "evaluate": ("Score a saved model on data with targets.", _add_evaluate_flags),

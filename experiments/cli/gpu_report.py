@@ -7,11 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from gnn_numba.engine.parameters import open_device
+from gnn_numba.instrumentation.pages.folders import check_report_folder, write_csv
 from gnn_numba.instrumentation.pages.page import Page, csv_link, literal
-from gnn_numba.instrumentation.steps import check_report_folder, write_csv
 from gnn_numba.options import Options
 
-from .. import gpu, peers
+from .. import gpu
+from ..ours import peers
 from ..report import costs
 from ..runner import Run, Runner, machine
 from .common import note

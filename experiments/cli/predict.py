@@ -10,7 +10,15 @@ from gnn_numba.model import snapshot_of
 from gnn_numba.training import prediction
 
 from . import table_files
-from .common import emit, id_frame, model_and_data, note, saved_model, show_notes, spreadsheet_text
+from .common import (
+    emit,
+    id_frame,
+    model_and_data,
+    note,
+    saved_model,
+    show_notes,
+    spreadsheet_text,
+)
 
 
 def _predictions(model: GNN, graph: Graph) -> pd.DataFrame:

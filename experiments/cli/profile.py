@@ -7,7 +7,7 @@ import pandas as pd
 from gnn_numba import Graph
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.instrumentation import profile
-from gnn_numba.instrumentation.steps import check_report_folder
+from gnn_numba.instrumentation.pages.folders import check_report_folder
 from gnn_numba.instrumentation.workloads import made_up_targets
 from gnn_numba.model import snapshot_of
 from gnn_numba.options import Options

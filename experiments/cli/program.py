@@ -10,10 +10,10 @@ from collections.abc import Sequence
 
 import gnn_numba
 from gnn_numba import GNNError, InputError
-from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
+from gnn_numba.engine.protocols import ONE_PROCESS, Communicator
+from gnn_numba.errors import spelt_by
 from gnn_numba.kernels import cuda
 from gnn_numba.parallel.mpi import MpiCommunicator, is_shared, load_mpi
-from gnn_numba.spelling import spelt_by
 
 from .flags import as_flag, join_layers, parser
 

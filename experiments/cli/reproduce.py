@@ -5,10 +5,11 @@ from contextlib import ExitStack, closing
 
 from gnn_numba import InputError, storage
 from gnn_numba.engine.parameters import open_device
-from gnn_numba.instrumentation.steps import check_report_folder
+from gnn_numba.instrumentation.pages.folders import check_report_folder
 from gnn_numba.options import Options
 
-from .. import benchmarks, mutagenesis, peers
+from ..ours import benchmarks, peers
+from ..paper_learning import mutagenesis
 from ..report.build import build
 from ..runner import NAMES, Run, Runner
 from .common import note

@@ -4,9 +4,9 @@ from argparse import Namespace
 from typing import Any
 
 from gnn_numba import InputError
+from gnn_numba.errors import option
 from gnn_numba.instrumentation import sweep
 from gnn_numba.options import NAMES, Options
-from gnn_numba.spelling import option
 
 from . import common
 

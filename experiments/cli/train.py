@@ -13,14 +13,15 @@ import pandas as pd
 
 from gnn_numba import Dataset, InputError, storage
 from gnn_numba.data.splits import Split, Splitter
-from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
 from gnn_numba.engine.parameters import open_device
+from gnn_numba.engine.protocols import ONE_PROCESS, Communicator
 from gnn_numba.model import accountant_for
 from gnn_numba.parallel.division import AmongRanks
-from gnn_numba.training import intervals, model_file, recipes, tuning
+from gnn_numba.training import intervals, recipes, tuning
 from gnn_numba.training.checkpoint import refusal_to_restart, rules_of
 from gnn_numba.training.evaluation import Experiment, Outcome
 from gnn_numba.training.fitting import UNDIVIDED
+from gnn_numba.training.snapshot import save_model
 
 from . import common
 from .common import note
@@ -254,7 +255,7 @@ def _save(training: _Training, outcome: Outcome) -> None:
     from gnn_numba.instrumentation import plot_history
 
     args = training.args
-    model_file.save(outcome.model, args.out)
+    save_model(outcome.model, args.out)
     split: Split = training.split
     parts = common.id_frame(training.dataset, training.dataset.per_graph)
     parts["split"] = np.select([split.train, split.validation, split.test], ["train", "validation", "test"], "")

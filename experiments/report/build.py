@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from gnn_numba import InputError
+from gnn_numba.instrumentation.pages.folders import write_csv
 from gnn_numba.instrumentation.pages.page import Page, csv_link, literal
-from gnn_numba.instrumentation.steps import write_csv
 
-from .. import scaling
+from ..paper_costs import scaling
 from . import analysis, corrected, costs, depth, learning, rules, tasks, worth
 from .claims import CLAIMS, STATEMENTS, verdicts
 from .verdicts import FAILS, HOLDS, INCONCLUSIVE, NOT_RUN

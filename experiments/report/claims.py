@@ -13,8 +13,8 @@ import pandas as pd
 from gnn_numba.instrumentation.pages.page import Page
 from gnn_numba.options import Options
 
-from ..penalty import TOOLBOX_WEIGHT
-from ..roofline import TANH_FLOPS
+from ..ours.roofline import TANH_FLOPS
+from ..paper_costs.penalty import TOOLBOX_WEIGHT
 from . import claim_figures as figures
 from . import rules, traffic
 from .analysis import TABLE_MODELS

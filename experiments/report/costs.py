@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 
-from ..roofline import TANH_FLOPS
+from ..ours.roofline import TANH_FLOPS
 from .claim_figures import SIZES
 
 _ON_THE_ROOFLINE = (

@@ -6,8 +6,8 @@ from matplotlib import ticker
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 
-from ..gradients import CUT_SHORT, EXACT, TRUNCATED, UNROLLED
-from ..reach import LINEAR_ONLY_FROM, MOST_STEPS
+from ..ours.gradients import CUT_SHORT, EXACT, TRUNCATED, UNROLLED
+from ..ours.reach import LINEAR_ONLY_FROM, MOST_STEPS
 
 SOLVED = 97
 """The accuracy in percent from which a length of chain counts as solved."""

@@ -6,7 +6,7 @@ import pandas as pd
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 
-from .. import mutagenesis, ranking, subgraph
+from ..paper_learning import mutagenesis, ranking, subgraph
 from .verdicts import FAILS, HOLDS, INCONCLUSIVE, every, mean_of
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from gnn_numba import Dataset, Diagnosis
 from gnn_numba.instrumentation.pages import style
+from gnn_numba.instrumentation.pages.folders import write_csv
 from gnn_numba.instrumentation.pages.page import Page, literal
-from gnn_numba.instrumentation.steps import write_csv
 
 from ..runner import machine
 

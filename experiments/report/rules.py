@@ -12,7 +12,17 @@ from gnn_numba.engine.instructions import TABLE
 from gnn_numba.instrumentation.fits import exponent
 
 from . import analysis
-from .verdicts import FAILS, HOLDS, INCONCLUSIVE, Finding, Measurement, every, exact, mean_of, ratio_of
+from .verdicts import (
+    FAILS,
+    HOLDS,
+    INCONCLUSIVE,
+    Finding,
+    Measurement,
+    every,
+    exact,
+    mean_of,
+    ratio_of,
+)
 
 SLACK = 0.15
 """How far an exponent may exceed the one that is claimed."""

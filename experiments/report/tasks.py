@@ -5,7 +5,8 @@ import pandas as pd
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 
-from .. import benchmarks, power_control, wireless
+from .. import power_control
+from ..ours import benchmarks, wireless
 from .verdicts import mean_of
 
 _METHOD_STYLES = {

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from gnn_numba.engine.instructions import INSTRUCTIONS
-from gnn_numba.instrumentation.bounds import TRAFFIC
+from gnn_numba.instrumentation.formulas.bounds import TRAFFIC
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 
-from ..roofline import TANH_FLOPS
+from ..ours.roofline import TANH_FLOPS
 from . import analysis
 from .corrected import cell_text
 from .rules import SLACK

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 
-from .. import tasks
-from ..worth import FIXED_POINT, PEERS, STOPPED, UNROLLED
+from ..ours import tasks
+from ..ours.worth import FIXED_POINT, PEERS, STOPPED, UNROLLED
 from .rules import listed
 
 TIE = 1.0

@@ -13,8 +13,7 @@ import pandas as pd
 
 from gnn_numba import migrations
 from gnn_numba.data.codes import TEXT, factorize
-from gnn_numba.errors import DataWarning, InputError, warn
-from gnn_numba.spelling import option
+from gnn_numba.errors import DataWarning, InputError, option, warn
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "\\N", "?", "<NA>")
 """What stands for an empty cell among numbers, and in a target."""

@@ -7,7 +7,7 @@ import numpy as np
 from gnn_numba.data.columns import Column, Notes, key
 from gnn_numba.data.hints import Hints
 from gnn_numba.data.table import Table
-from gnn_numba.spelling import option
+from gnn_numba.errors import option
 
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _VECTOR = re.compile(rf"[\[({{]?\s*{_NUMBER}(?:(?:\s*[,;|]\s*|\s+){_NUMBER})++,?\s*[\])}}]?")

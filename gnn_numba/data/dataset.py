@@ -17,9 +17,8 @@ from gnn_numba.data.features import note_decades
 from gnn_numba.data.hints import Hints
 from gnn_numba.data.raw import Raw, missing_reverses, pair_keys
 from gnn_numba.data.table import Table
-from gnn_numba.errors import InputError, gathered
+from gnn_numba.errors import InputError, gathered, option
 from gnn_numba.graph import Graph
-from gnn_numba.spelling import option
 
 _COLUMN_HINTS = ("categorical", "log", "ignore", "target", "keep")
 _ENDS = ("source_column", "target_column")

@@ -15,8 +15,7 @@ from gnn_numba._arrays import Matrix
 from gnn_numba._memory import check_room
 from gnn_numba.data.columns import Column
 from gnn_numba.data.features import Feature
-from gnn_numba.errors import InputError, gathered
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, gathered, option
 from gnn_numba.storage import Json
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gnn_numba._arrays import Matrix
 from gnn_numba.data.columns import Column, Notes
-from gnn_numba.spelling import option
+from gnn_numba.errors import option
 
 MAX_CATEGORIES = 256
 _DECADES = 5  # from which a skewed column is better learned as its logarithm

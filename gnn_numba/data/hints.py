@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gnn_numba.data.columns import key
-from gnn_numba.errors import InputError, choice, whole
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, choice, option, whole
 
 Names = str | Sequence[str]
 MATRIX_LAYOUTS = ("matrix", "incidence", "biadjacency")

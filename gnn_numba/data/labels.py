@@ -14,8 +14,7 @@ from gnn_numba.data.columns import MISSING, Column, Notes, key
 from gnn_numba.data.hints import Hints
 from gnn_numba.data.raw import Raw
 from gnn_numba.data.table import Table
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, option
 
 PARTS = ("train", "validation", "test")
 NO_PART = -1

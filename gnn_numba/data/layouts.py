@@ -14,8 +14,7 @@ from gnn_numba.data.ids import unified
 from gnn_numba.data.raw import Ends, Raw, join
 from gnn_numba.data.roles import reading_of
 from gnn_numba.data.table import Table
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, option
 
 _INTERACTION = re.compile(r"(.+?) \(.+\) (.+)")
 _OF_CYTOSCAPE = ("name", "sharedname", "sharedinteraction", "selected", "suid")

@@ -8,8 +8,7 @@ from gnn_numba.data.codes import TEXT
 from gnn_numba.data.columns import Column, Notes, Places, Source
 from gnn_numba.data.raw import Ends
 from gnn_numba.data.table import Table
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, option
 
 MEANINGS = {
     "matrix": "an adjacency matrix, whose cell in row i and column j is an arc from i to j",

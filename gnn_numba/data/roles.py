@@ -13,8 +13,7 @@ from gnn_numba.data import matrices, names
 from gnn_numba.data.columns import Column, Notes
 from gnn_numba.data.hints import MATRIX_LAYOUTS, Hints
 from gnn_numba.data.table import Table
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, option
 
 _COMPARED = 8  # the first columns, among which values may show the ends
 _SHARED = 0.3  # of their values. Columns of numbers can have less in common by chance

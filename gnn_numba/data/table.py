@@ -11,8 +11,7 @@ from gnn_numba import migrations
 from gnn_numba._arrays import Matrix, dense, finite
 from gnn_numba.data import names
 from gnn_numba.data.columns import Column, Notes, Source, key
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, option
 
 
 def _place_among(place: Callable[[int], str], rows: np.ndarray, row: int) -> str:

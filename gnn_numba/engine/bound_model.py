@@ -1,26 +1,160 @@
-"""A model on one graph: the parts that `epoch.py` puts to work."""
+"""A model on one graph: the parts that `epoch.py` puts to work. G and the penalty are the same under every schedule."""
 
 import math
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
+from typing import SupportsInt
 
 import numpy as np
 
-from gnn_numba.engine.buffers import Allocate, BoundGraph, Deltas
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, Deltas, SegmentSum
 from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.engine.job import Job
-from gnn_numba.engine.label_gradient import LabelGradient
-from gnn_numba.engine.loops import Equation
-from gnn_numba.engine.output import OutputNetwork
+from gnn_numba.engine.labels import LabelGradient
+from gnn_numba.engine.loops import Equation, Tape
+from gnn_numba.engine.ordering import counting_argsort
 from gnn_numba.engine.parameters import Parameters
-from gnn_numba.engine.penalty import Penalty
 from gnn_numba.engine.protocols import Loss
 from gnn_numba.engine.schedules import Schedule, schedule_for
-from gnn_numba.engine.solvers import Solver
-from gnn_numba.engine.solvers.plain import Plain
+from gnn_numba.engine.solvers import Plain, Solver
 from gnn_numba.engine.stopping import RESULT, FixedSteps, Stopping
-from gnn_numba.engine.tape import Tape
-from gnn_numba.graph import Graph
+from gnn_numba.graph import Graph, offsets
+from gnn_numba.kernels import objective
+from gnn_numba.kernels import penalty as kernels
+from gnn_numba.kernels.layout import Array, Kernel
+
+
+class OutputNetwork(Metered):
+    """o_n = g([x_n, l_n]), then any readout over each graph's nodes, then any output activation."""
+
+    def __init__(self, bound: BoundGraph) -> None:
+        self.bound = bound
+        self.parameters = bound.parameters
+        self.net = bound.networks.output
+        self.readout = bound.options.readout
+        self.outputs: Array = bound.buffers.pooled if self.readout else bound.buffers.o
+        """The model's outputs: a row for each node or, under a readout, for each graph."""
+        if self.readout:
+            self._members, self._sizes = _read_nodes(bound)
+            scale = 1 / self._sizes if self.readout == "mean" else ()
+            self._pool = bound.segment_sum(offsets(self._sizes), self._members, scale)
+
+    @cached_property
+    def _unpool(self) -> SegmentSum:
+        """The transpose of the sum from nodes to graphs, which carries a gradient back."""
+        graph_index = self.bound.graph.graph_index
+        is_read = np.zeros(len(graph_index), bool)
+        is_read[self._members] = True
+        scale = 1 / self._sizes[graph_index] if self.readout == "mean" else ()
+        return self.bound.segment_sum(offsets(is_read), graph_index[is_read], scale)
+
+    @instruction
+    def output(self) -> None:
+        """o = G(x, l)"""
+        bound, buffers = self.bound, self.bound.buffers
+        bound.run(objective.output, bound.each_node, bound.g, self.net, buffers.x.value, buffers.o)
+        if self.readout:
+            bound.add_up(self._pool, buffers.o, self.outputs)
+        self._run_on_activation(objective.activate)
+
+    @instruction
+    def loss_gradient(self, loss: Loss) -> None:
+        """∂e/∂o, and e itself"""
+        buffers = self.bound.buffers
+        slope = buffers.de_dpooled if self.readout else buffers.de_do
+        loss.differentiate(self.outputs, slope)
+        self._run_on_activation(objective.through_activation, slope)
+        if self.readout:
+            self.bound.add_up(self._unpool, slope, buffers.de_do)
+
+    @instruction
+    def output_state_gradient(self) -> None:
+        """b = ∂e/∂o ∂G/∂x"""
+        bound, buffers = self.bound, self.bound.buffers
+        inputs = bound.g, self.net, buffers.x.value, buffers.de_do
+        bound.run(objective.output_state_gradient, bound.each_node, *inputs, buffers.b)
+
+    @instruction
+    def output_weight_gradient(self) -> None:
+        """c = ∂e/∂o ∂G/∂w"""
+        bound, buffers = self.bound, self.bound.buffers
+        inputs = bound.g, self.net, buffers.x.value, buffers.de_do
+        bound.run(objective.output_weight_gradient, bound.each_node, *inputs, bound.deltas.output)
+
+    def _run_on_activation(self, kernel: Kernel, *more: Array) -> None:
+        """Launch a kernel of the output activation, if there is one. It follows the readout, to bound a sum too."""
+        activation = self.bound.options.output_activation
+        if activation != "linear":
+            each_output = self.bound.device.plan(len(self.outputs))
+            self.bound.run(kernel, each_output, activation == "sigmoid", self.outputs, *more)
+
+
+def _read_nodes(bound: BoundGraph) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes whose outputs the readout takes, graph by graph, and how many each graph has."""
+    graph_index = bound.graph.graph_index
+    sizes = np.bincount(graph_index)
+    members = counting_argsort(graph_index, offsets(sizes))
+    if bound.options.readout == "first":
+        return members[offsets(sizes)[:-1]], np.ones_like(sizes)
+    return members, sizes
+
+
+class Penalty(Metered):
+    """p = Σ max(0, c_uj − μ)², where c_uj is the norm of a column of A.
+
+    It finds the offending nodes, which have a column above μ, and is differentiated on their arcs.
+    """
+
+    def __init__(self, schedule: Schedule) -> None:
+        self.schedule = schedule
+        self.bound = bound = schedule.bound
+        self.parameters = bound.parameters
+        self.is_offending = bound.device.zeros((bound.job.nodes,), np.bool_)
+        self._arc_list = bound.device.zeros((bound.job.arcs,), np.int32)
+        self._mu = bound.real(bound.options.mu)
+        self._slope = bound.real(2 * bound.options.penalty_weight)
+        self._listed: SupportsInt = 0
+        self.offending_nonzeros = 0
+        """The set entries of the sparse labels at the ends of those arcs. It is counted only under a meter."""
+
+    @property
+    def offending_arcs(self) -> int:
+        """The number of arcs that leave an offending node, in the latest epoch. The closed forms need it."""
+        return int(self._listed)
+
+    def norms_above(self, threshold: float) -> Array:
+        """c_uj for each node u and column j. One that is at most `threshold` may be given as 0, as is a ghost's."""
+        norms, halo = self.bound.buffers.norms, self.bound.halo
+        self.schedule.measure_norms(threshold)
+        if halo is not None:
+            halo.gather(norms, norms, "column_norms")
+        return norms
+
+    @instruction
+    def column_norms(self) -> None:
+        """c_uj, and from it p and t_R"""
+        bound, halo = self.bound, self.bound.halo
+        norms = self.norms_above(bound.options.mu)
+        bound.run(kernels.penalty, bound.each_node, norms, self._mu, self.is_offending)
+        if halo is not None:  # the owners have counted the ghosts, but their arcs here take part in the gradient
+            halo.spread(norms, "column_norms")
+            self.is_offending[halo.owned :] = (norms[halo.owned :] > self._mu).any(1)
+
+    @instruction
+    def penalty_gradient(self) -> None:
+        """β ∂p/∂w"""
+        bound = self.bound
+        self._listed = bound.device.list_arcs(self.is_offending, bound.by_source.segments, self._arc_list)
+        if self.parameters.meter is not None and bound.job.nonzeros:
+            self.offending_nonzeros = self._count_nonzeros()
+        if self._listed != 0:
+            self.schedule.add_penalty_gradient(self._arc_list, self._listed, self._mu, self._slope)
+
+    def _count_nonzeros(self) -> int:
+        g, arcs = self.bound.g, self._arc_list[: self.offending_arcs]
+        counts = np.diff(g.sparse.indptr)
+        return int(counts[g.source[arcs]].sum() + counts[g.target[arcs]].sum())
+
 
 _FLOOR = 1 / 8
 """A node below this share of a typical size is held only to the precision of a node of that share."""

@@ -1,4 +1,10 @@
-"""FORWARD as `predict` runs it: from x = 0 to a stable fixed point."""
+"""FORWARD as `predict` runs it, from x = 0 to a stable fixed point, and whether training's warm states are still those.
+
+An epoch starts from the last one's states. Where F has several fixed points, they can follow one that a start from
+zero no longer reaches. Where F is slow, or `max_iter` cuts it short, they can lag behind such a start, or get further.
+"""
+
+from enum import Enum, auto
 
 import numpy as np
 
@@ -41,3 +47,62 @@ def _returns_after_a_nudge(model: BoundModel, size: float) -> bool:
     if loop.status != Status.STEP_LIMIT:
         return loop.status == Status.CONVERGED
     return loop.amplitude(loop.steps) < loop.amplitude(loop.steps // 2)
+
+
+_APART = 0.05
+"""Two states differ if they are further apart than this share of their size, and than five times `tol`."""
+
+
+class Drift(Enum):
+    """How the states of an epoch compare with those of a cold start."""
+
+    NONE = auto()
+    OUT_OF_STEP = auto()
+    """They are on the way to the same fixed point, but elsewhere on that way."""
+    LOST = auto()
+    """They are at a fixed point that a cold start does not find."""
+
+
+def forward_as_in_predict(model: BoundModel, from_zero: bool = True) -> LoopResult:
+    """FORWARD in training, stopped where `predict` would stop it."""
+    aim = model.aim_of_x
+    model.aim_of_x = aim._replace(bounds_error=True)
+    loop = cold_forward(model) if from_zero else epoch.forward(model)
+    model.aim_of_x = aim
+    return loop
+
+
+def audit(model: BoundModel) -> tuple[Drift, LoopResult]:
+    """Compare the next epoch's states with a cold start, whose loop is returned too. The states stay as they are."""
+    device = model.device
+    start = device.host(model.x.value)
+    cold = forward_as_in_predict(model)
+    states = device.host(model.x.value)
+    device.upload(model.x.value, start)
+
+    def arrives_there(warm: LoopResult) -> bool:
+        if model.options.seeks_fixed_point and not (warm.status.is_success and cold.status.is_success):
+            return warm.status.is_success == cold.status.is_success
+        size = np.maximum(np.abs(states).max(1), min(model.parameters.state_unit(), cold.size))
+        with np.errstate(invalid="ignore"):
+            distance = np.abs(device.release(model.x.value) - states).max(1)
+        is_far = distance > max(_APART, 5 * model.options.tol) * size
+        return not model.parameters.comm.max(float(is_far.any()))[0]
+
+    drift = Drift.NONE
+    if not arrives_there(epoch.forward(model)):
+        warm = forward_as_in_predict(model, from_zero=False)
+        is_lost = model.options.seeks_fixed_point and warm.status.is_success and not arrives_there(warm)
+        drift = Drift.LOST if is_lost else Drift.OUT_OF_STEP
+    device.upload(model.x.value, start)
+    return drift, cold
+
+
+def penalty_gradient_at_zero(model: BoundModel) -> np.ndarray:
+    """β ∂p/∂w at x = 0, where a cold start begins. Saturated units hide from the penalty how steep F is there."""
+    model.x.restart()
+    model.F.setup()
+    model.F.jacobian()
+    model.penalty.column_norms()
+    model.penalty.penalty_gradient()
+    return model.parameters.collect().gradient

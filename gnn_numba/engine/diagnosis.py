@@ -10,12 +10,10 @@ import pandas as pd
 from gnn_numba._display import Shown
 from gnn_numba.engine.bound_model import BoundModel
 from gnn_numba.engine.cold_start import cold_forward
-from gnn_numba.engine.limit import NEAR_ROUNDING, limit_of, relative_error
+from gnn_numba.engine.limit import NEAR_ROUNDING, limit_of, on_a_cycle, relative_error, spectral_radius
 from gnn_numba.engine.loops import Equation
-from gnn_numba.engine.spectral_radius import on_a_cycle, spectral_radius
 from gnn_numba.engine.stopping import LoopResult, Status
-from gnn_numba.errors import ConvergenceError
-from gnn_numba.spelling import option
+from gnn_numba.errors import ConvergenceError, option
 
 _NAMED = 5  # nodes in a message
 _FEW_STEPS = 4

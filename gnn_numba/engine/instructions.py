@@ -1,7 +1,7 @@
 """One record for each instruction. Profiles, estimates, reports and figures all read this table.
 
 A method becomes an instruction through `@instruction`, which refuses a name that has no record. Its exact
-cost depends on the schedule, and stands in `instrumentation/formulas.py`, apart from the code that it checks.
+cost depends on the schedule, and stands in `instrumentation/formulas/`, apart from the code that it checks.
 """
 
 import functools

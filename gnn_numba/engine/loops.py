@@ -1,24 +1,27 @@
-"""The fixed-point loop, and the two kinds of `Equation` that it can run.
+"""The fixed-point loop of an `Equation`, whose steps are launched one by one or queued on a GPU.
 
-`Equation.iterate` is the one loop in Python. A `StepwiseEquation` launches each step's kernels from there. A
-`FusedEquation` hands several steps at a time to the one compiled loop, in `kernels/cpu/loops.py`. The GPU's way to do
-that is in `queued.py`.
+`Equation.iterate` is the one loop in Python. `fused_loop.py` hands several steps at a time to compiled code.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from gnn_numba.engine.buffers import BoundGraph, SegmentSum
-from gnn_numba.engine.fused_step import STEPS_AT_ONCE, FusedStep, Traversal
+from gnn_numba._memory import check_room
+from gnn_numba.engine.bound_graph import BoundGraph, SegmentSum
 from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.engine.ordering import AdjacencyOf
 from gnn_numba.engine.stopping import Stopping
+from gnn_numba.errors import option
 from gnn_numba.kernels.layout import Array, Plan, Residual
+from gnn_numba.kernels.stopping import Gauge
+
+if TYPE_CHECKING:
+    from gnn_numba.kernels.cuda.device import CudaDevice
 
 TakeSteps = Callable[[], Iterable[Residual]]
 """Takes one step or more, and gives the residual of each."""
@@ -177,86 +180,100 @@ class StepwiseEquation(Equation):
         return stages
 
 
-class FusedEquation(Equation):
-    """An equation whose steps also test for convergence, and follow each other in compiled code. It needs the CPU."""
+_FEW = 4
+"""The steps that are queued beyond those that the last run of the loop took."""
 
-    def __init__(self, step: FusedStep) -> None:
-        super().__init__(step.bound, step.backward)
-        self.step = step
 
-    @property
-    def rows(self) -> Array:
-        """A copy with rows of whole vectors, unless the iterate's own rows are."""
-        return self.step.padded if len(self.step.padded) else self.value
+def stepwise(bound: BoundGraph, backward: bool, step: Step) -> Equation:
+    """The equation with this step, as the graph's device runs it best."""
+    return (QueuedEquation if bound.options.backend == "cuda" else StepwiseEquation)(bound, backward, step)
 
-    def apply(self) -> None:
-        step = self.step
-        self._begin()
-        gain = float(self.bound.options.tol > 0)  # so that this step costs what one of a loop does
-        new = step.padded if len(step.padded) else self.spare
-        self.launch(step.traversal(), (self.rows, new, step.table, step.spare_table), 0, 1, [gain, 0, 0, 0, 0, 0])
-        self._end(self.spare)
-        self._exchange(self.spare)
+
+class QueuedEquation(StepwiseEquation):
+    """An equation on a GPU, where the host queues several steps before it waits for any.
+
+    The GPU tests each step, and skips those that follow one that may be the last. So the result is that of the step
+    which converged, as if the host had looked at every one. Under a meter or MPI, it takes one step at a time.
+    """
+
+    def __init__(self, bound: BoundGraph, backward: bool, step: Step) -> None:
+        super().__init__(bound, backward, step)
+        self.gpu = cast("CudaDevice", bound.device)
+        self._steps_last_time = _FEW
 
     def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
-        halo = self.bound.halo
-        self._begin()
-        take_steps = self._own_steps(stopping, in_order, skipping) if halo is None else halo.fused_steps(self, stopping)
-
-        def take_step_and_complete() -> Iterable[Residual]:
-            residuals = take_steps()
-            self._complete()
-            return residuals
-
-        if self._watchers:
-            self.iterate(take_step_and_complete, stopping, until_stuck=in_order)
-        else:
-            self.iterate(take_steps, stopping, until_stuck=in_order)
-            self._complete()
-
-    def _complete(self) -> None:
-        """Make `value` the result of the steps so far."""
-        self._end(self.value)
-        if not self.backward:
-            self._exchange(self.value)
-
-    def _own_steps(self, stopping: Stopping, in_order: bool, skipping: bool) -> TakeSteps:
-        """The steps on a graph that is not split among processes. Each call is one launch of the compiled loop."""
-        traversal = self.step.traversal(in_order, skipping and stopping.tol > 0)
-        traversal.record.awake_until.fill(0)
-        table = self.step.table
-        spare_table = table if in_order else self.step.spare_table
-        every_step_is_seen = self._watchers or self.parameters.meter is not None or stopping.comm.size > 1
-        at_once = 1 if every_step_is_seen else STEPS_AT_ONCE
+        may_skip_a_watched_step = self._watchers and stopping.tol > 0
+        if may_skip_a_watched_step or self.parameters.meter is not None or stopping.comm.size > 1:
+            super().relax(stopping, in_order, skipping)
+            return
         taken = 0
 
         def take_steps() -> list[Residual]:
             nonlocal taken
-            tables = (spare_table, table) if taken % 2 else (table, spare_table)
-            most_steps = min(at_once, stopping.steps_left(until_stuck=in_order))
-            count = self.launch(traversal, (self.rows, self.rows, *tables), taken, most_steps, stopping.limits())
-            taken += count
-            return self.fused_residual(traversal, count)
+            count = stopping.steps_left(until_stuck=in_order)
+            if stopping.tol > 0:
+                count = min(count, max(self._steps_last_time - taken, taken // 4) + _FEW)
+            residuals = self._take(count, stopping, in_order)
+            taken += len(residuals)
+            return residuals
 
-        return take_steps
+        self.iterate(take_steps, stopping, until_stuck=in_order)
+        self._steps_last_time = taken
 
-    def launch(self, traversal: Traversal, arrays: tuple, first: int, most_steps: int, limits: list[float]) -> int:
-        """`FusedStep.launch`, as the instruction `transition` or `adjoint`."""
-        with self.executing("adjoint" if self.backward else "transition"):
-            return self.step.launch(traversal, arrays, first, most_steps, limits)
+    def _take(self, count: int, stopping: Stopping, in_order: bool) -> list[Residual]:
+        """Queue so many steps, and give the residuals of those that the GPU took."""
+        gauge = self.gpu.gauge(stopping.gain, stopping.floor)
 
-    @instruction
-    def fused_residual(self, traversal: Traversal, steps: int) -> list[Residual]:
-        """The residuals that the steps of the last launch have measured."""
-        return list(map(Residual._make, traversal.record.log[:steps].tolist()))
+        def queue_step(number: int) -> None:
+            if number:
+                self.tell_watchers()
+            self.queue_step(number, gauge, in_order)
 
-    def _begin(self) -> None:
-        """Fill the table and any padded copies that the first step reads."""
-        with self.executing("adjoint_projection" if self.backward else "state_projection"):
-            self.step.prepare(self.value)
+        residuals = self.gpu.take_steps(queue_step, count, stopping.limits())
+        if (count - len(residuals)) % 2 and not in_order:  # each skipped step has swapped the iterates too
+            self.advance()
+        return residuals
 
-    def _end(self, out: Array) -> None:
-        """Copy the result to `out`, if the steps worked on a padded copy."""
-        if len(self.step.padded):
-            with self.executing("adjoint_copy" if self.backward else "state_copy"):
-                self.step.copy_rows(out, self.step.padded)
+    def queue_step(self, number: int, gauge: Gauge, in_order: bool) -> None:
+        """Launch the step that has this number in the queue, and measure it."""
+        self.take_step(in_order)
+        self.gpu.measure(self.bound.each_node, self.bound.parameters.work, self.spare, self.value, gauge)
+
+
+class Tape:
+    """x(1) … x(k) of the latest FORWARD, for back-propagation through time. Its arrays are made once, on demand."""
+
+    def __init__(self, x: Equation) -> None:
+        self._x = x
+        self._device = x.bound.device
+        self._states: list[Array] = []
+        self.steps = 0
+        """k"""
+
+    def rewind(self) -> None:
+        """Forget the steps, and set x to x(0) = 0."""
+        self.steps = 0
+        self._x.restart()
+
+    def record(self) -> None:
+        """Keep x as the result of the next step."""
+        if self.steps == len(self._states):
+            self._check_room()
+            self._states.append(self._device.zeros(self._x.value.shape))
+        self._device.copy(self._states[self.steps], self._x.value)
+        self.steps += 1
+
+    def _check_room(self) -> None:
+        """Whenever the tape has filled the room that was checked, check that it can double."""
+        planned = self._x.bound.job.kept_states
+        multiple, rest = divmod(self.steps, planned)
+        if not rest and multiple.bit_count() == 1:
+            hint = f" Set {option('max_iter')}, or use {option('backward', 'implicit')}"
+            check_room(self.steps * self._x.value.nbytes, f"the states of {self.steps:,} more unrolled steps", hint)
+
+    def go_to(self, t: int) -> None:
+        """x ← x(t)"""
+        if t == 0:
+            self._x.restart()
+        else:
+            self._device.copy(self._x.value, self._states[t - 1])

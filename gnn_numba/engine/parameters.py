@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gnn_numba.engine.architecture import Architecture, Weights
-from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
 from gnn_numba.engine.instructions import Meter, Metered, instruction
-from gnn_numba.engine.protocols import Device
+from gnn_numba.engine.protocols import ONE_PROCESS, Communicator, Device
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.cuda import open_cuda
 from gnn_numba.kernels.layout import LOSS, OFFENDERS, PENALTY, SCORE, TOTALS, Net

@@ -2,14 +2,13 @@
 
 import numpy as np
 
+from gnn_numba.engine.bound_graph import BoundGraph
 from gnn_numba.engine.bound_model import BoundModel
-from gnn_numba.engine.buffers import BoundGraph
-from gnn_numba.engine.fused_step import STEPS_AT_ONCE
+from gnn_numba.engine.fused_loop import STEPS_AT_ONCE
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.schedules.factored import FactoredSchedule
-from gnn_numba.engine.solvers.plain import Plain
-from gnn_numba.engine.solvers.settling import Settling
+from gnn_numba.engine.solvers import Plain, Settling
 from gnn_numba.engine.stopping import UNREVIEWED
 from gnn_numba.graph import Graph
 from gnn_numba.kernels import objective

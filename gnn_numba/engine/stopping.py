@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gnn_numba.engine.hooks import Communicator
+from gnn_numba.engine.protocols import Communicator
 from gnn_numba.kernels.layout import Residual
 from gnn_numba.options import Options
 

@@ -1,10 +1,51 @@
-"""The gradient at the labels, from the `deltas` (the gradient at a first layer) that the weight gradients keep."""
+"""Work on the labels: dropout, and the gradient at the labels.
 
-from gnn_numba.kernels.blocks import at, get, lanes, load_rows, matmul, put, store_rows, tiled, view
+An entry's fate under dropout is a hash of a key, its node and its column, so it does not depend on threads or batches.
+The gradient follows from the `deltas`, which are the gradients at a first layer that the weight gradients keep.
+"""
+
+from gnn_numba.kernels.blocks import at, get, lanes, like, load_rows, matmul, put, store_rows, tiled, view
 from gnn_numba.kernels.inputs import slot_column
-from gnn_numba.kernels.layout import ADD, Arcs, Array, Net, Tile
+from gnn_numba.kernels.jit import inline
+from gnn_numba.kernels.layout import ADD, Arcs, Array, Net, SparseLabels, Tile
 from gnn_numba.kernels.network import matrix, units
 from gnn_numba.kernels.panels import panel
+
+DRAWS = 2**32
+"""Each entry draws a whole number below this."""
+
+
+@inline
+def _hash(bits: int) -> int:
+    """A 32-bit hash with the multiplier 0x45D9F3B, whose products stay within 63 bits."""
+    bits = ((bits ^ (bits >> 16)) * 0x45D9F3B) & (DRAWS - 1)
+    bits = ((bits ^ (bits >> 16)) * 0x45D9F3B) & (DRAWS - 1)
+    return bits ^ (bits >> 16)
+
+
+@tiled(panels=0)
+def drop(
+    tile: Tile,
+    rows: Array,
+    values: Array,
+    ids: Array,
+    key: int,
+    cut: int,
+    gain: float,
+    out: Array,
+    sparse: SparseLabels,
+) -> None:
+    """out = gain × rows, or sparse.data = gain × values, but 0 where an entry draws less than `cut`."""
+    for r in lanes(tile):
+        n = tile.start + r
+        node = _hash(_hash(int(ids[n])) ^ key)
+        for j in range(rows.shape[1]):
+            kept = _hash(node ^ j) >= cut
+            out[n, j] = rows[n, j] * (gain if kept else like(gain, 0))
+        if len(sparse.indptr):
+            for k in range(sparse.indptr[n], sparse.indptr[n + 1]):
+                kept = _hash(node ^ int(sparse.indices[k])) >= cut
+                sparse.data[k] = values[k] * (gain if kept else like(gain, 0))
 
 
 @tiled(panels=2)

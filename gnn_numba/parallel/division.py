@@ -9,19 +9,18 @@ from numpy.typing import ArrayLike
 
 from gnn_numba._arrays import fingerprint, first_outside, row_numbers
 from gnn_numba.data.dataset import Dataset
-from gnn_numba.engine.hooks import Communicator
+from gnn_numba.engine.protocols import Communicator
 from gnn_numba.engine.solvers import goes_by_colour
-from gnn_numba.errors import InputError
+from gnn_numba.errors import InputError, option
 from gnn_numba.graph import Graph
 from gnn_numba.options import Options
 from gnn_numba.parallel.halo import close_halos, share_of
 from gnn_numba.parallel.mpi import MpiCommunicator
 from gnn_numba.parallel.partition import partition
-from gnn_numba.spelling import option
 from gnn_numba.training.fitting import Division, Request, parts_of
-from gnn_numba.training.problem import Origin, Part, Problem, graph_for, with_encoding
+from gnn_numba.training.problem import Part, Problem, Provenance, graph_for, with_encoding
 from gnn_numba.training.snapshot import Snapshot
-from gnn_numba.training.supervision import Supervision
+from gnn_numba.training.targets import Supervision
 from gnn_numba.training.trainer import Rules
 
 
@@ -101,7 +100,9 @@ def _cut(part: Part, positions: np.ndarray, owned: np.ndarray, comm: Communicato
     assert part.supervision is not None
     share, nodes = share_of(part.graph, positions, owned, cast(MpiCommunicator, comm))
     mine, rows = _own_rows(part.graph, part.supervision.rows, owned, per_graph=False)
-    return Part(share, Supervision(rows, part.supervision.values[mine]), Origin(part.graph, nodes, positions[nodes]))
+    return Part(
+        share, Supervision(rows, part.supervision.values[mine]), Provenance(part.graph, nodes, positions[nodes])
+    )
 
 
 def _whole_pieces(part: Part, owned: np.ndarray, per_graph: bool) -> Part:
@@ -110,7 +111,7 @@ def _whole_pieces(part: Part, owned: np.ndarray, per_graph: bool) -> Part:
     mine, rows = _own_rows(part.graph, part.supervision.rows, owned, per_graph)
     nodes = np.flatnonzero(owned)
     supervision = Supervision(rows, part.supervision.values[mine])
-    return Part(part.graph.subgraph(owned), supervision, Origin(part.graph, nodes, nodes))
+    return Part(part.graph.subgraph(owned), supervision, Provenance(part.graph, nodes, nodes))
 
 
 def _share_out(

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gnn_numba.engine.hooks import Share
-from gnn_numba.engine.kinds import mean_fan_out
-from gnn_numba.engine.loops import FusedEquation, TakeSteps
+from gnn_numba.engine.architecture import mean_fan_out
+from gnn_numba.engine.fused_loop import FusedEquation, TakeSteps
+from gnn_numba.engine.protocols import Share
 from gnn_numba.engine.stopping import Stopping
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph, offsets
@@ -13,7 +13,7 @@ from gnn_numba.parallel.mpi import MpiCommunicator
 
 
 class MpiHalo:
-    """A `Halo` of `engine/hooks.py`, which describes its methods."""
+    """A `Halo` of `engine/protocols.py`, which describes its methods."""
 
     def __init__(self, comm: MpiCommunicator, owned: int, wanted: list[np.ndarray], ghosts: np.ndarray) -> None:
         """`wanted[r]` are the own nodes that rank r has as ghosts, and ghosts[r] counts those that rank r owns."""

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 import numba
 import numpy as np
 
-from gnn_numba.engine.hooks import Communicator, T
+from gnn_numba.engine.protocols import Communicator, T
 from gnn_numba.errors import BackendError, GNNError, InputError
-from gnn_numba.kernels.cpu.threads import start_threads
+from gnn_numba.kernels.cpu.launches import start_threads
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Comm

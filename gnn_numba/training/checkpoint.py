@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 
 from gnn_numba import storage
-from gnn_numba.errors import InputError
+from gnn_numba.errors import InputError, option
 from gnn_numba.kernels.layout import Array
-from gnn_numba.spelling import option
-from gnn_numba.training import history
-from gnn_numba.training.trainer import Progress, Rules, Trainer
+from gnn_numba.training.trainer import Progress, Rules, Trainer, history_matrix, records_of
 
 _INTERVAL = 1.0  # seconds
 _OVERHEAD = 0.02  # the largest share of the time that writing may take
@@ -112,7 +110,7 @@ class Checkpoint:
             order = np.argsort(np.concatenate(positions), kind="stable")
             arrays = {name: host(array) for name, array in self._vectors().items()}
             arrays |= {name: np.concatenate(rows)[order] for name, rows in shares.items()}
-            arrays["history"] = history.as_matrix(trainer.history, trainer.columns)
+            arrays["history"] = history_matrix(trainer.history, trainer.columns)
             header = {
                 "run": self._run,
                 "rules": self._rules._asdict(),
@@ -138,7 +136,7 @@ class Checkpoint:
                     if name == "adjoint":  # which is not kept for ghosts
                         rows[self._owned :] = 0
                     device.upload(array, rows)
-            for record in history.from_matrix(arrays["history"], header["columns"] or trainer.columns):
+            for record in records_of(arrays["history"], header["columns"] or trainer.columns):
                 trainer.add_record(record)
 
     def _check_same_run(self, run: storage.Json, epochs: int) -> None:

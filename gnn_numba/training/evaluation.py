@@ -10,21 +10,18 @@ import pandas as pd
 
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.splits import Split, Splitter
-from gnn_numba.engine.kinds import KINDS
-from gnn_numba.errors import ConvergenceError, ConvergenceWarning, InputError, warn
+from gnn_numba.engine.architecture import KINDS
+from gnn_numba.errors import ConvergenceError, ConvergenceWarning, InputError, option, warn
 from gnn_numba.graph import Graph
 from gnn_numba.options import Options
-from gnn_numba.spelling import option
 from gnn_numba.training import metrics, prediction
-from gnn_numba.training.distances import with_hops
 from gnn_numba.training.fitting import UNDIVIDED, Division, Request, fit
+from gnn_numba.training.losses import loss_of
 from gnn_numba.training.metrics import Scores, known_mean, root_mean_square
-from gnn_numba.training.objectives import loss_of
-from gnn_numba.training.recipes import Choices, Shape, suited
+from gnn_numba.training.recipes import Choices, Shape, suited, with_hops
 from gnn_numba.training.seen import Seen, keys_of
 from gnn_numba.training.snapshot import Snapshot
-from gnn_numba.training.supervision import Supervision
-from gnn_numba.training.targets import Head
+from gnn_numba.training.targets import Head, Supervision
 from gnn_numba.training.trainer import Settings
 from gnn_numba.training.units import Scaling, Units
 

@@ -14,12 +14,11 @@ from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.labels import PARTS
 from gnn_numba.data.splits import Splitter
 from gnn_numba.engine.architecture import Weights
-from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
-from gnn_numba.errors import DataWarning, InputError, warn
+from gnn_numba.engine.protocols import ONE_PROCESS, Communicator
+from gnn_numba.errors import DataWarning, InputError, option, warn
 from gnn_numba.graph import Graph
 from gnn_numba.kernels.progress import Bar
 from gnn_numba.options import Options
-from gnn_numba.spelling import option
 from gnn_numba.training import second_compiler
 from gnn_numba.training.checkpoint import Checkpoint, check_replaceable, rules_of
 from gnn_numba.training.loaders import make_loaders
@@ -27,8 +26,7 @@ from gnn_numba.training.own_loss import LossFunction, needs_y, wants
 from gnn_numba.training.problem import Part, Problem, with_encoding
 from gnn_numba.training.seen import Seen, keys_of
 from gnn_numba.training.snapshot import Snapshot
-from gnn_numba.training.supervision import Supervision
-from gnn_numba.training.targets import RANGES
+from gnn_numba.training.targets import RANGES, Supervision
 from gnn_numba.training.trainer import Accounting, Rules, Settings, Trainer
 
 # Ratios between the sizes of a regression's targets and of its outputs

@@ -12,7 +12,7 @@ from gnn_numba.engine.architecture import Weights
 from gnn_numba.engine.cold_start import cold_forward
 from gnn_numba.engine.stopping import Status
 from gnn_numba.errors import InputError
-from gnn_numba.training.objectives import Cotangent
+from gnn_numba.training.losses import Cotangent
 from gnn_numba.training.prediction import check_settled, require_fixed_point, warn_unless_settled
 from gnn_numba.training.problem import Problem
 

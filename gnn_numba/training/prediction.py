@@ -14,10 +14,9 @@ from gnn_numba.engine.ordering import sorted_arcs
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.predictor import SmallGraphPredictor
 from gnn_numba.engine.stopping import LoopResult, Status
-from gnn_numba.errors import ConvergenceError, ConvergenceWarning, MemoryLimitError, warn
+from gnn_numba.errors import ConvergenceError, ConvergenceWarning, MemoryLimitError, option, warn
 from gnn_numba.graph import Graph
 from gnn_numba.kernels.layout import Array
-from gnn_numba.spelling import option
 from gnn_numba.training.problem import Part, Problem, check_graph, graph_for
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import Head

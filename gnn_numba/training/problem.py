@@ -12,22 +12,18 @@ from gnn_numba._arrays import as_array, fingerprint, finite
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.engine import footprint
-from gnn_numba.engine.architecture import Architecture, Weights
+from gnn_numba.engine.architecture import Architecture, Degrees, Weights, initial_weights
 from gnn_numba.engine.bound_model import BoundModel, bind
-from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
-from gnn_numba.engine.initial_weights import Degrees, initial_weights
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.parameters import Parameters, open_device
-from gnn_numba.engine.protocols import Device, Loss
-from gnn_numba.errors import InputError
+from gnn_numba.engine.protocols import ONE_PROCESS, Communicator, Device, Loss
+from gnn_numba.errors import InputError, option
 from gnn_numba.graph import Graph
 from gnn_numba.options import Options
-from gnn_numba.spelling import option
-from gnn_numba.training.objectives import Supervised
+from gnn_numba.training.losses import Supervised
 from gnn_numba.training.own_loss import LossFunction, OwnLoss, wants
 from gnn_numba.training.snapshot import Snapshot
-from gnn_numba.training.supervision import Supervision
-from gnn_numba.training.targets import ClassWeight, Head, Targets, class_weights, loss_for
+from gnn_numba.training.targets import ClassWeight, Head, Supervision, Targets, class_weights, loss_for
 from gnn_numba.training.units import Scaling, Units
 
 
@@ -101,7 +97,7 @@ def check_graph(graph: Graph, architecture: Architecture) -> None:
         )
 
 
-class Origin(NamedTuple):
+class Provenance(NamedTuple):
     """Where the nodes of a part come from. Usually they are simply those of the user's graph."""
 
     graph: Graph
@@ -118,7 +114,7 @@ class Part:
 
     graph: Graph
     supervision: Supervision | None = None
-    cut_from: Origin | None = None
+    cut_from: Provenance | None = None
     """Given if this is only some of the job's data."""
 
     @classmethod
@@ -135,9 +131,9 @@ class Part:
         return cls(graph, Supervision.of(graph, y, rows, name, model.options))
 
     @property
-    def origin(self) -> Origin:
+    def origin(self) -> Provenance:
         nodes = np.arange(self.graph.num_nodes, dtype=np.int32)
-        return self.cut_from or Origin(self.graph, nodes, nodes)
+        return self.cut_from or Provenance(self.graph, nodes, nodes)
 
 
 class Summary(NamedTuple):

@@ -22,7 +22,7 @@ from gnn_numba.kernels import progress
 from gnn_numba.kernels.cpu import factored, steps
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.cpu.frames import FRAME_WORDS
-from gnn_numba.kernels.cpu.threads import start_threads
+from gnn_numba.kernels.cpu.launches import start_threads
 from gnn_numba.kernels.layout import Kernel, Plan, Work
 from gnn_numba.options import Options
 from gnn_numba.training.problem import Problem

@@ -1,29 +1,77 @@
-"""MAIN of Scarselli et al. (2009): epochs, validation, early stopping, and the best weights."""
+"""MAIN of Scarselli et al. (2009): epochs, validation, early stopping, the best weights, and the history."""
 
 import math
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from gnn_numba.engine import epoch
-from gnn_numba.engine.cold_start import cold_forward
+from gnn_numba.engine.cold_start import Drift, audit, cold_forward, forward_as_in_predict, penalty_gradient_at_zero
 from gnn_numba.engine.diagnosis import non_finite_advice, step_limit_message
 from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.stopping import LoopResult, Status
-from gnn_numba.errors import ConvergenceWarning, InputError, choice, non_negative, warn, whole
+from gnn_numba.errors import ConvergenceWarning, InputError, choice, non_negative, option, warn, whole
 from gnn_numba.kernels.jit import clock
-from gnn_numba.spelling import option
-from gnn_numba.training import history
-from gnn_numba.training.drift import Drift, audit, forward_as_in_predict, penalty_gradient_at_zero
-from gnn_numba.training.history import EpochRecord
 from gnn_numba.training.loaders import Batch, Loader
 from gnn_numba.training.optimizers import OPTIMIZERS, Optimizer, default_rate
 from gnn_numba.training.targets import ClassWeight
+
+
+@dataclass(frozen=True)
+class EpochRecord:
+    """An epoch, and the weights before its update. Figures that were not measured are NaN."""
+
+    epoch: int
+    loss: float
+    penalty: float
+    itf: int
+    itb: int
+    t_r: int
+    converged: bool
+    seconds: float
+    validation_loss: float = math.nan
+    validation_accuracy: float = math.nan
+    validation_rmse: float = math.nan
+    costs: dict[str, float] = field(default_factory=dict)
+    """Under `costs=True`: `flops`, `bytes`, and `flops_NAME` for each instruction and for the validation."""
+
+    def __getitem__(self, column: str) -> float:
+        """The figure in a column of the history. An instruction that did not run in a counted epoch cost 0."""
+        if column in _TYPES:
+            return getattr(self, column)
+        return self.costs.get(column, 0) if self.costs else math.nan
+
+
+_TYPES = {each.name: each.type for each in fields(EpochRecord) if isinstance(each.type, type) and each.name != "costs"}
+ALWAYS = ("epoch", "loss", "penalty", "itf", "itb", "t_r", "converged", "seconds")
+"""The columns of every history."""
+
+
+def history_frame(records: list[EpochRecord], columns: list[str]) -> pd.DataFrame:
+    """The table that `fit` returns."""
+    return pd.DataFrame({name: np.array([row[name] for row in records], _TYPES.get(name)) for name in columns})
+
+
+def history_matrix(records: list[EpochRecord], columns: list[str]) -> np.ndarray:
+    """The same as one array of floats, as a checkpoint stores it."""
+    return np.array([[row[name] for name in columns] for row in records], float)
+
+
+def records_of(matrix: np.ndarray, columns: list[str]) -> list[EpochRecord]:
+    """The records of a result of `history_matrix`."""
+    records = []
+    for values in matrix.tolist():
+        row = dict(zip(columns, values, strict=True))
+        figures = {name: _TYPES[name](value) for name, value in row.items() if name in _TYPES}
+        costs = {name: int(value) for name, value in row.items() if name not in _TYPES and not math.isnan(value)}
+        records.append(EpochRecord(**figures, costs={**costs}))
+    return records
+
 
 _SHORT_RUN = 5  # epochs. Fewer are single steps, which the user watches
 _AUDIT_EVERY = 20  # epochs between comparisons of the warm states with a cold start
@@ -234,7 +282,7 @@ class Trainer:
             self.progress.warned = True
             failed = (batch.model.z, backward) if forward.status.is_success else (batch.model.x, forward)
             message = step_limit_message(batch.model, *failed)
-            self._warn(f"In epoch {number}, {message}. Training goes on; see history.converged")
+            self._warn(f"In epoch {number}, {message}. Training goes on; see converged")
         figures = totals.loss, totals.penalty, totals.t_r, forward.steps, backward.steps
         return _BatchResult(*figures, converged, finite, self._has_settled(forward))
 
@@ -367,7 +415,7 @@ class Trainer:
     @property
     def columns(self) -> list[str]:
         """The columns that this run's history has."""
-        columns = list(history.ALWAYS)
+        columns = list(ALWAYS)
         if self.validation is not None:
             columns.append("validation_loss")
             columns += [f"validation_{self.validation.score}"] if self.validation.score else []
@@ -377,7 +425,7 @@ class Trainer:
 
     def table(self) -> pd.DataFrame:
         """The history. Its losses are sums, so `attrs["rows"]` gives the number of rows in each."""
-        table = history.as_frame(self.history, self.columns)
+        table = history_frame(self.history, self.columns)
         table.attrs["rows"] = {"training": self.training.rows}
         if self.validation is not None:
             table.attrs["rows"]["validation"] = self.validation.rows

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gnn_numba.engine.hooks import ONE_PROCESS, Communicator
+from gnn_numba.engine.protocols import ONE_PROCESS, Communicator
 from gnn_numba.errors import ConvergenceError, ConvergenceWarning, MemoryLimitError, warn
 from gnn_numba.training import intervals
 from gnn_numba.training.evaluation import Outcome

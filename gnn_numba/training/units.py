@@ -13,10 +13,9 @@ import numpy as np
 
 from gnn_numba._arrays import Matrix, is_sparse
 from gnn_numba.engine.architecture import Architecture, Weights
-from gnn_numba.engine.hooks import Communicator
-from gnn_numba.errors import InputError
+from gnn_numba.engine.protocols import Communicator
+from gnn_numba.errors import InputError, option
 from gnn_numba.graph import Graph, with_labels
-from gnn_numba.spelling import option
 from gnn_numba.storage import Json
 
 _USUAL = 1 / 8, 4

@@ -1,4 +1,4 @@
-"""`declare`: file a function's cost where the counter will look when that function is called."""
+"""`declare`: file the cost of code that the counter cannot see, where it will look when that code is called."""
 
 import ctypes
 import inspect

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from gnn_numba.kernels.cpu import launches, threads
+from gnn_numba.kernels.cpu import launches
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.layout import Kernel, Plan, Work
 
@@ -26,7 +26,7 @@ class CountingDevice(CpuDevice):
         entry = self._hooks.entry_of(kernel, args)
         launch = functools.partial(self._hooks.call_twin, kernel, args, {})
         try:
-            with threads.lock:
+            with launches.lock:
                 return blocks.run(entry, launch, totals=self._row)
         except blocks.NoTwinError as error:  # as for a user's loss that does not compile
             raise error.__cause__ or error from None

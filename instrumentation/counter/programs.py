@@ -10,7 +10,14 @@ from gnn_numba.errors import InputError
 from . import availability, python_calls
 from .blocks import Block
 from .cache import Cache, checked_cache
-from .cost import Cost, NothingCountedError, UncountableError, open_cost, refusal_of_gaps, settle
+from .cost import (
+    Cost,
+    NothingCountedError,
+    UncountableError,
+    open_cost,
+    refusal_of_gaps,
+    settle,
+)
 
 _WHAT_IS_SEEN = (
     "The counter sees calls from Python into @njit, @vectorize, @guvectorize, @stencil and jitclasses, and not NumPy's "

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 
 from gnn_numba import storage
 
-from . import latex, style, symbols
+from . import notation, style
 
 _CSS = """
 body { font: 16px/1.55 system-ui, sans-serif; color: #1a1a1a; background: #fff;
@@ -66,7 +66,7 @@ def _typeset_markdown(block: str) -> str:
     if block.startswith("!["):
         return block
     pieces = block.split("`")
-    pieces[::2] = map(symbols.as_html, pieces[::2])
+    pieces[::2] = map(notation.as_html, pieces[::2])
     return "`".join(pieces)
 
 
@@ -74,7 +74,7 @@ def _renderer() -> MarkdownIt:
     """Markdown to HTML, with typeset symbols and an anchor on each heading."""
 
     def text(_: object, tokens: list[Token], k: int, *_rest: object) -> str:
-        return symbols.as_html(escapeHtml(tokens[k].content))
+        return notation.as_html(escapeHtml(tokens[k].content))
 
     def heading(_: object, tokens: list[Token], k: int, *_rest: object) -> str:
         return f'<{tokens[k].tag} id="{_anchor(tokens[k + 1].content)}">'
@@ -116,7 +116,7 @@ class Page:
 
     def table(self, name: str, frame: pd.DataFrame) -> None:
         """Add a table of plain text, and keep it as tables/NAME.tex."""
-        self.files[f"tables/{name}.tex"] = latex.tabular(frame).encode()
+        self.files[f"tables/{name}.tex"] = notation.tabular(frame).encode()
         rule = ["---"] * frame.shape[1]
         rows = [list(frame.columns), rule, *frame.to_numpy(object).tolist()]
         self.add("\n".join("| " + " | ".join(map(literal, row)) + " |" for row in rows))

@@ -19,7 +19,7 @@ from PIL import Image
 
 from gnn_numba.engine.instructions import INSTRUCTIONS
 
-from . import symbols
+from . import notation
 
 GREY = "#666666"
 FORMATS = ("png", "svg", "pdf")
@@ -175,8 +175,8 @@ def finish(figure: Figure) -> None:
         _add_legend(figure)
     for text in figure.findobj(Text):
         written = text.get_text()
-        if "$" not in written and symbols.SUBSCRIPTED.search(written):  # a user's dollar sign must not start a formula
-            text.set(text=symbols.as_math(written), parse_math=True)
+        if "$" not in written and notation.SUBSCRIPTED.search(written):  # a user's dollar sign must not start a formula
+            text.set(text=notation.as_math(written), parse_math=True)
 
 
 def _with_few_colours(png: bytes) -> bytes:

@@ -17,9 +17,9 @@ from gnn_numba.options import Options
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import loss_for
 
-from ..executions import executions as executions_of
 from ..formulas import closed_forms
-from ..sizes import JobSizes
+from ..formulas import executions as executions_of
+from ..formulas.sizes import JobSizes
 from .notation import TEXT, grouped
 from .symbols import Glossary, symbolic_sizes
 

@@ -8,14 +8,13 @@ from sympy import Expr, Symbol
 
 from gnn_numba import Dataset, DataWarning, Graph, InputError
 from gnn_numba.engine.schedules import schedule_for
-from gnn_numba.errors import warn
-from gnn_numba.spelling import option
+from gnn_numba.errors import option, warn
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.trainer import Settings
 
+from ..formulas.sizes import sizes_of
 from ..metering import Replay, with_mean_work
 from ..profiling import facts_of
-from ..sizes import sizes_of
 from .derivation import Derivation
 from .symbols import values_of
 

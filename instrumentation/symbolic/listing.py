@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from ..pages import latex
+from ..pages import notation as typeset
 from .derivation import Derivation
 from .jobs import sizes_of_model
 from .notation import LATEX, TEXT, Notation
@@ -83,24 +83,24 @@ def _tabular(header: Sequence[str], rows: Sequence[Sequence[str]], last_width: f
 
 def as_latex(derived: Derivation) -> str:
     """The page for a paper. It needs no package but booktabs."""
-    costs = [(latex.text(name), _math(runs), _math(cost)) for name, runs, cost in _costs(derived, LATEX)]
+    costs = [(typeset.text(name), _math(runs), _math(cost)) for name, runs, cost in _costs(derived, LATEX)]
     instructions = costs[: len(derived.executions)]
     totals = [(name.capitalize(), cost) for name, _, cost in costs[len(derived.executions) :]]
     symbols = []
     for symbol, meaning, definition in _symbols(derived, LATEX):
-        text = latex.text(meaning)
+        text = typeset.text(meaning)
         symbols.append((_math(symbol), f"{text}: {_math(definition)}" if definition else text))
     measure = derived.measure.capitalize()
     lines = [
         r"% Needs \usepackage{booktabs}",
-        latex.text(_title(derived)),
+        typeset.text(_title(derived)),
         *_tabular(("Instruction", "Runs", f"{measure} of one run"), instructions, last_width=0.45),
         *_tabular(("Total", measure), totals, last_width=0.8),
         *_tabular(("Symbol", "Meaning"), symbols, last_width=0.8),
-        *map(latex.text, _notes(derived)),
+        *map(typeset.text, _notes(derived)),
         "The counts assume the following.",
         r"\begin{itemize}",
-        *(rf"\item {latex.text(assumption)}" for assumption in derived.assumptions),
+        *(rf"\item {typeset.text(assumption)}" for assumption in derived.assumptions),
         r"\end{itemize}",
     ]
     return "\n".join(lines)

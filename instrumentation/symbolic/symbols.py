@@ -11,25 +11,22 @@ from typing import Any
 import sympy
 from sympy import Expr, Max, Min, Symbol, ceiling
 
-from gnn_numba.engine import sparse_labels
-from gnn_numba.engine.architecture import Architecture
+from gnn_numba.engine import job
+from gnn_numba.engine.architecture import KINDS, Architecture, Widths
 from gnn_numba.engine.job import Job, lanes
-from gnn_numba.engine.kinds import KINDS, Widths
-from gnn_numba.engine.schedules import Schedule, factored_buffers
+from gnn_numba.engine.schedules import Schedule, factored
 from gnn_numba.engine.schedules.positional import PackedSchedule
-from gnn_numba.engine.solvers.anderson import Anderson
-from gnn_numba.engine.solvers.plain import Plain
+from gnn_numba.engine.solvers import Anderson, Plain
 from gnn_numba.kernels.cpu.rows import RUN
 from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS, TILE
 from gnn_numba.options import Options
-from gnn_numba.training.losses import criterion_named
+from gnn_numba.training.losses import CRITERIA
 from gnn_numba.training.snapshot import Snapshot
 
-from ..sizes import ExactNorms, JobSizes, OffendingColumns, Visits
+from ..formulas.sizes import ExactNorms, JobSizes, OffendingColumns, Visits
 
 _DENSE = (
-    f"The node labels are read as dense: they have under {sparse_labels.WIDE} entries, or over "
-    f"{sparse_labels.FILLED:.0%} of them are set."
+    f"The node labels are read as dense: they have under {job.WIDE} entries, or over {job.FILLED:.0%} of them are set."
 )
 _NO_HUBS = f"No node has more than {RUN} arcs in, or out."
 _NOTHING_SETTLES = "No connected component settles before the others. Where one does, a step costs less."
@@ -222,16 +219,16 @@ def _factored_choices(
     known: Glossary, options: Options, N: Expr, E: Expr, La: Expr, padded_hi: Expr
 ) -> tuple[Expr, Expr]:
     """Whether the factored schedule uses the exponential form of tanh, and whether it keeps tanh′."""
-    large_job = Job(Architecture(options, 0, 0, 1, 0), nodes=1, arcs=factored_buffers.EXPONENTIALS_FROM, graphs=1)
-    tol_allows_it = factored_buffers.may_use_exponentials(large_job)
-    enough_arcs = Max(factored_buffers.EXPONENTIALS_FROM, 2 * N)
+    large_job = Job(Architecture(options, 0, 0, 1, 0), nodes=1, arcs=factored.EXPONENTIALS_FROM, graphs=1)
+    tol_allows_it = factored.may_use_exponentials(large_job)
+    enough_arcs = Max(factored.EXPONENTIALS_FROM, 2 * N)
     may_use = sympy.Ge(E, enough_arcs) if tol_allows_it else sympy.false
     meaning = "1 if tanh takes its exponential form, and 0 if not"
     exponential = known.add("q", meaning, _one_if(may_use), _MODERATE_TERMS if tol_allows_it else None)
 
     slopes = E * padded_hi
-    exceed_memory = sympy.Gt(slopes, factored_buffers.KEPT_SLOPES // large_job.itemsize)
-    exceed_caches = sympy.Gt(slopes, factored_buffers.CACHED_SLOPES // large_job.itemsize)
+    exceed_memory = sympy.Gt(slopes, factored.KEPT_SLOPES // large_job.itemsize)
+    exceed_caches = sympy.Gt(slopes, factored.CACHED_SLOPES // large_job.itemsize)
     meaning = "1 if the slopes of tanh are computed again for each use, and 0 if they are kept"
     recomputed = known.add("r", meaning, _one_if(exceed_memory | (may_use & sympy.Eq(La, 0) & exceed_caches)))
     return exponential, 1 - recomputed
@@ -239,7 +236,7 @@ def _factored_choices(
 
 def _loss_of_a_row(loss: str, k: Symbol) -> tuple[Expr, Expr]:
     """A criterion's flops and activations for k outputs. It may compare k with 2, to treat a single output apart."""
-    row_cost = criterion_named(loss).row_cost
+    row_cost = CRITERIA[loss].row_cost
     beyond_two = sympy.Dummy(nonnegative=True, integer=True)
     costs = []
     for of_one, of_several in zip(row_cost(1), row_cost(2 + beyond_two), strict=True):

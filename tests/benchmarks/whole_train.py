@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gnn_numba.experiments.peers import in_pyg
+from gnn_numba.experiments.ours.peers import in_pyg
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 PEERS = {"PROTEINS": "GCN", "minesweeper": "GraphSAGE"}

@@ -114,7 +114,7 @@ def test_folders_without_init_show_through(installed, tmp_path):
     folder = project(tmp_path, packages=False)
     for module in ("experiments.probe", "experiments.cli", "instrumentation.counter"):
         assert installed.run("python", "-m", module, cwd=folder) == "theirs\n"
-    ours = installed.run("python", "-m", "gnn_numba.experiments.ranking", "--help", cwd=folder)
+    ours = installed.run("python", "-m", "gnn_numba.experiments.paper_learning.ranking", "--help", cwd=folder)
     assert ours.startswith("usage: gnn-numba")
 
 

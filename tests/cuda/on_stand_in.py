@@ -14,15 +14,15 @@ from numba import cuda
 
 from gnn_numba import GNN, Graph
 from gnn_numba.engine import epoch
-from gnn_numba.engine.dropout import Dropout
-from gnn_numba.engine.solvers.anderson import Anderson
+from gnn_numba.engine.labels import Dropout
+from gnn_numba.engine.solvers import Anderson
 from gnn_numba.instrumentation.profiling import problem_of
-from gnn_numba.kernels import arcwise, dropout, factored, labels, mixing, objective, penalty, segments, stopping, update
+from gnn_numba.kernels import arcwise, factored, labels, mixing, objective, penalty, segments, stopping, update
 from gnn_numba.kernels import table as table_kernels
 from gnn_numba.kernels.cuda import CHOICE, reductions
 from gnn_numba.kernels.cuda.device import CudaDevice
 from gnn_numba.options import KINDS, LOSSES
-from gnn_numba.training.losses import criterion_named
+from gnn_numba.training.losses import CRITERIA
 from gnn_numba.training.optimizers import OPTIMIZERS, Optimizer
 from tests.cuda import builds, stand_in
 from tests.support import ROOT, awkward_graph, python
@@ -166,7 +166,7 @@ def launch_every_kernel():
     hub = np.zeros(2 * segments.RUN, int)
     graph = Graph([hub, hub], np.ones((2, 2)), np.ones(len(hub)))
     for kind, name, solver in itertools.product(KINDS, LOSSES, ("plain", "gauss-seidel")):
-        y = np.arange(2) if criterion_named(name).probabilities else np.ones(2)
+        y = np.arange(2) if CRITERIA[name].probabilities else np.ones(2)
         model, loss = problem_of(GNN(kind, backend="cuda", loss=name, solver=solver), graph, y).bind_supervised()
         model.keep_deltas()
         epoch.forward(model)
@@ -194,7 +194,7 @@ def operations(ptx, suffix):
 
 
 def test_every_kernel_builds_without_spills_atomics_or_long_divisions(every_build):
-    modules = arcwise, dropout, factored, labels, mixing, objective, penalty, segments, stopping, table_kernels, update
+    modules = arcwise, factored, labels, mixing, objective, penalty, segments, stopping, table_kernels, update
     defined = {each.body.__name__ for module in modules for each in vars(module).values() if hasattr(each, "panels")}
     kernels = (each for each in vars(reductions).values() if hasattr(each, "forall"))
     defined |= {each.__name__ for each in kernels if not each.targetoptions.get("device")}

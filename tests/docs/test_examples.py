@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 import gnn_numba
-from gnn_numba.instrumentation import calibration
+from gnn_numba.instrumentation.estimates import calibration
 from tests.support import ROOT, SAMPLE, require_extra
 
 slow = pytest.mark.slow

@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from gnn_numba.experiments import crossover
+from gnn_numba.experiments.paper_costs import crossover
 from gnn_numba.experiments.report import analysis, claims
 from gnn_numba.experiments.report.build import build
 from gnn_numba.experiments.runner import NAMES, Run, Runner
@@ -60,7 +60,11 @@ def test_an_interrupted_run_goes_on_where_it_stopped(tmp_path, monkeypatch):
 def test_steps_are_not_reused_after_any_edit(tmp_path):
     for package in ("gnn_numba", "instrumentation", "experiments"):
         shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
-    edited = ["gnn_numba/engine/schedules/table.py", "gnn_numba/kernels/cuda/blocks.py", "instrumentation/formulas.py"]
+    edited = [
+        "gnn_numba/engine/schedules/table.py",
+        "gnn_numba/kernels/cuda/blocks.py",
+        "instrumentation/formulas/",
+    ]
     code = f"""
 import os, sys
 os.chdir(sys.argv[1])

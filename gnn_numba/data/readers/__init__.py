@@ -25,8 +25,7 @@ from gnn_numba.data.readers.node_link import NODE_LINK
 from gnn_numba.data.readers.npz import NPZ
 from gnn_numba.data.readers.pajek import PAJEK
 from gnn_numba.data.readers.tables import CSV_FOLDER, TABLE
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, option
 from gnn_numba.storage import PathLike
 
 _TABLE_OPTIONS = ("source_column", "target_column", "id_column", "nodes_file", "graphs_file", "layout", "bipartite")

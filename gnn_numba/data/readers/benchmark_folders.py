@@ -11,9 +11,8 @@ from gnn_numba.data.readers import delimited
 from gnn_numba.data.readers.files import Format, Input, plain_name, read_text
 from gnn_numba.data.readers.lines import SPACE, head, is_number, note_skipped, usual_width
 from gnn_numba.data.table import Table
-from gnn_numba.errors import InputError
+from gnn_numba.errors import InputError, option
 from gnn_numba.graph import MAX_SIZE
-from gnn_numba.spelling import option
 
 _ATOM_FEATURES = 9
 _BOND_FEATURES = 3

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 from gnn_numba.data.readers.files import Input
 from gnn_numba.data.readers.lines import SPACE, Line, is_number, usual_width
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import either, option
+from gnn_numba.errors import InputError, either, option
 
 _MARKS = (b"#", b"%", b"```")
 _MARKED = re.compile(rb'\n[ \t]*"?(?:[#%]|```)[^\n]*')

@@ -10,8 +10,7 @@ import pandas as pd
 from gnn_numba._memory import check_room
 from gnn_numba.data import names
 from gnn_numba.data.readers.files import Input, errors_of_library
-from gnn_numba.errors import InputError, missing_extra
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, missing_extra, option
 
 TITLES = {"arcs": "edge|link|relation|arcs", "nodes": "node|vertex|vertices", "graphs": "^graphs"}
 """Patterns for the name of a sheet or a file of each kind."""

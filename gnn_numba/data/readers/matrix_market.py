@@ -11,8 +11,7 @@ from gnn_numba.data.raw import Raw, check_node_count, one_graph
 from gnn_numba.data.readers.files import Format, Input
 from gnn_numba.data.readers.lines import Line, note_skipped
 from gnn_numba.data.table import Table
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, option
 
 _BANNER = re.compile(
     rb"(?i)(?P<above>\s*+(?:[^\n]*+\n){0,10}?)[ \t]*%%?MatrixMarket(?P<form>[^\n]*)"

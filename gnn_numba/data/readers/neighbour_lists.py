@@ -6,8 +6,7 @@ from gnn_numba.data.raw import Ends, Raw, join, listed_ends
 from gnn_numba.data.readers.files import Format, Input
 from gnn_numba.data.readers.lines import SPACE, Line, is_number
 from gnn_numba.data.readers.sheets import Sheet
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, option
 
 _WITH_COLON = re.compile(r"([^\s:,]+) ?:(\s.*|)")
 

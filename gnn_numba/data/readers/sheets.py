@@ -21,8 +21,7 @@ from gnn_numba.data.readers.lines import (
     usual_width,
 )
 from gnn_numba.data.table import Table
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import either, option
+from gnn_numba.errors import InputError, either, option
 
 _MOST_TITLES = 10
 

@@ -16,8 +16,7 @@ from gnn_numba.data.readers.files import Format, Input, plain_name
 from gnn_numba.data.readers.neighbour_lists import adjacency_list, is_adjacency_list
 from gnn_numba.data.readers.sheets import Sheet
 from gnn_numba.data.table import Table
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import either, option
+from gnn_numba.errors import InputError, either, option
 
 _ENDINGS = ("csv", "tsv", "parquet", "xlsx", "json", "jsonl")
 _TABLE = rf".*\.({'|'.join(_ENDINGS)}|txt|tab|dat)$"

@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from gnn_numba.errors import InputError
-from gnn_numba.spelling import option
+from gnn_numba.errors import InputError, option
 
 _TO_GRAPHML = "Convert it to GraphML"
 

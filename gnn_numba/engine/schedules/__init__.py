@@ -17,9 +17,8 @@ from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.schedules.linear import LinearSchedule, StreamedSchedule
 from gnn_numba.engine.schedules.nonlinear import NonlinearSchedule
 from gnn_numba.engine.schedules.positional import PackedSchedule, PositionalSchedule
-from gnn_numba.errors import InputError
+from gnn_numba.errors import InputError, option
 from gnn_numba.options import Options
-from gnn_numba.spelling import option
 
 SCHEDULES: tuple[type[Schedule], ...] = (
     FactoredSchedule,

@@ -1,20 +1,19 @@
 """The nonlinear model's schedule for an h without a hidden layer or a tanh. See `kernels/cpu/affine.py`."""
 
-from gnn_numba.engine.buffers import Allocate, BoundGraph, DeltaRows
+from gnn_numba.engine.architecture import NONLINEAR, mean_fan_out
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job
-from gnn_numba.engine.kinds import NONLINEAR, mean_fan_out
-from gnn_numba.engine.label_gradient import LabelGradient
-from gnn_numba.engine.loops import Equation, Stage
-from gnn_numba.engine.queued import stepwise
+from gnn_numba.engine.labels import LabelGradient
+from gnn_numba.engine.loops import Equation, Stage, stepwise
 from gnn_numba.engine.schedules.base import Schedule
 from gnn_numba.engine.schedules.factored import deltas_by_ends
 from gnn_numba.engine.solvers import goes_by_colour
+from gnn_numba.errors import option
 from gnn_numba.kernels import factored
 from gnn_numba.kernels.cpu import affine
 from gnn_numba.kernels.layout import Array
 from gnn_numba.options import Options
-from gnn_numba.spelling import option
 
 
 class AffineBuffers:

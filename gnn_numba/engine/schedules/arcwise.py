@@ -1,20 +1,19 @@
 """The equations of `factored.py` for a GPU. See `kernels/arcwise.py` for the steps, and `kernels/factored.py`."""
 
-from gnn_numba.engine.buffers import Allocate, BoundGraph, DeltaRows
+from gnn_numba.engine.architecture import NONLINEAR
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job
-from gnn_numba.engine.kinds import NONLINEAR
-from gnn_numba.engine.label_gradient import LabelGradient
-from gnn_numba.engine.loops import Equation, Stage, Step, StepwiseEquation
-from gnn_numba.engine.queued import QueuedEquation
+from gnn_numba.engine.labels import LabelGradient
+from gnn_numba.engine.loops import Equation, QueuedEquation, Stage, Step, StepwiseEquation
 from gnn_numba.engine.schedules.base import Schedule
 from gnn_numba.engine.schedules.factored import FactoredSchedule, deltas_by_ends
 from gnn_numba.engine.solvers import goes_by_colour
+from gnn_numba.errors import option
 from gnn_numba.kernels import arcwise, factored, segments
 from gnn_numba.kernels.layout import Array
 from gnn_numba.kernels.stopping import Gauge
 from gnn_numba.options import Options
-from gnn_numba.spelling import option
 
 
 class ArcwiseBuffers:
@@ -80,7 +79,7 @@ class ArcwiseStep:
         bound.run(self._kernel, self._each_node, bound.g, self._net, terms, self._runs, old, new, then, self._given)
 
 
-class _FusedEquation(QueuedEquation):
+class ArcwiseEquation(QueuedEquation):
     """An equation whose queued steps measure themselves."""
 
     def __init__(self, alone: Step, step: ArcwiseStep) -> None:
@@ -141,7 +140,7 @@ class ArcwiseSchedule(Schedule):
         alone = self.adjoint if backward else self.transition
         if self.bound.options.backend == "cpu":  # where its flops can be counted
             return StepwiseEquation(self.bound, backward, alone)
-        return _FusedEquation(alone, self._backward if backward else self._forward)
+        return ArcwiseEquation(alone, self._backward if backward else self._forward)
 
     @instruction
     def transition(self, x: Array, x_next: Array, stages: list[Stage]) -> None:

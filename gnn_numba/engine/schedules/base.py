@@ -1,21 +1,21 @@
-"""What every schedule has."""
+"""What every schedule has, and what those share that store A."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar, SupportsInt
 
-from gnn_numba.engine.buffers import Allocate, BoundGraph, DeltaRows
+from gnn_numba.engine.architecture import Kind
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
 from gnn_numba.engine.instructions import Metered
 from gnn_numba.engine.job import Job
-from gnn_numba.engine.kinds import Kind
-from gnn_numba.engine.label_gradient import LabelGradient
-from gnn_numba.engine.loops import Equation
-from gnn_numba.engine.solvers import Solver, solver_named
-from gnn_numba.kernels import penalty
+from gnn_numba.engine.labels import LabelGradient
+from gnn_numba.engine.loops import Equation, Stage
+from gnn_numba.engine.solvers import SOLVERS, Solver
+from gnn_numba.kernels import penalty, table
 from gnn_numba.kernels.layout import Array
 from gnn_numba.options import Options
 
 WorkDone = dict[str, tuple[int, ...]]
-"""For each instruction that can leave work out, counts of what it did. `instrumentation/formulas.py` reads them."""
+"""For each instruction that can leave work out, counts of what it did. `instrumentation/formulas/` reads them."""
 
 
 class Schedule(Metered, ABC):
@@ -45,9 +45,9 @@ class Schedule(Metered, ABC):
     def solver_for(cls, options: Options) -> type[Solver]:
         """The solver that the options name. "auto" is "settling", unless every step must be the paper's."""
         if options.solver != "auto":
-            return solver_named(options.solver)
+            return SOLVERS[options.solver]
         needs_whole_steps = cls.name == "table" or not options.tol or options.is_unrolled
-        return solver_named("plain" if needs_whole_steps else "settling")
+        return SOLVERS["plain" if needs_whole_steps else "settling"]
 
     @classmethod
     @abstractmethod
@@ -103,3 +103,37 @@ class Schedule(Metered, ABC):
     def take_work_done(self) -> WorkDone:
         """What it has done since the last call, where that does not follow from the sizes."""
         return {}
+
+
+class StoredJacobian:
+    """An s×s block for each arc, and a row for each arc's result, which a segment sum then adds up by node."""
+
+    def __init__(self, job: Job, tile: int, zeros: Allocate) -> None:
+        s = job.options.state_dim
+        self.per_arc = zeros((job.arcs, s))
+        in_forward = not job.architecture.kind.penalised  # the linear model's A is F's own matrix
+        if job.training or in_forward:
+            tiles = -(-job.arcs // tile)
+            self.A = zeros((tiles, s * s, tile))
+
+    def add_up_arcs(self, bound: BoundGraph, stage: Stage, out: Array, start: Array = None) -> None:
+        """out[n] = start[n] + the sum of `per_arc` over n's arcs, for the nodes of a stage."""
+        if not len(stage.nodes):
+            bound.add_up(stage.by_node, self.per_arc, out, start)
+            return
+        if start is not None:
+            bound.run(table.move_rows, stage.each_node, stage.rows, start, stage.nodes, False)
+        bound.add_up(stage.by_node, self.per_arc, stage.rows, None if start is None else stage.rows)
+        bound.run(table.move_rows, stage.each_node, stage.rows, out, stage.nodes, True)
+
+    def adjoint(self, bound: BoundGraph, z: Array, z_next: Array, stages: list[Stage]) -> None:
+        """z_next = z A + b"""
+        for stage in stages:
+            bound.run(table.adjoint, stage.each_arc, bound.g, self.A, z, stage.arcs, self.per_arc)
+            self.add_up_arcs(bound, stage, z_next, bound.buffers.b)
+
+
+def measure_block_norms(bound: BoundGraph, A: Array, per_arc: Array) -> None:
+    """c_uj = Σ_{a leaving u} Σ_i |A_a[i, j]|"""
+    bound.run(table.column_norms, bound.each_arc, A, per_arc)
+    bound.add_up(bound.by_source, per_arc, bound.buffers.norms)

@@ -15,27 +15,202 @@ The transition kernel is `factored_step` in `kernels/cpu/steps.py`, and `kernels
 import math
 from typing import SupportsInt, cast
 
-from gnn_numba.engine.buffers import Allocate, BoundGraph, DeltaRows
-from gnn_numba.engine.fused_step import FusedStep, adjacency_indices
+import numpy as np
+
+from gnn_numba.engine.architecture import NONLINEAR, mean_fan_out
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
+from gnn_numba.engine.fused_loop import FusedEquation, FusedStep, PaddedRows, adjacency_indices
 from gnn_numba.engine.instructions import instruction
-from gnn_numba.engine.job import Job
-from gnn_numba.engine.kinds import NONLINEAR
-from gnn_numba.engine.label_gradient import LabelGradient
-from gnn_numba.engine.loops import Equation, FusedEquation
-from gnn_numba.engine.ordering import AdjacencyOf
+from gnn_numba.engine.job import Job, lanes, padded
+from gnn_numba.engine.labels import LabelGradient
+from gnn_numba.engine.loops import Equation
+from gnn_numba.engine.ordering import AdjacencyOf, sorted_arcs
 from gnn_numba.engine.schedules.base import Schedule, WorkDone
-from gnn_numba.engine.schedules.factored_buffers import FactoredBuffers, may_use_exponentials
-from gnn_numba.engine.schedules.factored_penalty import FactoredPenalty
 from gnn_numba.engine.solvers import goes_by_colour
+from gnn_numba.errors import option
+from gnn_numba.graph import Graph
 from gnn_numba.kernels import factored
 from gnn_numba.kernels.cpu import factored as over_arcs
-from gnn_numba.kernels.cpu import reductions, steps
-from gnn_numba.kernels.cpu.device import CpuDevice
+from gnn_numba.kernels.cpu import norms, penalty, reductions, steps
+from gnn_numba.kernels.cpu.device import CpuDevice, writable
 from gnn_numba.kernels.cpu.loops import NodeUpdate
 from gnn_numba.kernels.cpu.rows import Adjacency, Terms
+from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS
+from gnn_numba.kernels.jit import inline, kernel
 from gnn_numba.kernels.layout import Array, Plan
 from gnn_numba.options import Options
-from gnn_numba.spelling import option
+
+KEPT_SLOPES = 2**28
+"""Up to this many bytes, tanh′ is kept for each arc. Beyond, each step of BACKWARD computes it again."""
+CACHED_SLOPES = 2**20
+"""The same in the exponential form without arc labels. There it is quicker to compute than to fetch from beyond L2."""
+EXPONENTIALS_FROM = 2**12
+"""The arcs that it takes for the exponential form to repay its launches. `predictor.py` takes only smaller graphs."""
+
+
+def may_use_exponentials(job: Job) -> bool:
+    """Whether the exponential form of tanh would save time, and its rounding cannot delay a loop.
+
+    tanh(p + q) = 1 − 2 / (1 + exp(2p) exp(2q)), so an arc takes a division, and the exponentials are taken once a node.
+    """
+    tol_is_near_rounding = 0 < job.options.tol < 512 * np.finfo(job.options.dtype).eps
+    return job.arcs >= max(EXPONENTIALS_FROM, 2 * job.nodes) and not tol_is_near_rounding
+
+
+def keeps_slopes(job: Job) -> bool:
+    """Whether `jacobian` stores tanh′ for each arc."""
+    size = job.arcs * padded(job.options.hidden[0], job.options) * job.itemsize
+    is_quick_to_compute = may_use_exponentials(job) and not job.labelled_arcs
+    limit = min(KEPT_SLOPES, CACHED_SLOPES) if is_quick_to_compute else KEPT_SLOPES
+    return job.training and size <= limit
+
+
+class FactoredBuffers:
+    """The terms of this module's equations, and the weights, in rows that are padded to whole vectors."""
+
+    def __init__(self, job: Job, zeros: Allocate) -> None:
+        options = job.options
+        s, hi = options.state_dim, options.hidden[0]
+        state_row, hidden_row = padded(s, options), padded(hi, options)
+        self.P = zeros((job.nodes, hidden_row))
+        self.Q = zeros((job.nodes, hidden_row))
+        self.U = zeros((job.nodes, hidden_row))
+        self.R = zeros((job.labelled_arcs, hidden_row))
+        self.spare = zeros((job.nodes, hidden_row))
+        self.slopes = zeros((job.arcs if keeps_slopes(job) else 0, hidden_row))
+        """1 − T_a² at the fixed point."""
+        self.W1_transposed = zeros((hi, state_row))
+        self.W_x_transposed = zeros((s, hidden_row))
+        self.W_x = zeros((hi, state_row))
+        self.W1 = zeros((s, hidden_row))
+        self.b1 = zeros((1, state_row))
+        self.zero_row = zeros((1, max(state_row, hidden_row)))
+        self.padded = PaddedRows(job, zeros)
+        if job.training:
+            self.V = zeros((job.nodes, hidden_row))
+            """W1ᵀ z_n, which BACKWARD's neighbours read as FORWARD's read P."""
+            # For the bounds of `kernels/cpu/norms.py`:
+            self.powers = zeros((s, state_row)), zeros((s, state_row))
+            self.factors = zeros((2, s, hi + 1))
+            self.paths = zeros((state_row // lanes(options), (s + 1) // 2, hi, 2 * lanes(options)))
+
+
+_LOOK_BACK = 16  # arcs
+
+
+@inline
+def _same_rows(table: Array, first: int, second: int) -> bool:
+    k = 0
+    while k < table.shape[1] and table[first, k] == table[second, k]:
+        k += 1
+    return k == table.shape[1]
+
+
+@kernel
+def _merge(first_out: Array, leaving: Array, target: Array, of_node: Array, of_arc: Array, count: Array) -> None:
+    """Move each arc's `count` to an arc that leaves the same node shortly before it, and has the same labels."""
+    for u in range(len(first_out) - 1):
+        for k in range(first_out[u] + 1, first_out[u + 1]):
+            a = leaving[k]
+            for earlier in range(max(first_out[u], k - _LOOK_BACK), k):
+                b = leaving[earlier]
+                if count[b] and _same_rows(of_node, target[a], target[b]) and _same_rows(of_arc, a, b):
+                    count[b] += 1
+                    count[a] = 0
+                    break
+
+
+def _bits(labels: np.ndarray) -> np.ndarray:
+    """Labels of either precision as rows of 32-bit words, which one kernel can compare."""
+    return writable(labels).view(np.int32)
+
+
+def _counts(graph: Graph, of_node: np.ndarray) -> np.ndarray:
+    arcs = sorted_arcs(graph)
+    count = np.ones(graph.num_arcs, np.uint8)
+    _merge(arcs.first_out, arcs.leaving, writable(arcs.target), of_node, _bits(arcs.arc_labels), count)
+    return count
+
+
+def _under_a_sum(graph: Graph) -> np.ndarray:
+    return _counts(graph, _bits(graph.node_labels))
+
+
+def _under_a_mean(graph: Graph) -> np.ndarray:
+    """A mean also divides the block by the target's in-degree."""
+    return _counts(graph, np.column_stack([graph.in_degree, _bits(graph.node_labels)]))
+
+
+def arc_multiplicity(bound: BoundGraph) -> np.ndarray:
+    """For each arc, how many it stands for. That is 0 if another stands for it.
+
+    An arc's block of A depends on its source, on its own label, and on its target's label. Where labels are categories,
+    many of the arcs that leave a node agree in both, and the penalty takes one for all. Under dropout or with sparse
+    labels, each arc stands for itself.
+    """
+    graph, options = bound.graph, bound.options
+    if options.dropout or bound.job.nonzeros or not isinstance(graph.node_labels, np.ndarray):
+        return np.ones(graph.num_arcs, np.uint8)
+    return graph.derived(_under_a_mean if options.aggregation == "mean" else _under_a_sum)
+
+
+_MARGIN = 1e-4
+"""By this share a bound on a column's norm must clear μ, so that rounding cannot decide."""
+
+
+class FactoredPenalty:
+    """Launches the kernels of `kernels/cpu/norms.py` and `kernels/cpu/penalty.py`. Both come after `jacobian`."""
+
+    def __init__(self, bound: BoundGraph, own: FactoredBuffers, backward_step: FusedStep) -> None:
+        self.bound = bound
+        self.own = own
+        self.cpu = cast(CpuDevice, bound.device)
+        self._traversal = backward_step.traversal()
+        self._leaving = self._arcs_leaving()
+        ranking = np.arange(3 * bound.options.state_dim, dtype=np.int32).reshape(3, -1) % bound.options.state_dim
+        self._columns = norms.Columns(own.factors, ranking, own.paths, np.zeros(2, bound.real))
+        self._matrices = penalty.Matrices(own.W_x_transposed, own.W1, own.W1_transposed, own.zero_row)
+        self._sums_of_powers = own.spare, own.V
+        self._norm_work = np.zeros((MAX_CHUNKS, 8), np.int64)
+        self._gradient_work = np.zeros((MAX_CHUNKS, 8), np.int64)
+
+    def _arcs_leaving(self) -> norms.Leaving:
+        bound, halo = self.bound, self.bound.halo
+        mean = bound.options.aggregation == "mean"
+        fan_out = (mean_fan_out(bound.graph) if mean else bound.graph.out_degree).astype(bound.real)
+        if halo is not None:  # a bound on a part of a node's arcs rules nothing out
+            fan_out[halo.border] = np.inf
+            fan_out[halo.owned :] = np.inf
+        adjacency = self._traversal.adjacency
+        multiplicity = arc_multiplicity(bound)
+        return norms.Leaving(adjacency, bound.by_source.segments, multiplicity, fan_out[adjacency.nodes])
+
+    def measure_norms(self, outgoing: Terms, threshold: float) -> None:
+        """Cheap bounds rule out most columns, and only the rest are computed exactly."""
+        bound, own, columns = self.bound, self.own, self._columns
+        self.cpu.call(norms.describe_columns, bound.parameters.weights, bound.networks.transition, columns)
+        gain = self.cpu.call(norms.spectral_bound, own.W1, own.W1_transposed, own.powers, own.zero_row, columns)
+        columns.limits[:] = threshold * (1 - _MARGIN), gain
+        inputs = self._leaving, outgoing, self._sums_of_powers, columns
+        bound.run(norms.column_norms, self._traversal.plan, *inputs, bound.buffers.norms, self._norm_work)
+
+    def add_gradient(self, incoming: Terms, listed: Array, count: int, mu: float, slope: float) -> None:
+        """`Schedule.add_penalty_gradient`. It overwrites the list."""
+        bound, buffers = self.bound, self.bound.buffers
+        multiplicity = self._leaving.multiplicity
+        each_distinct_arc = self.cpu.plan(self.cpu.call(penalty.keep_distinct, listed, count, multiplicity))
+        model = bound.g, bound.networks.transition, incoming, self._matrices
+        data = buffers.x.value, buffers.norms, listed, multiplicity
+        bound.run(penalty.gradient_by_columns, each_distinct_arc, *model, *data, mu, slope, self._gradient_work)
+
+    def take_work_done(self) -> WorkDone:
+        """The kernels' tallies since the last call."""
+        tallies = {"column_norms": self._norm_work, "penalty_gradient": self._gradient_work}
+        done = {name: tuple(tally.sum(0)[:3].tolist()) for name, tally in tallies.items()}
+        for tally in tallies.values():
+            tally.fill(0)
+        return done
+
 
 _EXPONENTIALS_BETWEEN = 2**-5, 30.0
 """The range of the largest |Q_n + R_a| in which the exponential form is accurate.

@@ -1,23 +1,21 @@
 """The linear model: x = A x + ρ, where A and ρ depend only on the labels. Its two schedules lay A out differently."""
 
-from gnn_numba.engine.buffers import Allocate, BoundGraph, DeltaRows
-from gnn_numba.engine.fused_step import FusedStep, PaddedRows, adjacency_indices
+from gnn_numba.engine.architecture import LINEAR
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
+from gnn_numba.engine.fused_loop import FusedEquation, FusedStep, PaddedRows, adjacency_indices
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job, padded
-from gnn_numba.engine.kinds import LINEAR
-from gnn_numba.engine.label_gradient import LabelGradient
-from gnn_numba.engine.loops import Equation, FusedEquation, Stage
+from gnn_numba.engine.labels import LabelGradient
+from gnn_numba.engine.loops import Equation, Stage, stepwise
 from gnn_numba.engine.ordering import AdjacencyOf
-from gnn_numba.engine.queued import stepwise
-from gnn_numba.engine.schedules.base import Schedule, WorkDone
-from gnn_numba.engine.schedules.stored_jacobian import StoredJacobian, measure_block_norms
+from gnn_numba.engine.schedules.base import Schedule, StoredJacobian, WorkDone, measure_block_norms
 from gnn_numba.engine.solvers import goes_by_colour
+from gnn_numba.errors import option
 from gnn_numba.kernels import table
 from gnn_numba.kernels.cpu import steps
 from gnn_numba.kernels.cpu.loops import NodeUpdate
 from gnn_numba.kernels.layout import Array
 from gnn_numba.options import Options
-from gnn_numba.spelling import option
 
 
 def _build(bound: BoundGraph, A: Array, rho: Array) -> None:

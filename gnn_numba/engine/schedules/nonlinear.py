@@ -1,14 +1,12 @@
 """The nonlinear model as Table 5.2 has it: x_n = Σ_{u→n} h([x_u, l_n, l_u, l_a]). See `kernels/table.py`."""
 
-from gnn_numba.engine.buffers import Allocate, BoundGraph, DeltaRows
+from gnn_numba.engine.architecture import NONLINEAR
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job
-from gnn_numba.engine.kinds import NONLINEAR
-from gnn_numba.engine.label_gradient import LabelGradient
-from gnn_numba.engine.loops import Equation, Stage
-from gnn_numba.engine.queued import stepwise
-from gnn_numba.engine.schedules.base import Schedule
-from gnn_numba.engine.schedules.stored_jacobian import StoredJacobian, measure_block_norms
+from gnn_numba.engine.labels import LabelGradient
+from gnn_numba.engine.loops import Equation, Stage, stepwise
+from gnn_numba.engine.schedules.base import Schedule, StoredJacobian, measure_block_norms
 from gnn_numba.kernels import table
 from gnn_numba.kernels.layout import Array
 

@@ -4,24 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gnn_numba.engine.buffers import Allocate, BoundGraph, DeltaRows
+from gnn_numba.engine.architecture import POSITIONAL
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job
-from gnn_numba.engine.kinds import POSITIONAL
-from gnn_numba.engine.label_gradient import LabelGradient
-from gnn_numba.engine.loops import Equation, Stage
+from gnn_numba.engine.labels import LabelGradient
+from gnn_numba.engine.loops import Equation, Stage, stepwise
 from gnn_numba.engine.ordering import sorted_arcs
-from gnn_numba.engine.queued import stepwise
-from gnn_numba.engine.schedules.base import Schedule
-from gnn_numba.engine.schedules.stored_jacobian import StoredJacobian, measure_block_norms
+from gnn_numba.engine.schedules.base import Schedule, StoredJacobian, measure_block_norms
 from gnn_numba.engine.solvers import goes_by_colour
+from gnn_numba.errors import option
 from gnn_numba.graph import Graph
 from gnn_numba.kernels import labels, table
 from gnn_numba.kernels.cpu import packed
 from gnn_numba.kernels.cpu.tiling import TILE
 from gnn_numba.kernels.layout import Array
 from gnn_numba.options import Options
-from gnn_numba.spelling import option
 
 
 def _add_label_terms(bound: BoundGraph, gradient: LabelGradient) -> None:

@@ -22,7 +22,7 @@ def check() -> None:
         require_attributes(FunctionCache(check), "_impl", "_cache_file")
 
 
-class _Entry(CompileResultCacheImpl):
+class _CacheEntry(CompileResultCacheImpl):
     """What the cache stores for a kernel: its own machine code, and that of the routines that it calls."""
 
     def reduce(self, result: Any) -> tuple[linking.Objects, object]:
@@ -36,7 +36,7 @@ class _Entry(CompileResultCacheImpl):
         return super().rebuild(target_context, result)
 
 
-class SafeCache(cache_files.guarded(FunctionCache, _Entry)):  # type: ignore[misc]
+class SafeCache(cache_files.guarded(FunctionCache, _CacheEntry)):  # type: ignore[misc]
     """The cache of one kernel."""
 
     def _index_key(self, sig: Signature, codegen: Any) -> object:

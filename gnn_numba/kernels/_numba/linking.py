@@ -94,7 +94,7 @@ class _Kernel(JITCodeLibrary):
         return module
 
 
-class _Launcher(_Kernel):
+class _LauncherCode(_Kernel):
     """A launcher's code. It only hands out chunks to routines, so there is little in it to optimise."""
 
     def _optimize_final_module(self) -> None:
@@ -168,7 +168,7 @@ def _remove_idle_passes(pipeline: Any) -> None:
 class _LauncherCompiler(_KernelCompiler):
     """The pipeline of a launcher."""
 
-    library_class = _Launcher
+    library_class = _LauncherCode
 
 
 class _RoutineCompiler(_KernelCompiler):

@@ -17,7 +17,7 @@ _P = (1.0, 0.13428353432474446, 0.0035520834864449157, 2.155528147795954e-05, 1.
 _Q = (1.0, 0.46761681079525846, 0.026091123864402238, 0.00033786630891891517, 8.321275814047132e-07)
 
 
-class _Format(NamedTuple):
+class _FloatFormat(NamedTuple):
     """The constants that exp needs for one floating-point format."""
 
     bits: int
@@ -27,11 +27,13 @@ class _Format(NamedTuple):
     reach: float  # the largest |x| for which exp(2x) is computed
 
 
-_SINGLE = _Format(32, 23, (0.693359375, math.log(2) - 0.693359375), 7, 43.0)
-_DOUBLE = _Format(64, 52, (float.fromhex("0x1.62e42fee00000p-1"), float.fromhex("0x1.a39ef35793c76p-33")), 13, 350.0)
+_SINGLE = _FloatFormat(32, 23, (0.693359375, math.log(2) - 0.693359375), 7, 43.0)
+_DOUBLE = _FloatFormat(
+    64, 52, (float.fromhex("0x1.62e42fee00000p-1"), float.fromhex("0x1.a39ef35793c76p-33")), 13, 350.0
+)
 
 
-def _format(x: ir.Value) -> _Format:
+def _format(x: ir.Value) -> _FloatFormat:
     return _SINGLE if isinstance(x.type.element, ir.FloatType) else _DOUBLE
 
 

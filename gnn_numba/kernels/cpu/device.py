@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from gnn_numba.errors import BackendError
 from gnn_numba.kernels import jit
-from gnn_numba.kernels.cpu import reductions, threads
+from gnn_numba.kernels.cpu import launches, reductions
 from gnn_numba.kernels.cpu.launches import Chunks
 from gnn_numba.kernels.cpu.simd import LINE
 from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS, TILE
@@ -48,7 +48,7 @@ class CpuDevice:
     def __init__(self, dtype: str) -> None:
         if numba.config.DISABLE_JIT:
             raise BackendError("the kernels cannot run as plain Python: unset NUMBA_DISABLE_JIT")
-        threads.start_threads()
+        launches.start_threads()
         self.dtype = np.dtype(dtype)
         self._peaks = self.zeros((MAX_CHUNKS, 3, LINE.single))
         self._peak = self.zeros((3,))
@@ -120,7 +120,7 @@ class CpuDevice:
 
     def call(self, kernel: Kernel, *args: object) -> int:
         """Launch a kernel that is not `@tiled`. The flop counter overrides this and `run`."""
-        with threads.lock:
+        with launches.lock:
             return kernel(*args)
 
     def run(self, kernel: Kernel, plan: Plan, work: Work, *args: object) -> None:

@@ -1,17 +1,79 @@
-"""Launch a `@tiled` kernel: bind its arguments once, and then run its chunks as often as they stay the same."""
+"""Launch a `@tiled` kernel: when it may use threads, and how its chunks are shared among them.
+
+A launch binds its arguments once, and then runs its chunks as often as those stay the same.
+"""
 
 import contextlib
 import operator
+import os
+import threading
 from collections import deque
 from collections.abc import Iterator
 
+import numba
 import numpy as np
 from numba import prange
 
-from gnn_numba.kernels.cpu import threads
+from gnn_numba.kernels._numba import host
 from gnn_numba.kernels.cpu.frames import FRAME_WORDS, call_kept
 from gnn_numba.kernels.jit import CHECKED, launcher
 from gnn_numba.kernels.layout import Array, Kernel, Work
+
+lock = threading.RLock()
+"""Held during a launch: Numba's fallback threading layer aborts the process if two threads launch at once."""
+usable = not CHECKED  # an exception cannot leave a parallel loop
+_LEAST_WORK = 2**17
+_LEAST_WORK_FOR_WORKQUEUE = 2**24  # its threads sleep between launches, and under load take a time slice to wake
+NEVER = 2**62
+"""A value of `least_work` that no launch reaches, so that it stays on one thread."""
+
+
+def _pool_has_started() -> bool:
+    try:
+        numba.threading_layer()
+    except ValueError:
+        return False
+    return True
+
+
+def _after_fork() -> None:
+    """GNU OpenMP's threads do not survive a fork. The child runs the same chunks on one thread."""
+    global lock, usable
+    lock = threading.RLock()
+    if _pool_has_started():
+        usable = False
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def start_threads() -> int:
+    """Start Numba's threading layer, which cached kernels expect, and return the number of threads.
+
+    GNU OpenMP's threads spin for milliseconds between launches. When other processes share the cores, that
+    makes short kernels tens of times slower, so unless the user has chosen otherwise they soon sleep.
+    """
+    with lock:
+        if _pool_has_started():
+            return numba.get_num_threads()
+        shorten_spin = not ("GOMP_SPINCOUNT" in os.environ or "OMP_WAIT_POLICY" in os.environ)
+        if shorten_spin:
+            os.environ["GOMP_SPINCOUNT"] = "3000"
+        try:
+            with host.settings_kept():
+                return numba.get_num_threads()
+        finally:
+            if shorten_spin:
+                del os.environ["GOMP_SPINCOUNT"]
+
+
+def least_work() -> int:
+    """The least work, in rows × weights, for which a launch from this Python thread should wake the pool."""
+    if not usable or numba.get_num_threads() == 1:
+        return NEVER
+    return _LEAST_WORK_FOR_WORKQUEUE if numba.threading_layer() == "workqueue" else _LEAST_WORK
+
 
 AT_ONCE = np.zeros(0, np.int64)
 """In the place of a frame to fill, this makes a `@tiled` kernel run all its chunks itself, on one thread."""
@@ -54,19 +116,19 @@ class Chunks:
 
     def launch(self, kernel: Kernel, work: Work, args: tuple) -> None:
         """Run the kernel over all chunks."""
-        with threads.lock:
+        with lock:
             if CHECKED or _observers:  # an exception cannot leave a kept call
                 kernel(AT_ONCE, self.bounds, work, *args)
             else:
                 kept = self._kept_call(kernel, work, args)
-                run_kept(kept, self.count, self._in_parallel and threads.usable)
+                run_kept(kept, self.count, self._in_parallel and usable)
 
     def _kept_call(self, kernel: Kernel, work: Work, args: tuple) -> np.ndarray:
         """The call with these very objects as its arguments. Holding on to them keeps its addresses valid."""
         if work is not self._work:
             self._work = work
             self._calls = {}
-            self._in_parallel = self.count > 1 and int(self.bounds[-1]) * len(work.weights) >= threads.least_work()
+            self._in_parallel = self.count > 1 and int(self.bounds[-1]) * len(work.weights) >= least_work()
         if kernel not in self._calls:
             self._calls[kernel] = deque(maxlen=_KEPT)
         for bound_to, kept in self._calls[kernel]:

@@ -55,7 +55,7 @@ class LoopRecord(NamedTuple):
     log: Array  # (steps, 3): the residual of each step of a call
 
 
-class Step(NamedTuple):
+class StepArguments(NamedTuple):
     """What changes from one step of a loop to the next."""
 
     old: Array  # the nodes' values before the step
@@ -190,7 +190,9 @@ def _test_nodes(tile: Tile, record: LoopRecord, count: int, number: int, limits:
 
 
 @inline
-def update_nodes(tile: Tile, values: Block, update: NodeUpdate, record: LoopRecord, step: Step, count: int) -> None:
+def update_nodes(
+    tile: Tile, values: Block, update: NodeUpdate, record: LoopRecord, step: StepArguments, count: int
+) -> None:
     """Turn the sums of the listed nodes into their values, and measure the change. It overwrites panel 0.
 
     `values` has a row for each of those nodes: its sum on entry, and on return what it passes on.
@@ -242,7 +244,7 @@ def looped(step: Kernel) -> Kernel:
         floor = limits[FLOOR]
         size = limits[SIZE]
         for taken in range(most_steps):
-            now = Step(old, new, table, spare, first + taken, gain, floor, min(floor, size))
+            now = StepArguments(old, new, table, spare, first + taken, gain, floor, min(floor, size))
             frame = pack((plan, work, (adjacency, model, update, record, now)))
             for stage in range(len(stages) - 1):
                 start = stages[stage]

@@ -10,7 +10,7 @@ The first suits saturated units, and the second nearly linear ones. The third, w
 of many units cancel. Over a node's arcs, they need only Σ T_a² and Σ T_a⁴ (the third by Cauchy and Schwarz).
 
 The columns are ranked by ‖(W1 W_x)_j‖₁ and cut into groups of a vector each. A node needs only its leading groups.
-Of the arcs that have the same block, only one is computed: see `engine/equal_blocks.py`.
+Of the arcs that have the same block, only one is computed: see `engine/schedules/factored.py`.
 """
 
 import math

@@ -10,8 +10,8 @@ from gnn_numba.kernels import factored, objective
 from gnn_numba.kernels.cpu import loops, steps
 from gnn_numba.kernels.cpu.components import label_components
 from gnn_numba.kernels.cpu.frames import pack
+from gnn_numba.kernels.cpu.launches import NEVER
 from gnn_numba.kernels.cpu.rows import RUN, Adjacency
-from gnn_numba.kernels.cpu.threads import NEVER
 from gnn_numba.kernels.jit import kernel, routine
 from gnn_numba.kernels.layout import Arcs, Array
 

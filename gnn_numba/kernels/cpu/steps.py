@@ -7,7 +7,15 @@ streamed   x_n = Σ_{a→n} A_a x_u + ρ_n                          z_u = Σ_{a 
 
 from typing import NamedTuple
 
-from gnn_numba.kernels.cpu.loops import LoopRecord, NodeUpdate, Step, list_awake, looped, per_node, update_nodes
+from gnn_numba.kernels.cpu.loops import (
+    LoopRecord,
+    NodeUpdate,
+    StepArguments,
+    list_awake,
+    looped,
+    per_node,
+    update_nodes,
+)
 from gnn_numba.kernels.cpu.memory import at, get, prefetch, put, strided, view
 from gnn_numba.kernels.cpu.products import count_up, multiply
 from gnn_numba.kernels.cpu.rows import (
@@ -44,7 +52,7 @@ class Layers(NamedTuple):
 
 @tiled(panels=5)
 def factored_step(
-    tile: Tile, adjacency: Adjacency, model: tuple, update: NodeUpdate, record: LoopRecord, step: Step
+    tile: Tile, adjacency: Adjacency, model: tuple, update: NodeUpdate, record: LoopRecord, step: StepArguments
 ) -> None:
     """One step of FORWARD or BACKWARD for the tile's awake nodes. `model` is the `Terms` and the `Layers`."""
     terms, layers = model
@@ -176,7 +184,7 @@ def _add_rows_times_blocks(out: Block, operands: tuple, start: int, end: int, j:
 
 @tiled(panels=5)
 def streamed_step(
-    tile: Tile, adjacency: Adjacency, model: tuple, update: NodeUpdate, record: LoopRecord, step: Step
+    tile: Tile, adjacency: Adjacency, model: tuple, update: NodeUpdate, record: LoopRecord, step: StepArguments
 ) -> None:
     """One step of the linear model's FORWARD or BACKWARD for the tile's awake nodes. `model` is A and s.
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gnn_numba.errors import BackendError
-from gnn_numba.spelling import option
+from gnn_numba.errors import BackendError, option
 
 if TYPE_CHECKING:
     from gnn_numba.kernels.cuda.device import CudaDevice

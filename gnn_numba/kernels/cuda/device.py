@@ -9,7 +9,7 @@ import numpy as np
 from numba import cuda
 from numpy.typing import DTypeLike
 
-from gnn_numba.errors import MemoryLimitError
+from gnn_numba.errors import MemoryLimitError, option
 from gnn_numba.kernels import segments as sums
 from gnn_numba.kernels import stopping
 from gnn_numba.kernels.cuda import reductions
@@ -18,7 +18,6 @@ from gnn_numba.kernels.cuda.context import Gpu
 from gnn_numba.kernels.cuda.instructions import twin
 from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Kernel, Residual, Segments, Work
 from gnn_numba.kernels.stopping import Gauge
-from gnn_numba.spelling import option
 
 MAX_BLOCKS = 3 if SIMULATED else 16 * 132
 """Sixteen for each multiprocessor of an H100. It is the same on every GPU, and so is the order of the sums."""

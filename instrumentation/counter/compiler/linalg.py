@@ -170,7 +170,7 @@ Matrices: TypeAlias = Sequence[tuple[Pointer, Number]]
 """Where each starts, and its number of elements."""
 
 
-class Work(NamedTuple):
+class CallCost(NamedTuple):
     """What a call does."""
 
     operations: Operations
@@ -178,54 +178,56 @@ class Work(NamedTuple):
     writes: Matrices = ()
 
 
-def _in_place(operations: Operations, *matrices: tuple[Pointer, Number]) -> Work:
-    return Work(operations, matrices, matrices)
+def _in_place(operations: Operations, *matrices: tuple[Pointer, Number]) -> CallCost:
+    return CallCost(operations, matrices, matrices)
 
 
-def _dot(_: Number, n: Number, x: Pointer, y: Pointer, *rest: object) -> Work:
-    return Work(_multiply_adds(n), [(x, n), (y, n)])
+def _dot(_: Number, n: Number, x: Pointer, y: Pointer, *rest: object) -> CallCost:
+    return CallCost(_multiply_adds(n), [(x, n), (y, n)])
 
 
-def _nrm2(n: Number, x: Pointer, *rest: object) -> Work:
-    return Work(_multiply_adds(n), [(x, n)])
+def _nrm2(n: Number, x: Pointer, *rest: object) -> CallCost:
+    return CallCost(_multiply_adds(n), [(x, n)])
 
 
-def _gemv(transposed: Number, m: Number, n: Number, *rest: Pointer) -> Work:
+def _gemv(transposed: Number, m: Number, n: Number, *rest: Pointer) -> CallCost:
     _, a, _, x, _, y = rest
     outputs = n + (m - n) * transposed.is_letter("n")
-    return Work(_multiply_adds(m * n), [(a, m * n), (x, m + n - outputs)], [(y, outputs)])
+    return CallCost(_multiply_adds(m * n), [(a, m * n), (x, m + n - outputs)], [(y, outputs)])
 
 
-def _gemm(_a: Number, _b: Number, m: Number, n: Number, k: Number, *rest: Pointer) -> Work:
+def _gemm(_a: Number, _b: Number, m: Number, n: Number, k: Number, *rest: Pointer) -> CallCost:
     _, a, _, b, _, _, c, _ = rest
-    return Work(_multiply_adds(m * n * k), [(a, m * k), (b, k * n)], [(c, m * n)])
+    return CallCost(_multiply_adds(m * n * k), [(a, m * k), (b, k * n)], [(c, m * n)])
 
 
-def _lu(m: Number, n: Number, a: Pointer, *rest: object) -> Work:
+def _lu(m: Number, n: Number, a: Pointer, *rest: object) -> CallCost:
     return _in_place(_getrf(m, n), (a, m * n))
 
 
-def _inverse(n: Number, a: Pointer, *rest: object) -> Work:
+def _inverse(n: Number, a: Pointer, *rest: object) -> CallCost:
     return _in_place(_getri(n), (a, n**2))
 
 
-def _solve(n: Number, right_sides: Number, a: Pointer, _: Number, pivots: Pointer, b: Pointer, *rest: object) -> Work:
+def _solve(
+    n: Number, right_sides: Number, a: Pointer, _: Number, pivots: Pointer, b: Pointer, *rest: object
+) -> CallCost:
     return _in_place(_getrf(n, n) + _getrs(n, right_sides), (a, n**2), (b, n * right_sides))
 
 
-def _cholesky(_: Number, n: Number, a: Pointer, *rest: object) -> Work:
+def _cholesky(_: Number, n: Number, a: Pointer, *rest: object) -> CallCost:
     return _in_place(_potrf(n), (a, n**2))
 
 
-def _qr(m: Number, n: Number, a: Pointer, *rest: object) -> Work:
+def _qr(m: Number, n: Number, a: Pointer, *rest: object) -> CallCost:
     return _in_place(_geqrf(m, n), (a, m * n))
 
 
-def _q(m: Number, n: Number, k: Number, a: Pointer, *rest: object) -> Work:
+def _q(m: Number, n: Number, k: Number, a: Pointer, *rest: object) -> CallCost:
     return _in_place(_orgqr(m, n, k), (a, m * n))
 
 
-def _eigen(left: Number, right: Number, n: Number, a: Pointer, *rest: Pointer) -> Work:
+def _eigen(left: Number, right: Number, n: Number, a: Pointer, *rest: Pointer) -> CallCost:
     """A sweep over k rows takes 5k² multiply-adds, or 10kn if the whole Schur form and its vectors are wanted."""
     *_, left_vectors, _, right_vectors, _ = rest
     sides = left.is_letter("V") + right.is_letter("V")
@@ -233,10 +235,10 @@ def _eigen(left: Number, right: Number, n: Number, a: Pointer, *rest: Pointer) -
     schur_form = (_orgqr(n, n, n) + _multiply_adds(10 * n**3)).times(sides.where(">", 0))
     vectors = _multiply_adds(n**3 / 6 + n**3 / 2).times(sides)  # by substitution, and a triangular product
     written = [(a, n**2), (left_vectors, n**2 * left.is_letter("V")), (right_vectors, n**2 * right.is_letter("V"))]
-    return Work(_gehrd(n) + only_values + schur_form + vectors, [(a, n**2)], written)
+    return CallCost(_gehrd(n) + only_values + schur_form + vectors, [(a, n**2)], written)
 
 
-def _symmetric_eigen(job: Number, _: Number, n: Number, a: Pointer, *rest: object) -> Work:
+def _symmetric_eigen(job: Number, _: Number, n: Number, a: Pointer, *rest: object) -> CallCost:
     """The eigenvalues of 2 × 2 need no iteration: LAPACK's `lae2` has a formula."""
     by_formula = Operations(8 * n.where("==", 2), 6 * n.where("==", 2))
     return _in_place(_sytrd(n) + by_formula + _ormqr(n, n, n).times(job.is_letter("V")), (a, n**2))
@@ -253,7 +255,7 @@ def _reduction(m: Number, n: Number, ratio: float) -> tuple[Operations, Number, 
     return _geqrf(longer, k).times(has_qr) + _gebrd(reduced, k), reduced, has_qr
 
 
-def _svd(job: Number, m: Number, n: Number, a: Pointer, *rest: Pointer) -> Work:
+def _svd(job: Number, m: Number, n: Number, a: Pointer, *rest: Pointer) -> CallCost:
     """The job is "N" for no vectors, "S" for as many as there are singular values, and "A" for all."""
     _, _, u, _, v, _ = rest
     longer, k = _ordered(m, n)
@@ -265,10 +267,12 @@ def _svd(job: Number, m: Number, n: Number, a: Pointer, *rest: Pointer) -> Work:
     times_q = _orgqr(longer, of_the_long_side, k) + _multiply_adds(longer * k**2)
     through_q = (times_q + _ormqr(k, of_the_short_side, k).times(2)).times(job.is_letter("S", "A"))
     operations += directly.times(has_qr.where("==", 0)) + through_q.times(has_qr)
-    return Work(operations, [(a, m * n)], [(a, m * n), (u, m * left), (v, n * right)])
+    return CallCost(operations, [(a, m * n)], [(a, m * n), (u, m * left), (v, n * right)])
 
 
-def _least_squares(m: Number, n: Number, right_sides: Number, a: Pointer, _: Number, b: Pointer, *rest: object) -> Work:
+def _least_squares(
+    m: Number, n: Number, right_sides: Number, a: Pointer, _: Number, b: Pointer, *rest: object
+) -> CallCost:
     longer, k = _ordered(m, n)
     operations, reduced, has_qr = _reduction(m, n, 1.6)
     operations += _ormqr(longer, right_sides, k).times(has_qr)
@@ -276,7 +280,7 @@ def _least_squares(m: Number, n: Number, right_sides: Number, a: Pointer, _: Num
     return _in_place(operations, (a, m * n), (b, longer * right_sides))
 
 
-ROUTINES: dict[str, Callable[..., Work]] = {
+ROUTINES: dict[str, Callable[..., CallCost]] = {
     "numba_xxdot": _dot,
     "numba_xxnrm2": _nrm2,
     "numba_xxgemv": _gemv,

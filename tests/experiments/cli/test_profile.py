@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gnn_numba.instrumentation import calibration
+from gnn_numba.instrumentation.estimates import calibration
 from tests.support import DATA, needs_data, write_files
 
 

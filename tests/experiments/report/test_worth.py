@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 
+from gnn_numba.experiments.ours.worth import FIXED_POINT
 from gnn_numba.experiments.report import worth
-from gnn_numba.experiments.worth import FIXED_POINT
 
 
 def rows_of(*peers):

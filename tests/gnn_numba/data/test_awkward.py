@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from gnn_numba import InputError, MemoryLimitError, _memory, read
+from gnn_numba.errors import spelt_by
 from gnn_numba.experiments.cli.flags import as_flag
-from gnn_numba.spelling import spelt_by
 from tests.gnn_numba.data.support import arcs, following, no_other_warnings, read_file
 from tests.support import write_files
 

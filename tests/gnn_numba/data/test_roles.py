@@ -3,8 +3,8 @@ import re
 import pytest
 
 from gnn_numba import InputError, read
+from gnn_numba.errors import spelt_by
 from gnn_numba.experiments.cli.flags import as_flag
-from gnn_numba.spelling import spelt_by
 from tests.gnn_numba.data.support import INPUTS, allow_odd_ids, arcs, following, no_other_warnings, read_file, read_text
 
 pytestmark = no_other_warnings

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gnn_numba.engine.arena import Arena
+from gnn_numba.engine.bound_graph import Arena
 from gnn_numba.kernels.cpu.device import CpuDevice
 
 

@@ -10,8 +10,8 @@ from mpi4py import MPI
 from gnn_numba import GNN, Graph, InputError
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules import factored
+from gnn_numba.instrumentation.estimates.projection import cut_for, halo_traffic
 from gnn_numba.instrumentation.profiling import problem_of
-from gnn_numba.instrumentation.projection import cut_for, halo_traffic
 from gnn_numba.parallel import partition
 from tests.support import VARIANTS, assert_close, assert_same_weights, awkward_graph
 

@@ -8,7 +8,7 @@ import pytest
 
 from gnn_numba import Graph
 from gnn_numba.experiments import generators
-from gnn_numba.training import distances, recipes
+from gnn_numba.training import recipes
 from gnn_numba.training.recipes import Shape
 
 LARGE = Shape(labels=3, rows=800, per_graph=True, classes=True, pieces=800, arcs=recipes.LARGE)
@@ -33,7 +33,7 @@ def test_no_choice_cuts_a_loop_short_and_each_can_be_given_again(shape):
 @pytest.mark.parametrize(("length", "tried"), [(10, False), (200, True)])
 def test_long_chains_get_candidates_that_can_reach_their_ends(length, tried):
     graph, _ = generators.chains(length, False)
-    shape = distances.with_hops(Shape(2, 20, False, True), graph, np.ones(graph.num_nodes, bool))
+    shape = recipes.with_hops(Shape(2, 20, False, True), graph, np.ones(graph.num_nodes, bool))
     far = [each for each in recipes.candidates(shape, {}) if each.get("penalty_weight") == 0]
     assert bool(far) == tried
 
@@ -41,5 +41,5 @@ def test_long_chains_get_candidates_that_can_reach_their_ends(length, tried):
 def test_the_hops_across_trees_are_their_diameters():
     trees = [nx.random_labeled_tree(size, seed=size) for size in (1, 2, 9, 40)]
     forest = nx.disjoint_union_all(trees)
-    hops = distances.hops_across(Graph(np.array(forest.edges).T, np.ones(len(forest))))
+    hops = recipes.hops_across(Graph(np.array(forest.edges).T, np.ones(len(forest))))
     assert hops.tolist() == [nx.diameter(tree) for tree in trees for _ in tree]

@@ -8,7 +8,7 @@ from gnn_numba import GNN
 from gnn_numba.engine.architecture import Architecture
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules import candidates
-from gnn_numba.instrumentation.sizes import Facts, sizes_of
+from gnn_numba.instrumentation.formulas.sizes import Facts, sizes_of
 from gnn_numba.instrumentation.symbolic.symbols import Glossary, symbolic_sizes, values_of
 from gnn_numba.model import snapshot_of
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnn_numba import GNN, Graph
-from gnn_numba.engine import epoch, equal_blocks, predictor
-from gnn_numba.engine.schedules import factored, factored_buffers
+from gnn_numba.engine import epoch, predictor
+from gnn_numba.engine.schedules import factored
 from gnn_numba.instrumentation import profile
 from gnn_numba.instrumentation.profiling import problem_of
 from tests.support import REFERENCE, assert_close, assert_same_weights, awkward_graph, check_reference
@@ -53,7 +53,7 @@ def test_the_weights_do_not_depend_on_whether_slopes_are_kept(monkeypatch):
         return model.get_weights(), len(after_forward(model).F.own.slopes)
 
     with_kept, rows = trained()
-    monkeypatch.setattr(factored_buffers, "CACHED_SLOPES", 0)
+    monkeypatch.setattr(factored, "CACHED_SLOPES", 0)
     with_fresh, no_rows = trained()
     assert (rows, no_rows) == (LARGE.num_arcs, 0)
     assert_same_weights(with_fresh, with_kept, 0)
@@ -67,7 +67,7 @@ def test_the_weights_do_not_depend_on_whether_slopes_are_kept(monkeypatch):
 )
 @pytest.mark.slow
 def test_each_form_gives_the_tables_gradient_at_its_closed_form(s, hi, arc_labels, aggregation, tol, kept, monkeypatch):
-    monkeypatch.setattr(factored_buffers, "KEPT_SLOPES", kept * factored_buffers.KEPT_SLOPES)
+    monkeypatch.setattr(factored, "KEPT_SLOPES", kept * factored.KEPT_SLOPES)
     graph = awkward_graph(900, 5000, 2, arc_labels, hub=600)
     model = changed(
         GNN(state_dim=s, hidden=(hi,), aggregation=aggregation, dtype="float64", tol=tol, max_iter=60), graph
@@ -111,7 +111,7 @@ def test_the_form_follows_the_weights_from_epoch_to_epoch():
 
 def test_a_tight_tolerance_and_the_small_graph_predictor_keep_to_tanh():
     assert after_forward(GNN()).F.exponential and not after_forward(GNN(tol=1e-6)).F.exponential
-    assert predictor.MOST_ARCS < factored_buffers.EXPONENTIALS_FROM
+    assert predictor.MOST_ARCS < factored.EXPONENTIALS_FROM
 
 
 @given(st.integers(1, 20), st.integers(1, 40), st.floats(-3, 1.5), st.floats(-8, 4), st.floats(0.02, 0.98))
@@ -158,7 +158,7 @@ def half_offending(graph, **options):
 def test_one_arc_stands_for_those_with_the_same_block(aggregation, arc_labels):
     graph = with_categories(arc_labels)
     model = half_offending(graph, aggregation=aggregation)
-    counts = equal_blocks.multiplicity(after_forward(model, graph).bound)
+    counts = factored.arc_multiplicity(after_forward(model, graph).bound)
     assert counts.sum() == graph.num_arcs > np.count_nonzero(counts)
     assert_as_table(model, graph, Y[:300], 1e-11)
     masked = model.with_options(dropout=0.5)  # which makes equal labels differ

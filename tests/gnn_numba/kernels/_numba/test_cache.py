@@ -76,7 +76,7 @@ def test_a_new_kernel_finds_the_cached_routine_that_another_process_compiled(tmp
 
 HOSTILE = """
 import errno, os, sys
-import gnn_numba.kernels.cpu.threads
+import gnn_numba.kernels.cpu.launches
 
 def refuse(event, args):
     writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR) or event == "os.mkdir"

@@ -62,7 +62,7 @@ sys.path.insert(0, sys.argv[1])
 import numba, numpy as np
 from gnn_numba import instrumentation
 from gnn_numba.engine import ordering
-import gnn_numba.training.losses.squared
+import gnn_numba.training.losses
 assert sys.argv[1] in ordering.__file__ and sys.argv[1] in instrumentation.__file__
 assert ordering.counting_argsort(np.array([1, 0]), np.arange(3)).tolist() == [1, 0]
 assert instrumentation.count(numba.njit(lambda x: x + x), 1.0).flops == 1

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 from hypothesis import given, settings
 
-from gnn_numba.engine.schedules import factored_buffers
+from gnn_numba.engine.schedules import factored
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.kernels import objective
 from gnn_numba.options import SOLVERS
@@ -37,7 +37,7 @@ def test_sparse_labels(kind):
 @pytest.mark.parametrize(("s", "hi", "arc_labels"), [(5, 5, 0), (8, 16, 0), (9, 21, 0), (3, 9, 2)])
 @pytest.mark.parametrize("kept", [0, 2**28])
 def test_exponential_form(s, hi, arc_labels, kept, monkeypatch):
-    monkeypatch.setattr(factored_buffers, "KEPT_SLOPES", kept)
+    monkeypatch.setattr(factored, "KEPT_SLOPES", kept)
     graph, model = awkward_graph(701, 4500, 2, arc_labels, hub=300), GNN(state_dim=s, hidden=(hi,), tol=0, max_iter=3)
     model.fit(graph, np.ones(701), epochs=0)
     assert model.with_options(mu=1e-3).gradient(graph, np.ones(701)).t_r > 300

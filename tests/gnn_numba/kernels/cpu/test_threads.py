@@ -22,12 +22,12 @@ def note_thread(tile, threads):
 def pool_is_used(rows):
     device, threads = CpuDevice("float32"), np.zeros(64, np.int64)
     device.run(note_thread, device.plan(rows), device.work(device.zeros((500,)), 1, rows), threads)
-    return bool(threads.any())
+    return bool(launches.any())
 
 print(numba.get_num_threads(), pool_is_used(10_000), pool_is_used(1_000_000))
 numba.set_num_threads(1)
-from gnn_numba.kernels.cpu import threads
-print(threads.least_work() > 10**15)
+from gnn_numba.kernels.cpu import launches
+print(launches.least_work() > 10**15)
 numba.set_num_threads(2)
 
 graph = awkward_graph(20_000, 300_000)

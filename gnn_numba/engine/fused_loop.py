@@ -1,0 +1,235 @@
+"""The CPU's fused loop: steps that make their own stopping test, and follow each other in compiled code.
+
+A schedule describes its step as a `FusedStep`. A `FusedEquation` launches that through `kernels/cpu/loops.py`.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph
+from gnn_numba.engine.instructions import instruction
+from gnn_numba.engine.job import Job, padded
+from gnn_numba.engine.loops import Equation, TakeSteps
+from gnn_numba.engine.ordering import AdjacencyOf, components
+from gnn_numba.engine.stopping import Stopping
+from gnn_numba.kernels.cpu import launches, loops
+from gnn_numba.kernels.cpu.device import CpuDevice
+from gnn_numba.kernels.cpu.launches import Chunks
+from gnn_numba.kernels.cpu.loops import LoopRecord, NodeUpdate
+from gnn_numba.kernels.cpu.rows import Adjacency
+from gnn_numba.kernels.layout import Array, Kernel, Residual
+
+STEPS_AT_ONCE = 64
+"""The most steps of one launch."""
+
+
+class PaddedRows:
+    """Copies of the iterate and of the constant term with rows of whole vectors. They are empty if s is such a size."""
+
+    def __init__(self, job: Job, zeros: Allocate) -> None:
+        s = job.options.state_dim
+        width = padded(s, job.options)
+        shape = (job.nodes if width > s else 0), width
+        self.iterate = zeros(shape)
+        self.constant = zeros(shape)
+
+    def in_place_of(self, constant: Array) -> Array:
+        """Where a step finds a constant term, such as b."""
+        return self.constant if len(self.constant) else constant
+
+
+class Traversal(NamedTuple):
+    """How a step goes through the nodes: in stages, each made of chunks that threads can share."""
+
+    adjacency: Adjacency
+    plan: Chunks
+    """Its rows are the adjacency's nodes."""
+    stages: np.ndarray
+    """Stage k is the chunks stages[k] .. stages[k + 1] - 1."""
+    record: LoopRecord
+
+
+@dataclass
+class FusedStep:
+    """A schedule's fused step for x or, if `update.backward`, for z."""
+
+    bound: BoundGraph
+    loop: Kernel
+    """The compiled loop: `factored_loop` or `streamed_loop` in `kernels/cpu/steps.py`."""
+    model: tuple
+    """What the step reads of the weights, in the form that its kernel takes."""
+    update: NodeUpdate
+    constant: Array | None
+    """The term with a row for each node that the step adds, b or ρ, if there is one."""
+    table: Array
+    """What a node's neighbours read of its value."""
+    spare_table: Array
+    fill_table: Callable[["FusedStep", Array], None]
+    """Computes `table` from a value. A step then keeps it up to date."""
+    rows: PaddedRows
+    order: AdjacencyOf
+    """All traversals follow one adjacency list, since a schedule may store figures in its order."""
+    _traversals: dict[tuple[object, ...], Traversal] = field(default_factory=dict)
+
+    @property
+    def backward(self) -> bool:
+        return self.update.backward
+
+    @property
+    def padded(self) -> Array:
+        """The padded copy of the iterate, or an empty array where it needs none."""
+        return self.rows.iterate
+
+    def traversal(
+        self, in_order: bool = False, skipping: bool = False, span: tuple[int, int] | None = None
+    ) -> Traversal:
+        """One with a stage for each colour if `in_order`, or over only a `span` of the nodes.
+
+        With `skipping`, its steps leave out the connected components that have settled.
+        """
+        key = in_order, skipping, span
+        if key not in self._traversals:
+            self._traversals[key] = self._new_traversal(in_order, skipping, span)
+        return self._traversals[key]
+
+    def _new_traversal(self, in_order: bool, skipping: bool, span: tuple[int, int] | None) -> Traversal:
+        graph, device = self.bound.graph, self.bound.device
+        adjacency, colour_starts = graph.derived(self.order)
+        starts = colour_starts if in_order else span or (0, graph.num_nodes)
+        plan, stages = [np.array([starts[0]], np.int64)], [0]
+        for start, end in pairwise(starts):
+            plan.append(start + device.balanced_plan(adjacency.indptr[start : end + 1]).bounds[1:])
+            stages.append(stages[-1] + len(plan[-1]))
+        chunks = stages[-1] + 1
+        component = graph.derived(components) if skipping else adjacency.nodes[:0]
+        record = LoopRecord(
+            component=component,
+            awake_until=np.zeros_like(component),
+            peaks=device.zeros((chunks, 16)),
+            visits=device.zeros((chunks, 8), np.int64),
+            log=device.zeros((STEPS_AT_ONCE, 3)),
+        )
+        return Traversal(adjacency, Chunks(np.concatenate(plan)), np.array(stages, np.int64), record)
+
+    def copy_rows(self, out: Array, rows: Array) -> None:
+        """Copy between rows of s entries and padded ones, either way. An empty `out` needs no copy."""
+        if len(out):
+            self.bound.run(loops.copy_rows, self.bound.each_node, out, rows)
+
+    def prepare(self, value: Array) -> None:
+        """Fill all that the first step reads."""
+        self.fill_table(self, value)
+        self.copy_rows(self.rows.iterate, value)
+        if self.constant is not None:
+            self.copy_rows(self.rows.constant, self.constant)
+
+    def launch(self, traversal: Traversal, arrays: tuple, first: int, most_steps: int, limits: list[float]) -> int:
+        """Run the compiled loop, and return its number of steps. `kernels.cpu.loops.looped` describes the arguments."""
+        bound = self.bound
+        adjacency, plan, stages, record = traversal
+        fixed = plan.bounds, stages, bound.parameters.work, adjacency, self.model, self.update, record
+        this_launch = arrays, first, most_steps, np.array(limits, bound.real)
+        return cast(CpuDevice, bound.device).call(self.loop, launches.least_work(), *fixed, *this_launch)
+
+    def take_visits(self) -> tuple[int, ...]:
+        """The nodes, the arcs and the hubs' further runs that steps have visited since the last call."""
+        counts = np.zeros(3, np.int64)
+        for traversal in self._traversals.values():
+            counts += traversal.record.visits.sum(0)[:3]
+            traversal.record.visits.fill(0)
+        return tuple(counts.tolist())
+
+
+def adjacency_indices(job: Job, with_arc_numbers: bool) -> int:
+    """The 32-bit integers of the adjacency lists that a job's fused steps follow: one list for each equation."""
+    each = (2 if with_arc_numbers else 1) * job.arcs + 3 * job.nodes
+    return 2 * each if job.training else each
+
+
+class FusedEquation(Equation):
+    """An equation whose steps also test for convergence, and follow each other in compiled code. It needs the CPU."""
+
+    def __init__(self, step: FusedStep) -> None:
+        super().__init__(step.bound, step.backward)
+        self.step = step
+
+    @property
+    def rows(self) -> Array:
+        """A copy with rows of whole vectors, unless the iterate's own rows are."""
+        return self.step.padded if len(self.step.padded) else self.value
+
+    def apply(self) -> None:
+        step = self.step
+        self._begin()
+        gain = float(self.bound.options.tol > 0)  # so that this step costs what one of a loop does
+        new = step.padded if len(step.padded) else self.spare
+        self.launch(step.traversal(), (self.rows, new, step.table, step.spare_table), 0, 1, [gain, 0, 0, 0, 0, 0])
+        self._end(self.spare)
+        self._exchange(self.spare)
+
+    def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
+        halo = self.bound.halo
+        self._begin()
+        take_steps = self._own_steps(stopping, in_order, skipping) if halo is None else halo.fused_steps(self, stopping)
+
+        def take_step_and_complete() -> Iterable[Residual]:
+            residuals = take_steps()
+            self._complete()
+            return residuals
+
+        if self._watchers:
+            self.iterate(take_step_and_complete, stopping, until_stuck=in_order)
+        else:
+            self.iterate(take_steps, stopping, until_stuck=in_order)
+            self._complete()
+
+    def _complete(self) -> None:
+        """Make `value` the result of the steps so far."""
+        self._end(self.value)
+        if not self.backward:
+            self._exchange(self.value)
+
+    def _own_steps(self, stopping: Stopping, in_order: bool, skipping: bool) -> TakeSteps:
+        """The steps on a graph that is not split among processes. Each call is one launch of the compiled loop."""
+        traversal = self.step.traversal(in_order, skipping and stopping.tol > 0)
+        traversal.record.awake_until.fill(0)
+        table = self.step.table
+        spare_table = table if in_order else self.step.spare_table
+        every_step_is_seen = self._watchers or self.parameters.meter is not None or stopping.comm.size > 1
+        at_once = 1 if every_step_is_seen else STEPS_AT_ONCE
+        taken = 0
+
+        def take_steps() -> list[Residual]:
+            nonlocal taken
+            tables = (spare_table, table) if taken % 2 else (table, spare_table)
+            most_steps = min(at_once, stopping.steps_left(until_stuck=in_order))
+            count = self.launch(traversal, (self.rows, self.rows, *tables), taken, most_steps, stopping.limits())
+            taken += count
+            return self.fused_residual(traversal, count)
+
+        return take_steps
+
+    def launch(self, traversal: Traversal, arrays: tuple, first: int, most_steps: int, limits: list[float]) -> int:
+        """`FusedStep.launch`, as the instruction `transition` or `adjoint`."""
+        with self.executing("adjoint" if self.backward else "transition"):
+            return self.step.launch(traversal, arrays, first, most_steps, limits)
+
+    @instruction
+    def fused_residual(self, traversal: Traversal, steps: int) -> list[Residual]:
+        """The residuals that the steps of the last launch have measured."""
+        return list(map(Residual._make, traversal.record.log[:steps].tolist()))
+
+    def _begin(self) -> None:
+        """Fill the table and any padded copies that the first step reads."""
+        with self.executing("adjoint_projection" if self.backward else "state_projection"):
+            self.step.prepare(self.value)
+
+    def _end(self, out: Array) -> None:
+        """Copy the result to `out`, if the steps worked on a padded copy."""
+        if len(self.step.padded):
+            with self.executing("adjoint_copy" if self.backward else "state_copy"):
+                self.step.copy_rows(out, self.step.padded)

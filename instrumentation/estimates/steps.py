@@ -1,0 +1,88 @@
+"""it_f and it_b of a job that is known only by its sizes. They follow from `tol` and the rate of contraction."""
+
+import math
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from gnn_numba import ConvergenceError, Graph, MemoryLimitError
+from gnn_numba.engine import epoch
+from gnn_numba.engine.job import Job
+from gnn_numba.engine.stopping import EPOCH, HORIZON, RESULT, Aim, LoopResult
+from gnn_numba.training import prediction
+from gnn_numba.training.problem import Problem
+from gnn_numba.training.snapshot import Snapshot
+
+from ..workloads import family_graph
+
+TYPICAL_RATE = 0.45
+"""The factor by which a step shrinks the error. The report's trained models have 0.3 (nonlinear) to 0.55 (linear)."""
+SMALL_NODES = 4000
+SMALL_ARCS = 2**17
+"""The most nodes and arcs of the graph on which a trained model's loops are tried."""
+
+
+class Steps(NamedTuple):
+    """The steps of the two loops, which can be means, and what they follow from."""
+
+    itf: float
+    itb: float
+    basis: str
+
+
+def at_the_typical_rate(job: Job) -> Steps:
+    """The steps that shrink a change to where a loop of this job stops, and one more that confirms it."""
+    options = job.options
+    if not options.tol:
+        return Steps(options.fixed_steps, options.fixed_steps, "as tol is 0")
+    share = min(options.tol if job.training else options.tol / HORIZON, TYPICAL_RATE)
+    steps = min(math.ceil(math.log(share, TYPICAL_RATE)) + 1, options.max_iter or math.inf)
+    return Steps(steps, steps, f"from tol, at a typical rate of {TYPICAL_RATE} a step")
+
+
+def small_graph(job: Job, family: str) -> Graph:
+    """A small graph of a family, with the job's mean degree and the sizes of its labels."""
+    architecture = job.architecture
+    share = min(1, SMALL_NODES / job.nodes, SMALL_ARCS / max(job.arcs, 1))
+    nodes = max(1, round(share * job.nodes))
+    arcs = round(share * job.arcs)
+    if family == "geometric":
+        arcs = min(arcs, nodes * (nodes - 1))
+    graph = family_graph(family, nodes, arcs, architecture.node_label_dim, architecture.arc_label_dim)
+    if not architecture.slots:
+        return graph
+    _, target = graph.edge_index  # in rising order
+    has_slot = np.arange(graph.num_arcs) - np.searchsorted(target, target) < architecture.slots
+    return Graph(graph.edge_index[:, has_slot], graph.node_labels, graph.arc_labels[has_slot])
+
+
+def cold_loops(problem: Problem, aim: Aim = EPOCH) -> tuple[LoopResult, LoopResult]:
+    """FORWARD and BACKWARD from zero. By default they stop by the paper's rule, as in an epoch."""
+    model, loss = problem.bind_supervised()
+    model.aim_of_x = model.aim_of_z = aim
+    return epoch.forward(model), epoch.backward(model, loss)
+
+
+def on_a_small_graph(model: Snapshot, job: Job, graph: Graph, basis: str) -> Steps:
+    """The steps of a trained model's loops on a small graph, from a cold start. They hardly grow with its size."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            problem = Problem.supervised(model, graph, likely_targets(model, graph))
+        forward, backward = cold_loops(problem, EPOCH if job.training else RESULT)
+    except (ConvergenceError, MemoryLimitError):
+        return at_the_typical_rate(job)
+    return Steps(forward.steps, backward.steps, basis)
+
+
+def likely_targets(model: Snapshot, graph: Graph) -> np.ndarray:
+    """Classes drawn by the model's own probabilities, or its values with noise: real targets are much like that."""
+    head, outputs = prediction.outputs(model, graph)
+    rng = np.random.default_rng(0)
+    if head.classes is None:
+        predicted = head.decode(outputs)
+        noise = 0.3 * predicted.std(axis=0) + 1e-3
+        return predicted + rng.normal(size=predicted.shape) * noise
+    cumulative = head.probabilities(outputs)[:, :-1].cumsum(axis=1)
+    draws = rng.random((len(outputs), 1))
+    return head.classes[(cumulative < draws).sum(axis=1)]

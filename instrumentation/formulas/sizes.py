@@ -1,0 +1,301 @@
+"""The numbers that the closed forms of `formulas.py` are written in.
+
+Every rounding, and every choice that depends on a size, is made here. What is left for the closed forms is sums and
+products of the fields of `JobSizes`, so `symbolic/symbols.py` can make those symbols.
+
+The cost of a pass through a network: the →C and ←C of Table 5.2, exactly.
+
+A product with a matrix takes 2 flops for each weight, and starts from the biases. A tanh is one activation, and a
+gradient passes back through it in 3 flops: δ·(1 − t²).
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
+
+from gnn_numba.engine.job import Job, lanes, padded
+from gnn_numba.engine.schedules import schedule_for
+from gnn_numba.engine.schedules.factored import FactoredSchedule, keeps_slopes, may_use_exponentials
+from gnn_numba.kernels.cpu.tiling import TILE
+from gnn_numba.options import Options
+from gnn_numba.training.losses import CRITERIA
+
+Number = int | Fraction
+"""A count, or the exact mean of several."""
+
+
+@dataclass(frozen=True)
+class ClosedForm:
+    """Flops, and evaluations of functions such as tanh. Costs can be added, and multiplied by a number."""
+
+    flops: Number = 0
+    activations: Number = 0
+
+    def __add__(self, other: "ClosedForm") -> "ClosedForm":
+        return ClosedForm(self.flops + other.flops, self.activations + other.activations)
+
+    def __sub__(self, other: "ClosedForm") -> "ClosedForm":
+        return ClosedForm(self.flops - other.flops, self.activations - other.activations)
+
+    def __rmul__(self, times: Number) -> "ClosedForm":
+        return ClosedForm(times * self.flops, times * self.activations)
+
+
+class Passes:
+    """The cost of each pass through an MLP, for one row of inputs.
+
+    Args:
+        units: of each layer, from inputs to outputs.
+        zeros: the inputs that the first layer skips, as zeros of sparse labels.
+        ends_in_tanh: whether the last layer has a tanh, as all hidden layers do.
+    """
+
+    def __init__(self, units: tuple[int, ...], zeros: Number = 0, ends_in_tanh: bool = False) -> None:
+        self.units = units
+        read = (units[0] - zeros, *units[1:])
+        self.weights = [inputs * outputs for inputs, outputs in pairwise(read)]
+        """The weights that each layer multiplies by."""
+        self.layers = len(self.weights)
+        self.tanh_layers = self.layers if ends_in_tanh else self.layers - 1
+        self.tanh_units = sum(units[1 : self.tanh_layers + 1])
+
+    def forward(self) -> ClosedForm:
+        """FP: from the inputs to the outputs."""
+        return ClosedForm(2 * sum(self.weights), self.tanh_units)
+
+    def forward_to_last_tanh(self) -> ClosedForm:
+        """The part of FP that BP needs."""
+        return ClosedForm(2 * sum(self.weights[: self.tanh_layers]), self.tanh_units)
+
+    def backward(self, outputs: int) -> ClosedForm:
+        """BP from so many of the outputs to the first layer's pre-activations."""
+        units = (*self.units[1:-1], outputs)
+        through_tanh = 3 * sum(units[: self.tanh_layers])
+        through_weights = 2 * sum(below * above for below, above in pairwise(units))
+        return ClosedForm(through_tanh + through_weights)
+
+    def input_gradient(self, outputs: int, inputs: int) -> ClosedForm:
+        """The rest of that BP: through the first layer, to so many of the inputs."""
+        first_layer = outputs if self.layers == 1 else self.units[1]
+        return ClosedForm(2 * inputs * first_layer)
+
+    def weight_gradient(self) -> ClosedForm:
+        """FP, BP from all outputs, and the gradient of every layer."""
+        return self.forward_to_last_tanh() + self.backward(self.units[-1]) + self._layer_gradients(self.layers)
+
+    def penalty_gradient(self) -> ClosedForm:
+        """∂p/∂w on one arc: FP, a tangent pass and its reversal for each column of A_a, and one BP for them all."""
+        s = self.units[-1]
+        later_weights = sum(self.weights[1:])
+        excess = 2 * s  # κ_j = 2β max(0, c_uj − μ)
+
+        tangent = 2 * later_weights + 3 * self.tanh_units  # column j of A_a
+        signs = s  # κ_j sign(A_a[i, j])
+        reversal = 2 * later_weights + 3 * self.tanh_units
+        tanh_terms = 2 * self.tanh_units  # what the column owes to the activations, kept for the shared BP
+        gradient = 2 * later_weights + self.units[1]  # of the later layers, and of column j of the first
+        column = tangent + signs + reversal + tanh_terms + gradient
+
+        last = self.tanh_layers
+        second_derivatives = 3 * self.tanh_units
+        shared_bp = ClosedForm(second_derivatives + 2 * sum(self.weights[1:last]) + 3 * sum(self.units[1:last]))
+        return self.forward_to_last_tanh() + ClosedForm(excess + s * column) + shared_bp + self._layer_gradients(last)
+
+    def _layer_gradients(self, layers: int) -> ClosedForm:
+        """Adding to the gradient of the weights and the biases of the first so many layers."""
+        return ClosedForm(2 * sum(self.weights[:layers]) + sum(self.units[1 : layers + 1]))
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the data and the run decide, beyond the sizes of a `Job`."""
+
+    supervised: int
+    """The number of rows that have a target."""
+    loss: str = "squared"
+    optimizer: str = "rprop"
+    offending_arcs: int = 0
+    """The number of arcs that leave the t_R nodes."""
+    offending_nonzeros: int = 0
+    """The set entries of the sparse labels at the ends of those arcs."""
+    hub_runs_in: int = 0
+    """A fused step adds up a node's arcs in runs of `RUN`. This counts the runs after each node's first."""
+    hub_runs_out: int = 0
+    """The same for the arcs that leave the nodes."""
+    work_done: Mapping[str, tuple[Number, ...]] = field(default_factory=dict)
+    """What one execution did, for the instructions that can leave work out.
+
+    A fused `transition` or `adjoint` gives its `Visits`. In the factored schedule `column_norms` gives its
+    `ExactNorms`, `penalty_gradient` its `OffendingColumns`, and `label_setup` (1,) if it chose the exponential form of
+    tanh and (0,) if not.
+    """
+    slots_read: int | None = None
+    """The slots that one pass of the packed schedule reads. By default there is one for each arc."""
+
+
+class Visits(NamedTuple):
+    """The part of the graph that one fused step works on."""
+
+    nodes: Number
+    arcs: Number
+    hub_runs: Number
+
+
+class ExactNorms(NamedTuple):
+    """The column norms that the factored schedule computes, as its bounds leave them in doubt."""
+
+    groups_of_four_arcs: Number
+    """Arcs go in fours, and columns in groups of a vector. This counts the groups that the fours needed."""
+    groups_of_single_arcs: Number
+    """The groups that the arcs needed, each for itself."""
+    arcs: Number
+
+
+class OffendingColumns(NamedTuple):
+    """What the factored schedule's `penalty_gradient` works on."""
+
+    arcs: Number
+    """The arcs that leave offending nodes. Those with the same block count once."""
+    of_arcs: Number
+    """The columns above μ, summed over those arcs."""
+    of_tiles: Number
+    """The columns that are above μ on any arc of a tile, summed over the tiles."""
+
+
+@dataclass(frozen=True)
+class JobSizes:
+    """The sizes of a job, in the symbols of docs/instructions.md."""
+
+    options: Options
+    """For the choices that are not sizes, such as the kind and the aggregation."""
+    optimizer: str
+
+    # The data
+    N: int  # nodes
+    E: int  # arcs
+    graphs: int
+    L: int  # the size of a node's label
+    La: int  # the size of an arc's label
+    K: int  # supervised rows
+    E_R: int  # the arcs that leave the t_R offending nodes
+
+    # The networks
+    s: int  # the size of a state
+    k: int  # the outputs of g
+    M: int  # the slots of the positional model, and otherwise 0
+    units: Mapping[str, tuple[int, ...]]  # of each layer of each network, from inputs to outputs
+    W: int  # the weights and biases of all networks
+    loss_of_a_row: tuple[int, int]  # its flops and activations
+
+    # The entries of sparse labels that the kernels skip, on average. With dense labels these are 0.
+    zeros_per_node: Number
+    zeros_per_arc: Number  # at both of its ends
+    zeros_per_offending_arc: Number
+
+    # Sizes that are rounded up
+    lanes: int  # the floats in a SIMD vector
+    padded_s: int  # to whole vectors
+    padded_hi: int  # the first hidden layer, to whole vectors
+    s_in_fours: int  # to a multiple of 4
+    state_pairs: int  # s / 2
+    node_tiles: int
+    gradient_chunks: int  # each has its own copy of the gradient
+    state_chunks: int  # of the N·s entries of an iterate
+
+    # Choices that follow from the sizes, as 1 or 0
+    has_arc_labels: int
+    keeps_slopes: int  # whether the factored schedule stores tanh′ for each arc
+    exponential_share: Number  # of its epochs, those that use the exponential form of tanh
+
+    # Work that depends on the data
+    hub_runs_in: int
+    hub_runs_out: int
+    forward_visits: Visits
+    backward_visits: Visits
+    exact_norms: ExactNorms
+    offending_columns: OffendingColumns
+    slots_read: int
+
+    @property
+    def hi(self) -> int:
+        """The hidden units of a transition network that has one hidden layer."""
+        return self.units["transition"][1]
+
+    @property
+    def label_entries(self) -> Number:
+        """The entries of the node labels that the kernels read: N·L, or the non-zeros of sparse labels."""
+        return self.N * (self.L - self.zeros_per_node)
+
+
+def sizes_of(job: Job, facts: Facts) -> JobSizes:
+    """The sizes of a job. Where the facts do not say what a step left out, it is taken to do all of its work."""
+    architecture, options = job.architecture, job.options
+    N, E, s = job.nodes, job.arcs, options.state_dim
+    L = architecture.node_label_dim
+    done = facts.work_done
+
+    zeros_per_node = zeros_per_arc = zeros_per_offending_arc = Fraction(0)
+    if job.nonzeros is not None:
+        zeros_per_node = L - _per_row(job.nonzeros.nodes, N)
+        zeros_per_arc = 2 * L - _per_row(job.nonzeros.arcs, E)
+        zeros_per_offending_arc = 2 * L - _per_row(facts.offending_nonzeros, facts.offending_arcs)
+
+    (exponential_share,) = done.get("label_setup", (1 if may_use_exponentials(job) else 0,))
+    return JobSizes(
+        options=options,
+        optimizer=facts.optimizer,
+        N=N,
+        E=E,
+        graphs=job.graphs,
+        L=L,
+        La=architecture.arc_label_dim,
+        K=facts.supervised,
+        E_R=facts.offending_arcs,
+        s=s,
+        k=architecture.outputs,
+        M=architecture.slots,
+        units=architecture.sizes,
+        W=architecture.weight_count(),
+        loss_of_a_row=CRITERIA[facts.loss].row_cost(architecture.outputs),
+        zeros_per_node=zeros_per_node,
+        zeros_per_arc=zeros_per_arc,
+        zeros_per_offending_arc=zeros_per_offending_arc,
+        lanes=lanes(options),
+        padded_s=padded(s, options),
+        padded_hi=padded(options.hidden[0], options) if options.hidden else 0,
+        s_in_fours=4 * divide_up(s, 4),
+        state_pairs=divide_up(s, 2),
+        node_tiles=divide_up(N, TILE),
+        gradient_chunks=_chunks(job, max(N, E)),
+        state_chunks=_chunks(job, N * s),
+        has_arc_labels=int(architecture.arc_label_dim > 0),
+        keeps_slopes=int(schedule_for(job) is FactoredSchedule and keeps_slopes(job)),
+        exponential_share=exponential_share,
+        hub_runs_in=facts.hub_runs_in,
+        hub_runs_out=facts.hub_runs_out,
+        forward_visits=Visits(*done.get("transition", (N, E, facts.hub_runs_in))),
+        backward_visits=Visits(*done.get("adjoint", (N, E, facts.hub_runs_out))),
+        exact_norms=ExactNorms(*done.get("column_norms", (0, 0, 0))),
+        offending_columns=OffendingColumns(*done.get("penalty_gradient", _every_column(facts.offending_arcs, s))),
+        slots_read=E if facts.slots_read is None else facts.slots_read,
+    )
+
+
+def divide_up(size: int, part: int) -> int:
+    """size / part, rounded up."""
+    return (size + part - 1) // part
+
+
+def _every_column(arcs: int, s: int) -> OffendingColumns:
+    return OffendingColumns(arcs, s * arcs, s * divide_up(arcs, TILE))
+
+
+def _chunks(job: Job, rows: int) -> int:
+    """The chunks that a kernel cuts so many rows into."""
+    return max(1, min(job.most_chunks, divide_up(rows, TILE)))
+
+
+def _per_row(total: int, rows: int) -> Fraction:
+    return Fraction(total, max(rows, 1))
