@@ -66,7 +66,6 @@ nav:
       - docs/model.md
       - reference.py: gnn_numba/reference.py
       - docs/convergence.md
-      - docs/glossary.md
   - Train and predict:
       - docs/commands.md
       - docs/python.md
@@ -76,7 +75,6 @@ nav:
       - docs/measuring.md
       - Depth: docs/depth.md
       - docs/counting.md
-      - docs/traffic.md
       - docs/formulas.md
       - Experiments: docs/experiments.md
       - The report: reports/report.md
@@ -99,4 +97,3 @@ nav:
       - docs/api/errors.md
   - Contribute:
       - docs/development.md
-      - docs/extending.md

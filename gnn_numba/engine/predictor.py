@@ -56,13 +56,23 @@ class SmallGraphPredictor:
         most_steps = min(stopping.max_iter, UNREVIEWED) if options.tol else stopping.max_iter
         self._edge_index = np.zeros((2, MOST_ARCS), np.int32)
         self._arc_labels = arc_labels.astype(bound.real)
-        self._arguments = (
-            (self._edge_index, self._arc_labels),
-            (one_chunk, parameters.work, bound.g, bound.networks.transition, bound.networks.output),
-            (one_stage, traversal.adjacency, step.model, step.update, traversal.record),
-            (x, step.padded if len(step.padded) else x, step.table, step.spare_table, bound.buffers.o),
-            (stopping.epsilon, most_steps, limits),
+        room = small.Room(
+            edge_index=self._edge_index,
+            arc_labels=self._arc_labels,
+            g=bound.g,
+            adjacency=traversal.adjacency,
+            plan=one_chunk,
+            stages=one_stage,
+            work=parameters.work,
+            record=traversal.record,
+            x=x,
+            values=step.padded if len(step.padded) else x,
+            table=step.table,
+            spare_table=step.spare_table,
+            o=bound.buffers.o,
         )
+        rule = small.StoppingRule(stopping.epsilon, most_steps, limits)
+        self._arguments = room, bound.networks.transition, bound.networks.output, step.model, step.update, rule
 
     def _takes(self, graph: Graph) -> bool:
         architecture = self.bound.job.architecture

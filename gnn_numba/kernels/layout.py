@@ -84,9 +84,16 @@ class Work(NamedTuple):
 class Residual(NamedTuple):
     """How far one step moved an iterate v. Sizes are largest magnitudes, and NaN is kept."""
 
-    change: float  # over all nodes
-    size: float  # of the new iterate, over all nodes
-    pending: float  # gain × the largest change of a node for which that exceeds max(floor, its own size); else 0
+    change: float
+    """The largest change of any entry."""
+    size: float
+    """The largest entry of the new iterate."""
+    pending: float
+    """0 once every node has settled. Otherwise the largest change of an unsettled node, in units of the tolerance.
+
+    A node is unsettled while its change ÷ the tolerance (which is its change × `gain`) exceeds both its own size and
+    the `floor`, a size below which no node is held to a relative precision.
+    """
 
 
 class Tile(NamedTuple):

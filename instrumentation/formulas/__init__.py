@@ -1,7 +1,7 @@
 """Exact closed forms for one execution of each instruction. docs/instructions.md sets them beside Table 5.2.
 
 Nothing here is derived from the counter: the tests require the two to agree. Each schedule has a function of `v`, the
-`JobSizes`, which adds and multiplies them but never rounds or compares them. `passes.py` has the networks' costs.
+`JobSizes`, which adds and multiplies them but never rounds or compares them. `sizes.py` also has the networks' costs.
 Start with `_table` and `_linear`, which do the paper's arithmetic.
 """
 

@@ -1,4 +1,4 @@
-"""The numbers that the closed forms of `formulas.py` are written in.
+"""The numbers that the closed forms of `formulas/` are written in.
 
 Every rounding, and every choice that depends on a size, is made here. What is left for the closed forms is sums and
 products of the fields of `JobSizes`, so `symbolic/symbols.py` can make those symbols.

@@ -1,4 +1,4 @@
-"""A model's costs as SymPy expressions: the closed forms of `formulas.py`, at the sizes of `symbols.py`."""
+"""A model's costs as SymPy expressions: the closed forms of `formulas/`, at the sizes of `symbols.py`."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -27,7 +27,7 @@ SHAPES = {  # nodes, arcs, s, hi, the size of a label, epochs
 }
 STILL = {"optimizer": "sgd", "learning_rate": 0.0, "progress": False}
 
-# What follows runs in either tree, so it uses only what release 0.2 had.
+# What follows runs in either tree, so it uses only what the other has too.
 
 
 def random_task(nodes, arcs, labels):
@@ -69,7 +69,7 @@ def default_epoch():
 
 
 def batched_epoch():
-    """The options that release 0.2's `train` chose for PROTEINS."""
+    """A wide model, in batches."""
     from gnn_numba import GNN
 
     model = GNN(state_dim=16, hidden=(64,), output_hidden=(32,), readout="mean")

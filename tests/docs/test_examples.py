@@ -22,8 +22,8 @@ from tests.support import ROOT, SAMPLE, require_extra
 
 slow = pytest.mark.slow
 
-# The commands of these pages need a GPU or run the experiments. The snippets of "extending" are parts of other files.
-NOT_RUN = {"cuda", "experiments", "extending"}
+# The commands of these pages need a GPU or run the experiments. The snippets of "development" are parts of other files.
+NOT_RUN = {"cuda", "development", "experiments"}
 RUN_BY_A_TEST_OF_THEIR_OWN = {"counting", "measuring", "mpi", "recipes"}
 QUICK = {"data", "model", "tables"}
 
@@ -111,7 +111,7 @@ def test_a_guide(name, run_page):
 @pytest.mark.usefixtures("without_declarations")
 def test_counting(run_page):
     names = run_page("docs/counting.md")
-    assert names["cost"].activations == 1000
+    assert names["cost"].misses == (2**20, 2**20)
 
     Path("test_page.py").write_text(python_of("counting"), encoding="utf-8")
     run_program(sys.executable, "-m", "pytest", "--benchmark-disable", "test_page.py")
@@ -148,5 +148,5 @@ def test_mpi():
 
 
 def test_the_pages_that_are_not_run_have_no_python():
-    for name in NOT_RUN - {"extending"}:
+    for name in NOT_RUN - {"development"}:
         assert not python_of(name)

@@ -5,6 +5,7 @@ Python would take several times as long as their arithmetic.
 """
 
 import math
+from typing import NamedTuple
 
 from gnn_numba.kernels import factored, objective
 from gnn_numba.kernels.cpu import loops, steps
@@ -13,7 +14,7 @@ from gnn_numba.kernels.cpu.frames import pack
 from gnn_numba.kernels.cpu.launches import NEVER
 from gnn_numba.kernels.cpu.rows import RUN, Adjacency
 from gnn_numba.kernels.jit import kernel, routine
-from gnn_numba.kernels.layout import Arcs, Array
+from gnn_numba.kernels.layout import Arcs, Array, Net, Work
 
 _label_setup = factored.label_setup.chunk
 _arc_label_setup = factored.arc_label_setup.chunk
@@ -23,13 +24,43 @@ _copy = loops.copy_rows.chunk
 _output = objective.output.chunk
 
 
+class Room(NamedTuple):
+    """A bound graph that is large enough for any small one, and the memory that FORWARD works in."""
+
+    edge_index: Array
+    """The arcs as given. They are sorted into `g` and `adjacency`, as are their `arc_labels`."""
+    arc_labels: Array
+    g: Arcs
+    adjacency: Adjacency
+    plan: Array
+    """The bounds of the one chunk."""
+    stages: Array
+    work: Work
+    record: loops.LoopRecord
+    x: Array
+    values: Array
+    """x, or its copy with rows of whole vectors."""
+    table: Array
+    spare_table: Array
+    o: Array
+
+
+class StoppingRule(NamedTuple):
+    """When the loop ends."""
+
+    tol: float
+    most_steps: int
+    limits: Array
+    """What the compiled loop takes to make its own tests."""
+
+
 @routine
-def _sort_arcs(given: tuple, nodes: int, arcs: int, g: Arcs, adjacency: Adjacency, degree: Array) -> bool:
-    """Fill `g`, `adjacency` and `degree` from the given arcs and their labels, by a counting sort on the targets.
+def _sort_arcs(room: Room, nodes: int, arcs: int, degree: Array) -> bool:
+    """Fill the room's `g` and `adjacency`, and `degree`, by a counting sort on the targets.
 
     Returns whether there are hubs.
     """
-    ends, labels = given
+    ends, labels, g, adjacency = room.edge_index, room.arc_labels, room.g, room.adjacency
     first = adjacency.indptr
     hubs = False
     for n in range(nodes + 1):
@@ -55,17 +86,25 @@ def _sort_arcs(given: tuple, nodes: int, arcs: int, g: Arcs, adjacency: Adjacenc
 
 
 @kernel
-def forward(nodes: int, arcs: int, given: tuple, bound: tuple, loop: tuple, buffers: tuple, rule: tuple) -> bool:
+def forward(
+    nodes: int,
+    arcs: int,
+    room: Room,
+    transition: Net,
+    output: Net,
+    model: tuple,
+    update: loops.NodeUpdate,
+    rule: StoppingRule,
+) -> bool:
     """Refill a bound graph that has room for this one, and find its outputs from a cold start.
 
-    Returns whether the loop plainly converged, or under tol = 0 took its steps. If not, `Stopping` must judge it.
+    `model` and `update` are those of the factored step. Returns whether the loop plainly converged, or under tol = 0 took
+    its steps. If not, `Stopping` must judge it.
     """
-    plan, work, g, transition, output = bound
-    stages, adjacency, model, update, record = loop
-    x, values, table, spare, o = buffers
+    _, _, g, adjacency, plan, stages, work, record, x, values, table, spare, o = room
     tol, most_steps, limits = rule
     terms, layers = model
-    hubs = _sort_arcs(given, nodes, arcs, g, adjacency, update.factor)
+    hubs = _sort_arcs(room, nodes, arcs, update.factor)
     adjacency = Adjacency(adjacency.nodes, adjacency.indptr, adjacency.neighbour, adjacency.arc, hubs)
     for n in range(nodes):
         for j in range(values.shape[1]):

@@ -1,4 +1,4 @@
-"""What each rank runs for `test_mpi.py`. Every rank compares itself with a single-process run."""
+"""What each rank runs for `test_fitting.py`. Every rank compares itself with a single-process run."""
 
 import sys
 
