@@ -43,7 +43,7 @@ def test_a_numpy_that_cannot_compile(monkeypatch):
 def test_no_gpu():
     require_extra("numba_cuda", "cuda")
     code = (
-        "import sys; from experiments.cli import main; sys.stderr = sys.stdout; print(main(['reproduce', "
+        "import sys; from gnn_numba.experiments.cli import main; sys.stderr = sys.stdout; print(main(['reproduce', "
         "'--backend', 'cuda']))"
     )
     message, status = python("-c", code, CUDA_VISIBLE_DEVICES="", NUMBA_ENABLE_CUDASIM="0").splitlines()

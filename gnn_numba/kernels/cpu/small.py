@@ -98,8 +98,8 @@ def forward(
 ) -> bool:
     """Refill a bound graph that has room for this one, and find its outputs from a cold start.
 
-    `model` and `update` are those of the factored step. Returns whether the loop plainly converged, or under tol = 0 took
-    its steps. If not, `Stopping` must judge it.
+    `model` and `update` are those of the factored step. Returns whether the loop plainly converged, or under tol = 0
+    took its steps. If not, `Stopping` must judge it.
     """
     _, _, g, adjacency, plan, stages, work, record, x, values, table, spare, o = room
     tol, most_steps, limits = rule

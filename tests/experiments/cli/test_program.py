@@ -48,7 +48,7 @@ def test_paths_in_messages_stay_as_typed(cli):
 
 
 def test_without_the_jit_reading_works_and_training_says_why_not():
-    code = "import sys; from experiments.cli import main; sys.stderr = sys.stdout; print(main(sys.argv[1:]))"
+    code = "import sys; from gnn_numba.experiments.cli import main; sys.stderr = sys.stdout; print(main(sys.argv[1:]))"
     assert python("-c", code, "info", SAMPLE, NUMBA_DISABLE_JIT="1").endswith("\n0\n")
     assert python("-c", code, "train", SAMPLE, NUMBA_DISABLE_JIT="1").endswith("unset NUMBA_DISABLE_JIT\n2\n")
 
