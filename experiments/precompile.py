@@ -8,7 +8,7 @@ from gnn_numba import GNN, Graph
 from gnn_numba.engine.schedules.factored import EXPONENTIALS_FROM
 from gnn_numba.instrumentation.pages.folders import Rows
 from gnn_numba.instrumentation.workloads import family_graph
-from gnn_numba.training.losses import loss_of
+from gnn_numba.training.metrics import loss_of
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.recipes import Choices
 from gnn_numba.training.snapshot import Snapshot

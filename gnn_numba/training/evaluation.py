@@ -16,8 +16,7 @@ from gnn_numba.graph import Graph
 from gnn_numba.options import Options
 from gnn_numba.training import metrics, prediction
 from gnn_numba.training.fitting import UNDIVIDED, Division, Request, fit
-from gnn_numba.training.losses import loss_of
-from gnn_numba.training.metrics import Scores, known_mean, root_mean_square
+from gnn_numba.training.metrics import Scores, known_mean, loss_of, root_mean_square
 from gnn_numba.training.recipes import Choices, Shape, suited, with_hops
 from gnn_numba.training.seen import Seen, keys_of
 from gnn_numba.training.snapshot import Snapshot

@@ -14,8 +14,7 @@ import numpy as np
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.protocols import Device
 from gnn_numba.kernels.blocks import get, like, put
-from gnn_numba.kernels.cpu.device import CpuDevice
-from gnn_numba.kernels.layout import LOSS, Array, Block, Kernel
+from gnn_numba.kernels.layout import Array, Block, Kernel
 from gnn_numba.kernels.objective import row_loss
 
 if TYPE_CHECKING:
@@ -101,9 +100,6 @@ CRITERIA = {"cross_entropy": CROSS_ENTROPY, "squared": SQUARED}
 """The losses that the option `loss` names."""
 
 
-_OUTPUTS_AT_ONCE = 2**22
-
-
 class Supervised:
     """A built-in loss, such as the squared error, over the supervised rows of one graph."""
 
@@ -142,21 +138,3 @@ class Cotangent:
 
     def differentiate(self, outputs: Array, slope: Array) -> None:
         self.device.upload(slope, self.cotangent)
-
-
-def loss_of(outputs: np.ndarray, targets: "Targets") -> float:
-    """e for outputs on the host, by the criterion's own kernel in float64."""
-    device = CpuDevice("float64")
-    criterion = targets.criterion
-    width = outputs.shape[1]
-    rows_at_once = max(1, _OUTPUTS_AT_ONCE // width)
-    total = 0.0
-    for start in range(0, len(targets.rows), rows_at_once):
-        some = slice(start, start + rows_at_once)
-        o = outputs[targets.rows[some]].astype(float)
-        rows = np.arange(len(o), dtype=np.int32)
-        wanted = rows, targets.y[some].astype(float), targets.codes[some], targets.weights.astype(float), criterion.off
-        work = device.work(device.zeros((0,)), width + 2, len(o))
-        device.run(criterion.kernel, device.plan(len(o)), work, o, *wanted, False, np.empty_like(o))
-        total += work.partial[:, LOSS].sum()
-    return float(total)

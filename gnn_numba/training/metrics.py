@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gnn_numba.kernels.cpu.device import CpuDevice
+from gnn_numba.kernels.layout import LOSS
 from gnn_numba.training import intervals
-from gnn_numba.training.targets import Head
+from gnn_numba.training.targets import Head, Targets
 
+_OUTPUTS_AT_ONCE = 2**22
 Scores = dict[str, Any]
 LARGEST_MATRIX = 100  # classes
 
@@ -101,3 +104,21 @@ def interval(head: Head, errors: np.ndarray) -> intervals.Interval:
 def scores(head: Head, outputs: np.ndarray, y: np.ndarray) -> Scores:
     """Score at least one row of raw outputs. In `confusion`, a row is a true class and a column a predicted one."""
     return _of_values(head.decode(outputs), y) if head.classes is None else _of_classes(head, outputs, y)
+
+
+def loss_of(outputs: np.ndarray, targets: Targets) -> float:
+    """e for outputs on the host, by the criterion's own kernel in float64."""
+    device = CpuDevice("float64")
+    criterion = targets.criterion
+    width = outputs.shape[1]
+    rows_at_once = max(1, _OUTPUTS_AT_ONCE // width)
+    total = 0.0
+    for start in range(0, len(targets.rows), rows_at_once):
+        some = slice(start, start + rows_at_once)
+        o = outputs[targets.rows[some]].astype(float)
+        rows = np.arange(len(o), dtype=np.int32)
+        wanted = rows, targets.y[some].astype(float), targets.codes[some], targets.weights.astype(float), criterion.off
+        work = device.work(device.zeros((0,)), width + 2, len(o))
+        device.run(criterion.kernel, device.plan(len(o)), work, o, *wanted, False, np.empty_like(o))
+        total += work.partial[:, LOSS].sum()
+    return float(total)
