@@ -19,8 +19,16 @@ Json = dict[str, Any]
 State = dict[str, Any]
 """An object's attributes, as a pickle holds them."""
 
+
+def check_version(found: int, newest: int, subject: str) -> None:
+    """Refuse what a later release has stored."""
+    if found > newest:
+        raise InputError(f"{subject} version {found}, and this release reads up to version {newest}: upgrade gnn-numba")
+
+
 # Model files and checkpoints
 
+FORMAT_VERSION = 4
 _ADDED_TO_RUNS = {
     # In version 2
     "solver": "plain",
@@ -81,7 +89,19 @@ def checkpoint(header: Json, arrays: dict[str, Any]) -> Json:
     return {"columns": None, "finished": header["progress"]["stopped"] or None} | header | {"run": run, "rules": rules}
 
 
-# Sweep folders and saved counts
+# Folders of sweeps and reports, and saved counts
+
+_ADDED_TO_EXPERIMENTS: dict[str, Json] = {
+    "scaling": {"M": 16.0},
+    "roofline": {"cache_bandwidth": float("nan"), "memory_bytes": float("nan")},
+    "benchmarks": {"part": 0},
+}
+
+
+def experiment(name: str, table: Any) -> Any:
+    """The DataFrame of an experiment, with the columns that releases 0.1 and 0.2 lacked or named differently."""
+    added = {column: value for column, value in _ADDED_TO_EXPERIMENTS.get(name, {}).items() if column not in table}
+    return table.rename(columns={"max_in_degree": "slots"}).assign(**added)
 
 
 def table_of_costs(table: Any) -> Any:
@@ -108,16 +128,13 @@ def stamped(state: State) -> State:
 
 def restored(state: State, owner: str) -> State:
     """A copy of the state of a pickled object of the class named `owner`, in today's form and without its version."""
-    if state.get(_STAMP, 0) > PICKLE_VERSION:
-        raise InputError(
-            f"this {owner} has the newer pickle version {state[_STAMP]}, and this release reads up to version "
-            f"{PICKLE_VERSION}: upgrade gnn-numba"
-        )
+    check_version(state.get(_STAMP, 0), PICKLE_VERSION, f"this {owner} has the newer pickle")
     state = dict(state)
     is_stamped = state.pop(_STAMP, None) is not None
     match owner:
         case "GNN":
             header, arrays = state.pop("_snapshot") if is_stamped else _plain_model(state)
+            check_version(header["version"], FORMAT_VERSION, "this GNN has the newer format")
             state["_snapshot"] = model(header, arrays), arrays
         case "Encoding" if not is_stamped:
             state["features"] = [vars(feature) for feature in state["features"]]

@@ -69,7 +69,7 @@ class Options:
         clean = vars(self)  # the way to normalise the fields of a frozen dataclass
         if self.dtype is not None and any(self.dtype == kind for kind in (np.float32, np.float64)):
             clean["dtype"] = np.dtype(self.dtype).name
-        if isinstance(self.loss, str):
+        if isinstance(self.loss, str) and self.loss not in CHOICES["loss"]:
             clean["loss"] = self.loss.replace("-", "_")
         for name, valid in CHOICES.items():
             choice(name, clean[name], valid)

@@ -17,8 +17,8 @@ from filelock import FileLock, Timeout
 
 from gnn_numba import migrations
 from gnn_numba.errors import InputError
+from gnn_numba.migrations import FORMAT_VERSION
 
-FORMAT_VERSION = 4
 PathLike = str | os.PathLike[str]
 Json = dict[str, Any]
 _DAMAGE = (
@@ -167,11 +167,7 @@ def reading(path: PathLike, kind: str) -> Iterator[tuple[Json, dict[str, np.ndar
             header = json.loads(archive["header"].tobytes())
             if header["format"] != f"gnn-numba {kind}":
                 raise InputError(f"{path} is a {header['format']} file, not a gnn-numba {kind}")
-            if header["version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has the newer format version {header['version']}, and this release reads up to "
-                    f"version {FORMAT_VERSION}: upgrade gnn-numba"
-                )
+            migrations.check_version(header["version"], FORMAT_VERSION, f"{path} has the newer format")
             arrays = {name: archive[name] for name in archive.files if name != "header"}
         yield (migrations.model if kind == "model" else migrations.checkpoint)(header, arrays), arrays
     except InputError:

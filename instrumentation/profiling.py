@@ -118,7 +118,7 @@ def problem_of(
     loss: str | LossFunction | None = None,
 ) -> Problem:
     """The problem that `model.fit` would set up for these arguments."""
-    return fitting.problem_of(fitting.Request(snapshot_of(model), graph, y, train).with_loss(loss))
+    return fitting.set_up(fitting.Request(snapshot_of(model), graph, y, train).with_loss(loss))
 
 
 def facts_of(problem: Problem, optimizer: str = "rprop") -> Facts:

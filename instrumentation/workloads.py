@@ -8,6 +8,7 @@ import numpy as np
 from gnn_numba import Graph, InputError
 from gnn_numba.engine import epoch
 from gnn_numba.engine.diagnosis import node_norms
+from gnn_numba.training.losses import CRITERIA
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.snapshot import Snapshot
 
@@ -122,7 +123,9 @@ def made_up_targets(model: Snapshot, graph: Graph) -> np.ndarray:
     outputs = model.outputs or 1
     if head is not None and head.classes is not None:
         return rng.choice(head.classes, rows)
-    if head is None and (options.task == "classification" or options.loss == "cross_entropy"):
+    if head is None and (
+        options.task == "classification" or (options.loss and not CRITERIA[options.loss].takes_values)
+    ):
         return rng.permutation(np.arange(rows) % max(outputs, 2))
     return rng.normal(size=(rows, outputs) if outputs > 1 else rows)
 

@@ -1,12 +1,11 @@
 """Put the report together from the CSV files in a folder."""
 
-import math
 from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
-from gnn_numba import InputError
+from gnn_numba import InputError, migrations
 from gnn_numba.instrumentation.pages.folders import write_csv
 from gnn_numba.instrumentation.pages.page import Page, csv_link, literal
 
@@ -78,18 +77,6 @@ def _read_environment(folder: Path) -> pd.DataFrame:
     if not (folder / "environment.csv").exists():
         return pd.DataFrame(columns=["experiment", "mode"])
     return _read(folder, "environment")
-
-
-def _read_experiment(folder: Path, name: str) -> pd.DataFrame:
-    """An experiment's rows, with the columns that the files of earlier releases lack or name differently."""
-    rows = _read(folder, name).rename(columns={"max_in_degree": "slots"})
-    if name == "scaling" and "M" not in rows:
-        rows["M"] = float(scaling.SLOTS)
-    if name == "roofline" and "cache_bandwidth" not in rows:
-        rows["cache_bandwidth"] = math.nan  # that release modelled the bytes, and had no cache roof
-    if name == "roofline" and "memory_bytes" not in rows:
-        rows["memory_bytes"] = math.nan  # neither 0.1 nor 0.2 simulated the caches
-    return rows
 
 
 def _verdict_text(verdict: str, claim: str, evidence: str) -> str:
@@ -181,7 +168,7 @@ def _add_claims(page: Page, data: Data, claims: pd.DataFrame, reduced: set[str])
 
 
 def _seeds_text(data: Data, experiment: str) -> str:
-    if experiment not in data:
+    if experiment not in data or "seed" not in data[experiment]:
         return ""
     return ", ".join(map(str, data[experiment]["seed"].unique()))
 
@@ -208,7 +195,9 @@ def build(folder: Path) -> pd.DataFrame:
     """Write report.md, report.html, the figures, claims.csv and exponents.csv. Returns the verdicts."""
     environment = _read_environment(folder)
     modes = dict(zip(environment["experiment"], environment["mode"], strict=True))
-    data = {name: _read_experiment(folder, name) for name in modes if (folder / f"{name}.csv").exists()}
+    data = {
+        name: migrations.experiment(name, _read(folder, name)) for name in modes if (folder / f"{name}.csv").exists()
+    }
     reduced = {name for name in data if modes[name] != "full"}
     claims = verdicts(data)
     from_reduced_run = [claim.source in reduced for claim, _ in STATEMENTS.values()]

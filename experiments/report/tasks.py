@@ -108,7 +108,6 @@ def _leads(parts: pd.DataFrame) -> pd.DataFrame:
 
 def add_benchmarks(page: Page, rows: pd.DataFrame) -> None:
     """Add the section on public data sets, beside PyTorch Geometric."""
-    rows = rows if "part" in rows else rows.assign(part=0)  # release 0.2 had one split
     parts = rows.groupby(["data", "model", "part"], sort=False).mean(numeric_only=True)
     groups = parts.groupby(["data", "model"], sort=False)
     means = groups.mean()

@@ -29,7 +29,7 @@ class AmongRanks(Division):
 
     def __init__(self, comm: Communicator, local: bool = False, owned: ArrayLike | None = None) -> None:
         self.comm = comm
-        self._is_local = local and comm.size > 1
+        self.is_local = local and comm.size > 1
         self._owned = owned
         with comm.sharing_errors():
             if owned is not None and not local:
@@ -38,33 +38,35 @@ class AmongRanks(Division):
     def parts(self, request: Request) -> tuple[Snapshot, list[Part]]:
         comm, owned, model = self.comm, self._owned, request.model
         with comm.sharing_errors():
-            if not self._is_local:
+            if not self.is_local:
                 model = with_encoding(model, request.graph)
             elif model.encoding is None and isinstance(request.graph, Dataset):
                 raise InputError("under local=True the ranks must share one encoding: set model.encoding on each")
             if owned is not None and request.graph is not None:
                 request = _on_own_nodes(replace(request, model=model), owned)
-            if self._is_local:
+            if self.is_local:
                 parts = parts_of(request, may_be_empty=True)
             else:
                 model, parts = super().parts(request)
-        if comm.size > 1 and any(comm.allgather(owned is not None)):
-            batched = request.settings.batch_size is not None
-            parts = _own_pieces(parts, [] if owned is None else owned, model.options, batched, comm)
         weights = fingerprint(*model.weights.values()) if model.weights else None
         comm.check_agreed(
             (model.options, len(parts), weights),
             "all ranks must have the same options and weights, and all or none must validate",
         )
+        if self.is_local:
+            comm.check_agreed(model.encoding, "the ranks must share one encoding: set the same model.encoding on each")
         absent = [each is None for each in (request.accountant, request.callback, request.checkpoint, request.loss)]
-        run = request.settings, request.resume, self._is_local, absent
+        run = request.settings, request.resume, self.is_local, absent
         comm.check_agreed(run, "all ranks must pass the same training settings to fit")
+        if comm.size > 1 and any(comm.allgather(owned is not None)):
+            batched = request.settings.batch_size is not None
+            parts = _own_pieces(parts, [] if owned is None else owned, model.options, batched, comm)
         return model, parts
 
     def divide(self, problem: Problem, request: Request, rules: Rules) -> str:
         comm = self.comm
         own_hash = problem.fingerprint(rules.hashes_classes_one_hot)
-        if self._is_local:
+        if self.is_local:
             problem.replace_parts(_numbered_across_ranks(problem.parts, comm))
             return " ".join(comm.allgather(own_hash))
         comm.check_agreed(own_hash, "the ranks were given different data; if each has its own graphs, pass local=True")

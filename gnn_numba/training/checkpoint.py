@@ -20,7 +20,7 @@ _OVERHEAD = 0.02  # the largest share of the time that writing may take
 
 def rules_of(path: storage.PathLike | None) -> Rules:
     """The rules of the run in a checkpoint, or today's if there is none."""
-    if path is None or not Path(path).exists():
+    if path is None or not storage.holds_something(path):
         return Rules()
     with storage.reading(path, "checkpoint") as (header, _):
         return Rules(**header["rules"])
@@ -122,7 +122,7 @@ class Checkpoint:
 
     def restore(self) -> None:
         """Go on from the file, if there is one."""
-        if not self.path.exists():
+        if not storage.holds_something(self.path):
             return
         trainer, device = self.trainer, self.trainer.device
         with storage.reading(self.path, "checkpoint") as (header, arrays):
@@ -131,7 +131,7 @@ class Checkpoint:
             for name, array in self._vectors().items():
                 device.upload(array, arrays[name].reshape(array.shape))
             for name, array in self._iterates().items():
-                if name == "states" or trainer.progress.drive:  # else z starts from zero, and may not have been kept
+                if name == "states" or trainer.progress.drive:  # where that is 0, the next epoch starts z from zero
                     rows = arrays[name][self._positions]
                     if name == "adjoint":  # which is not kept for ghosts
                         rows[self._owned :] = 0

@@ -79,6 +79,8 @@ class Division:
     """How a job's data is divided among processes. This one process has it all; `parallel/` divides it among ranks."""
 
     comm: Communicator = ONE_PROCESS
+    is_local = False
+    """Whether each process was given only its own data."""
 
     def parts(self, request: Request) -> tuple[Snapshot, list[Part]]:
         """The data that this process was given, checked, and the model with the encoding by which it reads that."""
@@ -102,14 +104,16 @@ def fit(request: Request, keep: Callable[[Snapshot], None], division: Division =
     comm, path = division.comm, request.checkpoint
     with comm.aborting_on_error(), comm.own_cores(), ExitStack() as held:
         with comm.sharing_errors():
-            request = _with_own_targets(request)
+            request = _with_own_targets(request, may_encode=not division.is_local)
             request.check()
             if path is not None and comm.rank == 0:
                 held.enter_context(storage.reserved(path))
                 if not request.resume:
                     check_replaceable(path, request.settings.epochs)
             rules = rules_of(path) if request.resume else Rules()
-        problem = problem_of(request, division, rules)
+        if request.resume:
+            comm.check_agreed(storage.holds_something(path or ""), f"to resume, every rank must be able to read {path}")
+        problem = set_up(request, division, rules)
         data_hash = division.divide(problem, request, rules)
         problem = problem.in_training_units()
 
@@ -165,7 +169,7 @@ def _run_epochs(trainer: Trainer, request: Request, saver: Checkpoint | None, ke
 # From the arguments to a problem
 
 
-def problem_of(request: Request, division: Division = UNDIVIDED, rules: Rules = Rules()) -> Problem:  # noqa: B008
+def set_up(request: Request, division: Division = UNDIVIDED, rules: Rules = Rules()) -> Problem:  # noqa: B008
     """The model and its data, checked against each other. No kernel has run yet."""
     comm, settings, options = division.comm, request.settings, request.model.options
     defaults = {
@@ -174,8 +178,9 @@ def problem_of(request: Request, division: Division = UNDIVIDED, rules: Rules = 
     model, parts = division.parts(replace(request, model=request.model.with_options(defaults)) if defaults else request)
     with comm.sharing_errors():
         problem = Problem(model, parts, comm=comm, own_loss=request.loss)
-    with comm.sharing_errors():  # here, as the units are those of the data before it is divided
-        problem.units = problem.units if rules.scales_raw_numbers else None
+    with comm.sharing_errors():
+        units = problem.units  # which all ranks compute now, while they still have all their data
+        problem.units = units if rules.scales_raw_numbers else None
     with comm.sharing_errors():
         if settings.class_weight is not None:
             problem.weigh_classes(settings.class_weight)
@@ -184,7 +189,7 @@ def problem_of(request: Request, division: Division = UNDIVIDED, rules: Rules = 
     return problem
 
 
-def _with_own_targets(request: Request) -> Request:
+def _with_own_targets(request: Request, may_encode: bool) -> Request:
     """Take from a `Dataset` what the caller has left open: the targets, the readout, and the parts of its split."""
     model, dataset = request.model, request.graph
     if not (isinstance(dataset, Dataset) and dataset.target_columns):
@@ -208,7 +213,7 @@ def _with_own_targets(request: Request) -> Request:
         if request.validation_data is None:
             train[row_numbers("validation", request.validation, len(own), "row")] = False
         split = replace(split, train=train)
-    if model.encoding is None and model.head is None:
+    if may_encode and model.encoding is None and model.head is None:
         model = replace(model, encoding=dataset.fit_encoding(split.nodes_to_learn_from(dataset)))
     return replace(request, model=model, train=split.train)
 

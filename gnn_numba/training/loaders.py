@@ -93,7 +93,7 @@ class Pieces:
         return batch, targets, nodes
 
 
-_FAST = 0.97  # at a rate of up to this, steps halve between a loop's reviews
+_FAST = 0.97  # at a rate of up to this, a loop's changes halve within 25 steps
 
 
 class Batch(NamedTuple):
@@ -132,7 +132,10 @@ class Loader(ABC):
 
 
 def _aim_loops(model: BoundModel) -> None:
-    """Let the loops of training stop by the paper's rule, and that of validation by the rule of `predict`."""
+    """Let the loops of training stop by the paper's rule, and that of validation by the rule of `predict`.
+
+    Under the penalty, training also gives up a slow loop, which the next updates will mend.
+    """
     options = model.options
     is_held_fast = model.is_penalised and options.penalty_weight > 0 and options.mu <= _FAST
     in_training = PENALISED_EPOCH if is_held_fast else EPOCH
@@ -224,7 +227,7 @@ def make_loaders(problem: Problem, batch_size: int | None, device: Device | None
                 loaders.append(MiniBatches(problem, k, parameters, batched[k], size, arena))
             else:
                 loaders.append(FullBatch(problem, bind(parameters, part.graph, training=k == 0), k))
-                loaders[k].audited = k == 0 and not problem.options.is_unrolled  # whose states are never warm
+                loaders[k].audited = k == 0 and not problem.options.is_unrolled  # an unrolled model always starts cold
     for loader in loaders:
         loader.rows = sum(comm.allgather(loader.rows))
         loader.cells = sum(comm.allgather(loader.cells))

@@ -1,4 +1,4 @@
-"""Check a model against its data, and bind both to a device. Every input error is raised here, before a kernel runs."""
+"""Check a model against its data, before any kernel runs, and bind both to a device."""
 
 import copy
 from dataclasses import dataclass, replace

@@ -113,13 +113,21 @@ class Settings:
 
 
 class Rules(NamedTuple):
-    """What a run does that no argument chooses. A checkpoint keeps them, so that its run ends as it began."""
+    """What a run does that no argument chooses. A checkpoint keeps them, so that its run ends as it began.
+
+    A new run has the defaults. Only a run that is resumed from an old checkpoint has others.
+    """
 
     scales_raw_numbers: bool = True
+    """Whether labels and targets that are far from unit size are trained on as if standardised."""
     scores_last_weights: bool = True
+    """Whether the weights after the last update are validated too."""
     keeps_copies_together: bool = True
+    """Whether the split of the command `train` keeps copies of a graph in one part."""
     keeps_indicators: bool = True
+    """Whether that command leaves columns of 0 and 1 as they are."""
     hashes_classes_one_hot: bool = False
+    """The form of the data's hash."""
     defaults: Mapping[str, Any] = {}
     """What options that are left at their defaults stand for."""
     choices: Mapping[str, Any] = {}

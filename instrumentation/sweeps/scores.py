@@ -19,7 +19,7 @@ from gnn_numba.kernels.jit import clock
 from gnn_numba.options import NAMES, Options
 from gnn_numba.training import metrics, prediction, recipes
 from gnn_numba.training.evaluation import Experiment
-from gnn_numba.training.fitting import problem_of
+from gnn_numba.training.fitting import set_up
 from gnn_numba.training.loaders import pieces_of
 from gnn_numba.training.problem import Problem, graph_for
 from gnn_numba.training.snapshot import Snapshot
@@ -146,7 +146,7 @@ class Scoring:
 
     def _largest_job(self, model: Snapshot, settings: Settings) -> Job:
         """The job on the training data, or on its largest batch."""
-        problem = problem_of(self._experiment.request(model.options, settings, self.data.graph))
+        problem = set_up(self._experiment.request(model.options, settings, self.data.graph))
         if settings.batch_size is None:
             return problem.jobs()[0]
         return Job.of(problem.architecture, pieces_of(problem, 0).largest_batch(settings.batch_size))

@@ -19,7 +19,7 @@ FOLDERS = ("gnn_numba", "instrumentation", "experiments")
 FLOPS_TEST = """
 import numpy as np
 from numba import njit
-from gnn_numba.instrumentation.probe import NAME
+from instrumentation.probe import NAME
 
 def test_theirs_and_ours(flops):
     assert NAME == "theirs" and flops(njit(lambda x: x.sum()), np.ones(3)).flops == 3

@@ -63,7 +63,7 @@ def test_steps_are_not_reused_after_any_edit(tmp_path):
     edited = [
         "gnn_numba/engine/schedules/table.py",
         "gnn_numba/kernels/cuda/blocks.py",
-        "instrumentation/formulas/",
+        "instrumentation/formulas/sizes.py",
     ]
     code = f"""
 import os, sys

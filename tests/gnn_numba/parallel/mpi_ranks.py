@@ -4,10 +4,11 @@ import sys
 
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 from mpi4py import MPI
 
-from gnn_numba import GNN, InputError
+from gnn_numba import GNN, InputError, read
 from gnn_numba.parallel.mpi import MpiCommunicator
 from tests.support import VARIANTS, assert_close, assert_same_weights, awkward_graph
 
@@ -45,6 +46,13 @@ with pytest.raises(InputError, match="on rank 1: y has NaN at row 0"):
     GNN().fit(graph, values * (np.nan if comm.rank == 1 else 1), comm=comm, local=True)
 with pytest.raises(InputError, match="pass local=True"):
     GNN().fit(graph, values + comm.rank, comm=comm)
+nodes = pd.DataFrame({"id": range(4), "age": np.arange(4.5, 8) * comm.rank, "y": [0, 1, 0, 1], "split": "train"})
+own = read(pd.DataFrame({"source": [0], "target": [1]}), nodes=nodes)
+for encoding in (None, own.fit_encoding()):
+    model = GNN()
+    model.encoding = encoding
+    with pytest.raises(InputError, match="must share one encoding"):
+        model.fit(own, comm=comm, local=True)
 with MpiCommunicator(comm).own_cores():
     assert comm.allreduce(numba.get_num_threads()) <= max(comm.size, int(sys.argv[1]))
 if comm.rank == 0:

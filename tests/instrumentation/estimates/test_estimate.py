@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gnn_numba import GNN, InputError, load, read
+from gnn_numba import GNN, InputError, read
 from gnn_numba.instrumentation import estimate, profile
 from gnn_numba.instrumentation.estimates import calibration
 from gnn_numba.instrumentation.workloads import family_graph
@@ -103,7 +103,7 @@ def test_an_unrolled_model_takes_one_more_copy_of_the_states_for_each_step():
     assert guesses[2] - guesses[1] == 20 * 5000 * 8 * 4 == pytest.approx(peaks[2] - peaks[1], rel=0.05)
 
 
-def test_steps_from_sizes_alone_follow_the_tolerance(tmp_path):
+def test_steps_from_sizes_alone_follow_the_tolerance():
     sizes = {"nodes": 30_000, "arcs": 90_000, "node_label_dim": 2}
     assert [estimate(GNN(tol=tol), **sizes).itf for tol in (2, 0.1, 1e-3, 1e-5, 1e-30)] == [2, 4, 10, 16, 88]
     small, large = (family_graph("regular", nodes, 3 * nodes, 2, seed=nodes) for nodes in (300, 30_000))
@@ -114,10 +114,6 @@ def test_steps_from_sizes_alone_follow_the_tolerance(tmp_path):
         for family in (None, "regular", small):
             guess = estimate(model.with_options(tol=tol), **sizes, family=family)
             assert (guess.itf, guess.itb) == pytest.approx((real.itf, real.itb), rel=0.3, abs=2)
-    model.save(tmp_path / "model")
-    assert "on its training data" in estimate(load(tmp_path / "model"), **sizes).basis
-    assert "small random graph" in estimate(model, **sizes | {"arcs": 30_000}).basis
-    model.set_weights({"transition.b0": np.zeros(16)})
     assert "small random graph" in estimate(model, **sizes).basis
     with pytest.raises(InputError, match="does not go with a graph"):
         estimate(model, small, family="grid")

@@ -22,7 +22,7 @@ def note_thread(tile, threads):
 def pool_is_used(rows):
     device, threads = CpuDevice("float32"), np.zeros(64, np.int64)
     device.run(note_thread, device.plan(rows), device.work(device.zeros((500,)), 1, rows), threads)
-    return bool(launches.any())
+    return bool(threads.any())
 
 print(numba.get_num_threads(), pool_is_used(10_000), pool_is_used(1_000_000))
 numba.set_num_threads(1)
