@@ -16,7 +16,7 @@ REF ?= $(or $(wildcard $(SAVED)),HEAD)
 # Each dependency of pyproject.toml at its lower bound, one on a line.
 LOWER_BOUNDS := sed -n '/^dependencies/,/^]/s/^ *"\([a-z-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml
 
-.PHONY: install report report-full test test-all test-lowest test-oldest-numba test-gpu lint bench bench-save bench-check
+.PHONY: install report report-full test test-all test-lowest test-oldest-numba test-emulator test-gpu lint bench bench-save bench-check
 
 install: $(VENV)/.base
 
@@ -55,6 +55,10 @@ test-lowest test-oldest-numba:
 	$(BOUNDS) > $(VENV)-$@/bounds.txt
 	$(VENV)-$@/bin/python $(PIP_INSTALL) -c $(VENV)-$@/bounds.txt -e '.[test]'
 	CI= NUMBA_CACHE_DIR=$(abspath $(VENV)-$@)/cache $(VENV)-$@/bin/python $(PYTEST) $(ARGS)
+
+test-emulator: $(VENV)/.all
+	CUDA_TEST_DTYPE=float64 $(BIN)/python -m tests.cuda.emulator pytest tests/cuda/on_device.py $(ARGS)
+	$(BIN)/python -m tests.cuda.emulator --reverse pytest tests/cuda/on_device.py $(ARGS)
 
 test-gpu: $(VENV)/.all
 	$(BIN)/pytest tests/cuda --gpu $(ARGS)

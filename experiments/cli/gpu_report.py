@@ -38,8 +38,8 @@ def _add_speed(page: Page, out: Path) -> None:
 def run(args: Namespace) -> None:
     check_report_folder(args.out, "agreement", "result", "epochs", "peers", "environment")
     open_device(Options(backend="cuda"))
-    from gnn_numba.kernels.cuda.blocks import SIMULATED
     from gnn_numba.kernels.cuda.device import description
+    from gnn_numba.kernels.cuda.grid import SIMULATED
 
     checks = pd.DataFrame(gpu.agreement(small=SIMULATED))
     write_csv(args.out / "agreement.csv", checks)

@@ -129,7 +129,10 @@ class Stopping:
     def __init__(
         self, options: Options, floor: float, comm: Communicator, b_size: float = 0.0, aim: Aim = EPOCH
     ) -> None:
-        self.tol = options.tol
+        self._eps, self._tiny, self._huge = _FLOAT_LIMITS[options.dtype]
+        finest = _ROUNDING / 2 * self._eps
+        self.tol = min(max(options.tol, finest), 1 / finest) if options.tol else 0.0
+        """The user's, within what the precision can tell apart."""
         self.max_iter = (options.max_iter or aim.most_steps) if self.tol else options.fixed_steps
         self.comm = comm
         self.b_size = b_size
@@ -139,18 +142,17 @@ class Stopping:
         self._aim = aim
         self._bounds_error = aim.bounds_error and self.tol > 0
         self._may_give_up = options.seeks_fixed_point
-        self._eps, self._tiny, self._huge = _FLOAT_LIMITS[options.dtype]
         self._given_floor = floor
         self._status = Status.STEP_LIMIT
         self._steps: list[Residual] = []
         self._last_review: _Review | None = None
         self._plan_review()
-        self._set_horizon(HORIZON if self._bounds_error else 1, least=min(self.tol, _ROUNDING / 2 * self._eps))
+        self._set_horizon(HORIZON if self._bounds_error else 1, least=min(self.tol, finest))
 
     def _set_horizon(self, horizon: float, least: float) -> None:
         """Let ε be tol ÷ horizon, but at least `least`, as the precision has its limit."""
         self.epsilon = max(self.tol / horizon, least)
-        self.gain = 1 / max(self.epsilon, self._eps**2) if self.tol else 0.0
+        self.gain = 1 / self.epsilon if self.tol else 0.0
         """1 ÷ ε. A node still moves while gain × its change exceeds its size."""
         raised = self._given_floor * (1 if self._steps else self.tol * self.gain)
         self.floor = max(raised, self.gain * self._tiny)  # smaller numbers have too few digits for a test

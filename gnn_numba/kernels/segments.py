@@ -60,18 +60,18 @@ def summing(term: Kernel) -> tuple[Kernel, Kernel]:
 
     @routine
     @named(f"total_of_{term.__name__}")
-    def total(zero: float, terms: tuple, indptr: Array, runs: Runs, n: int, j: int) -> float:
-        """Column j of segment n's sum, in the precision of `zero`."""
+    def total(initial: float, terms: tuple, indptr: Array, runs: Runs, n: int, j: int) -> float:
+        """`initial` plus column j of segment n's sum, in the precision of `initial`."""
         first = get(view(indptr), 0, n)
         end = get(view(indptr), 0, n + 1)
         first_run = (first + RUN - 1) // RUN
         end_run = end // RUN
         if first_run >= end_run:
-            return add_members(zero, terms, first, end, n, j)
-        exact = np.float64(add_members(zero, terms, first, first_run * RUN, n, j))
+            return add_members(initial, terms, first, end, n, j)
+        exact = np.float64(add_members(initial, terms, first, first_run * RUN, n, j))
         for number in range(first_run, end_run):
             exact += get(view(runs.sums), number, j)
-        return add_members(like(zero, exact), terms, end_run * RUN, end, n, j)
+        return add_members(like(initial, exact), terms, end_run * RUN, end, n, j)
 
     return sum_runs, total
 
@@ -93,8 +93,7 @@ def segment_sum(tile: Tile, segments: Segments, runs: Runs, table: Array, start:
     for entry in together(tile.size * width):
         r, j = divide(entry, width)
         n = tile.start + r
-        total = _total_of_rows(np.float64(0), (segments.indices, table), segments.indptr, runs, n, j)
-        if len(start):
-            total += get(view(start), n, j)
+        initial = np.float64(get(view(start), n, j)) if len(start) else np.float64(0)
+        total = _total_of_rows(initial, (segments.indices, table), segments.indptr, runs, n, j)
         value = like(get(view(out), n, j), total)
         put(view(out), n, j, value * get(view(segments.scale), 0, n) if len(segments.scale) else value)

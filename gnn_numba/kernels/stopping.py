@@ -50,8 +50,9 @@ def measure(tile: Tile, old: Array, new: Array, gauge: Gauge) -> None:
     zero = like(gauge.gain, 0)
     for r in lanes(tile):
         n = tile.start + r
-        change = size = zero
-        for j in range(new.shape[1]):
+        change = abs(get(view(new), n, 0) - get(view(old), n, 0))
+        size = abs(get(view(new), n, 0))
+        for j in range(1, new.shape[1]):
             change = larger(change, abs(get(view(new), n, j) - get(view(old), n, j)))
             size = larger(size, abs(get(view(new), n, j)))
         still_moves = gauge.gain * change > larger(gauge.floor, size)

@@ -19,6 +19,7 @@ from gnn_numba.engine.schedules.linear import LinearSchedule, StreamedSchedule
 from gnn_numba.engine.schedules.nonlinear import NonlinearSchedule
 from gnn_numba.engine.schedules.positional import PackedSchedule, PositionalSchedule
 from gnn_numba.engine.solvers import DEPTH
+from gnn_numba.kernels.cuda import grid
 from gnn_numba.kernels.layout import TOTALS
 from gnn_numba.options import Options
 
@@ -58,6 +59,12 @@ def _transition_network(v: JobSizes, zeros: Number) -> Passes:
 def _averaging(v: JobSizes, entries: int) -> ClosedForm:
     """Dividing so many entries by an in-degree, which only mean aggregation does."""
     return ClosedForm(entries if v.options.aggregation == "mean" else 0)
+
+
+def _sum_of_chunks(v: JobSizes, chunks: int) -> ClosedForm:
+    """Adding up one number of each chunk. On a GPU several threads share the chunks, and then add up their sums."""
+    threads = grid.TEAM // grid.COLUMNS if v.options.backend == "cuda" else 1
+    return ClosedForm(chunks + threads - 1)
 
 
 def _product_with_A(v: JobSizes) -> ClosedForm:
@@ -114,11 +121,14 @@ def _dropout(v: JobSizes) -> Costs:
 def _solver(v: JobSizes) -> Costs:
     """The stopping test of a step, and Anderson mixing."""
     entries = v.N * v.s
-    found = {"residual": entries * ClosedForm(2 if v.options.tol else 1)}
+    scaled_changes = entries if v.options.tol else 0
+    if v.options.backend == "cuda":
+        scaled_changes = v.N  # the largest of each node, whatever tol is
+    found = {"residual": ClosedForm(entries + scaled_changes)}
     if v.options.solver == "anderson":
         differences = entries * ClosedForm(3)
         inner_products = entries * ClosedForm(4 * DEPTH)
-        sum_of_chunks = v.state_chunks * ClosedForm(2 * DEPTH + TOTALS)
+        sum_of_chunks = (2 * DEPTH + TOTALS) * _sum_of_chunks(v, v.state_chunks)
         found["anderson"] = differences + inner_products + sum_of_chunks
         found["anderson_blend"] = entries * ClosedForm(2 * DEPTH)
     return found
@@ -127,7 +137,7 @@ def _solver(v: JobSizes) -> Costs:
 def _update(v: JobSizes) -> Costs:
     """MAIN: the sum of the chunks' gradients and totals, and the optimiser's step."""
     return {
-        "collect": v.gradient_chunks * ClosedForm(v.W + TOTALS),
+        "collect": (v.W + TOTALS) * _sum_of_chunks(v, v.gradient_chunks),
         "update": v.W * _UPDATE_OF_A_WEIGHT[v.optimizer],
     }
 

@@ -1,12 +1,10 @@
-"""The numbers that the closed forms of `formulas/` are written in.
+"""The numbers that the closed forms are written in, and the cost of a pass through a network.
 
 Every rounding, and every choice that depends on a size, is made here. What is left for the closed forms is sums and
 products of the fields of `JobSizes`, so `symbolic/symbols.py` can make those symbols.
 
-The cost of a pass through a network: the →C and ←C of Table 5.2, exactly.
-
-A product with a matrix takes 2 flops for each weight, and starts from the biases. A tanh is one activation, and a
-gradient passes back through it in 3 flops: δ·(1 − t²).
+`Passes` gives the →C and ←C of Table 5.2, exactly. A product with a matrix takes 2 flops for each weight, and starts
+from the biases. A tanh is one activation, and a gradient passes back through it in 3 flops: δ·(1 − t²).
 """
 
 from collections.abc import Mapping
@@ -18,7 +16,9 @@ from typing import NamedTuple
 from gnn_numba.engine.job import Job, lanes, padded
 from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.engine.schedules.factored import FactoredSchedule, keeps_slopes, may_use_exponentials
+from gnn_numba.engine.solvers import DEPTH
 from gnn_numba.kernels.cpu.tiling import TILE
+from gnn_numba.kernels.cuda import grid
 from gnn_numba.options import Options
 from gnn_numba.training.losses import CRITERIA
 
@@ -268,8 +268,8 @@ def sizes_of(job: Job, facts: Facts) -> JobSizes:
         s_in_fours=4 * divide_up(s, 4),
         state_pairs=divide_up(s, 2),
         node_tiles=divide_up(N, TILE),
-        gradient_chunks=_chunks(job, max(N, E)),
-        state_chunks=_chunks(job, N * s),
+        gradient_chunks=_chunks(job, max(N, E), architecture.weight_count(), job.panel_rows),
+        state_chunks=_chunks(job, N * s, 2 * DEPTH, 2),
         has_arc_labels=int(architecture.arc_label_dim > 0),
         keeps_slopes=int(schedule_for(job) is FactoredSchedule and keeps_slopes(job)),
         exponential_share=exponential_share,
@@ -292,8 +292,10 @@ def _every_column(arcs: int, s: int) -> OffendingColumns:
     return OffendingColumns(arcs, s * arcs, s * divide_up(arcs, TILE))
 
 
-def _chunks(job: Job, rows: int) -> int:
-    """The chunks that a kernel cuts so many rows into."""
+def _chunks(job: Job, rows: int, weights: int, panel_rows: int) -> int:
+    """The chunks that a kernel cuts so many rows into, if each has a gradient of so many weights."""
+    if job.options.backend == "cuda":
+        return grid.work_shape(weights, panel_rows, rows, job.itemsize)[0]
     return max(1, min(job.most_chunks, divide_up(rows, TILE)))
 
 

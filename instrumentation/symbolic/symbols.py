@@ -19,6 +19,7 @@ from gnn_numba.engine.schedules.positional import PackedSchedule
 from gnn_numba.engine.solvers import Anderson, Plain
 from gnn_numba.kernels.cpu.rows import RUN
 from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS, TILE
+from gnn_numba.kernels.cuda import grid
 from gnn_numba.options import Options
 from gnn_numba.training.losses import CRITERIA
 from gnn_numba.training.snapshot import Snapshot
@@ -28,6 +29,7 @@ from ..formulas.sizes import ExactNorms, JobSizes, OffendingColumns, Visits
 _DENSE = (
     f"The node labels are read as dense: they have under {job.WIDE} entries, or over {job.FILLED:.0%} of them are set."
 )
+_GRADIENTS_FIT = f"The gradients and scratch of all thread blocks fit in {grid.WORK_BYTES >> 20} MiB."
 _NO_HUBS = f"No node has more than {RUN} arcs in, or out."
 _NOTHING_SETTLES = "No connected component settles before the others. Where one does, a step costs less."
 _MODERATE_TERMS = "Where q = 1, the label terms of the first layer are in the range that the exponential form needs."
@@ -101,6 +103,7 @@ def symbolic_sizes(model: Snapshot, schedule: type[Schedule], loss: str, optimiz
 
     may_be_sparse = options.backend == "cpu" and kind.label_runs(widths) is not None
     dense = _DENSE if may_be_sparse else None
+    chunks_assume = _GRADIENTS_FIT if options.backend == "cuda" else dense
     hub_runs_in = known.add("H_in", f"the runs of {RUN} arcs into a node, after each node's first", 0, _NO_HUBS)
     hub_runs_out = known.add("H_out", f"the runs of {RUN} arcs out of a node, after each node's first", 0, _NO_HUBS)
     forward_visits = Visits(N, E, hub_runs_in)
@@ -136,8 +139,10 @@ def symbolic_sizes(model: Snapshot, schedule: type[Schedule], loss: str, optimiz
         s_in_fours=known.add("s_4", "s, padded to a multiple of 4", _rounded_up(s, 4)),
         state_pairs=known.add("s_2", "the pairs of a state's entries", ceiling(s / 2)),
         node_tiles=known.add("n_t", "the tiles of nodes", ceiling(N / TILE)),
-        gradient_chunks=known.add("n_c", "the chunks, each with a copy of the gradient", _chunks(Max(N, E)), dense),
-        state_chunks=known.add("n_x", "the chunks of an iterate", _chunks(N * s), dense),
+        gradient_chunks=known.add(
+            "n_c", "the chunks, each with a copy of the gradient", _chunks(options, Max(N, E)), chunks_assume
+        ),
+        state_chunks=known.add("n_x", "the chunks of an iterate", _chunks(options, N * s), dense),
         has_arc_labels=has_arc_labels,
         keeps_slopes=keeps_slopes,
         exponential_share=exponential_share,
@@ -183,8 +188,9 @@ def _rounded_up(size: Expr, multiple: int) -> Expr:
     return multiple * ceiling(size / multiple)
 
 
-def _chunks(rows: Expr) -> Expr:
-    return Min(MAX_CHUNKS, ceiling(rows / TILE))
+def _chunks(options: Options, rows: Expr) -> Expr:
+    most, tile = (grid.MAX_BLOCKS, grid.THREADS) if options.backend == "cuda" else (MAX_CHUNKS, TILE)
+    return Min(most, ceiling(rows / tile))
 
 
 def _one_if(condition: Any) -> Expr:

@@ -120,7 +120,7 @@ def first_fit():
 
 
 def gpu_host():
-    """An epoch on the stand-in driver, whose kernels do nothing: 20,000 nodes, 100,000 arcs, ten steps in each loop."""
+    """An epoch on the idle emulator, whose kernels do nothing: 20,000 nodes, 100,000 arcs, ten steps in each loop."""
     from gnn_numba import GNN
 
     model = GNN(backend="cuda", tol=0, max_iter=10)
@@ -133,7 +133,7 @@ WORK = {name: lambda name=name: fixed_epoch(name) for name in SHAPES} | {"first 
 if DATA.is_dir():
     WORK |= {"MUTAG": default_epoch, "batches": batched_epoch, "penalty": penalty}
     WORK |= {f"ordinary {name}": lambda name=name: ordinary(name) for name in ORDINARY}
-if "NUMBA_CUDA_DRIVER" in os.environ:  # under tests.cuda.stand_in
+if "NUMBA_CUDA_DRIVER" in os.environ:  # under tests.cuda.emulator
     WORK = {"gpu host": gpu_host}
 
 

@@ -1,6 +1,6 @@
 """What the kernels take of an H100, from the machine code that a launch hands to the driver.
 
-python -m tests.cuda.stand_in -m tests.cuda.builds     prints the table of docs/cuda.md
+python -m tests.cuda.emulator --idle tests.cuda.builds     prints the table of docs/cuda.md
 """
 
 import re
@@ -12,7 +12,11 @@ from numba.cuda.typing.typeof import typeof
 
 from gnn_numba import GNN
 from gnn_numba.instrumentation.workloads import family_graph
+from gnn_numba.kernels import arcwise, factored, labels, mixing, objective, penalty, segments, stopping, update
+from gnn_numba.kernels import table as table_kernels
+from gnn_numba.kernels.cuda import reductions
 from gnn_numba.kernels.cuda.device import CudaDevice
+from tests.cuda import emulator
 
 MULTIPROCESSORS = 132
 # Of each, from NVIDIA's table for compute capability 9.0:
@@ -37,6 +41,10 @@ class Build(NamedTuple):
         return bytes(self.library.get_cubin().code)
 
     @property
+    def ptx(self):
+        return emulator.ptx_file(self.library).read_text()
+
+    @property
     def registers(self):
         return self._attribute(0x2F)
 
@@ -54,6 +62,14 @@ class Build(NamedTuple):
         by_shared = SHARED // (-(-self.shared // 128) * 128 + RESERVED)
         resident = min(BLOCKS, THREADS // self.threads, by_registers, by_shared)
         return min(resident * MULTIPROCESSORS, self.blocks) * self.threads / (MULTIPROCESSORS * THREADS)
+
+
+def kernel_names():
+    """The names of all kernels that a GPU can run."""
+    modules = arcwise, factored, labels, mixing, objective, penalty, segments, stopping, table_kernels, update
+    tiled = {each.body.__name__ for module in modules for each in vars(module).values() if hasattr(each, "panels")}
+    compiled = (each for each in vars(reductions).values() if hasattr(each, "forall"))
+    return tiled | {each.__name__ for each in compiled if not each.targetoptions.get("device")}
 
 
 def builds_of(job):

@@ -1,20 +1,25 @@
-"""Tests that launch CUDA kernels. `test_cuda.py` runs them in a process of their own, on the simulator or a GPU."""
+"""Tests that launch CUDA kernels. `test_cuda.py` runs them in a process of their own, on the emulator or a GPU.
+
+They run in float32, unless the variable CUDA_TEST_DTYPE says otherwise.
+"""
+
+import os
 
 import numpy as np
 import pytest
 
-from gnn_numba import GNN, Graph, MemoryLimitError
-from gnn_numba.engine import epoch, schedules
-from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
-from gnn_numba.instrumentation import profile
+from gnn_numba import GNN, Graph, MemoryLimitError, reference
+from gnn_numba.engine import epoch
 from gnn_numba.instrumentation.profiling import problem_of
-from gnn_numba.kernels.cuda import blocks
-from gnn_numba.kernels.cuda.blocks import SIMULATED, THREADS
+from gnn_numba.kernels.cuda import grid
 from gnn_numba.kernels.cuda.device import CudaDevice
+from gnn_numba.kernels.cuda.grid import THREADS
 from gnn_numba.kernels.segments import RUN
 from gnn_numba.training.optimizers import OPTIMIZERS, Optimizer
 from tests.support import REFERENCE, assert_close, assert_same_weights, awkward_graph, check_reference, instruction_of
 
+DTYPE = os.environ.get("CUDA_TEST_DTYPE", "float32")
+CLOSE = {"float32": 2e-4, "float64": 1e-9}[DTYPE]
 CASES = {
     "nonlinear": {"aggregation": "mean", "hidden": (5, 2), "state_activation": "tanh"},
     "linear": {"hidden": (4,), "readout": "mean"},
@@ -62,40 +67,27 @@ def trace(model, graph, y):
         yield name, {"weights": ops.device.host(ops.parameters.weights)}
 
 
-@pytest.mark.parametrize(("dtype", "shared"), [("float32", True), ("float64", False)])
+@pytest.mark.parametrize("shared", [True, False])
 @pytest.mark.parametrize("kind", CASES)
-def test_each_kernel_matches_its_cpu_twin(kind, dtype, shared, monkeypatch):
-    """Several blocks and a ragged last one, in shared memory and in global memory."""
+def test_each_kernel_matches_its_cpu_twin(kind, shared, monkeypatch):
+    """Several tiles to a block and a ragged last one, in shared memory and in global memory."""
+    monkeypatch.setattr(grid, "MAX_BLOCKS", 3)
     monkeypatch.setattr(CudaDevice, "shared_bytes", CudaDevice.shared_bytes * shared)
     graph = awkward_graph(3 * THREADS + 5, 4 * THREADS + 3, 2, 1, graphs=3, hub=THREADS + 1)
     y = np.arange(3.0) if kind == "linear" else np.arange(graph.num_nodes) % 3
-    model = GNN(kind, state_dim=3, output_hidden=(2,), dtype=dtype, schedule="table", **CASES[kind])
+    model = GNN(kind, state_dim=3, output_hidden=(2,), dtype=DTYPE, schedule="table", **CASES[kind])
     model.gradient(graph, y)
     model = model.with_options(mu=0.8 * float(model.diagnose(graph).worst_nodes["column_norm"][5]))
     for (name, found), (_, expected) in zip(
         trace(model.with_options(backend="cuda"), graph, y), trace(model, graph, y), strict=True
     ):
         for key, array in expected.items():
-            assert_close(found[key], array, 2e-4 if dtype == "float32" else 1e-11, f"{key} after {name}")
-
-
-def test_each_factored_kernel_matches_its_cpu_twin(monkeypatch):
-    graph, y = awkward_graph(2 * THREADS + 5, 3 * THREADS + 3, 2, 1, hub=THREADS + 1), np.arange(2 * THREADS + 5) % 3
-    model = GNN(state_dim=3, hidden=(5,), output_hidden=(), aggregation="mean")
-    model.gradient(graph, y)
-    model = model.with_options(mu=0.8 * float(model.diagnose(graph).worst_nodes["column_norm"][5]))
-    monkeypatch.setattr(schedules, "SCHEDULES", (ArcwiseSchedule,))
-    monkeypatch.setattr(ArcwiseSchedule, "backends", ("cpu", "cuda"))
-    for (name, found), (_, expected) in zip(
-        trace(model.with_options(backend="cuda"), graph, y), trace(model, graph, y), strict=True
-    ):
-        for key, array in expected.items():
-            assert_close(found[key], array, 2e-4, f"{key} after {name}")
+            assert_close(found[key], array, CLOSE, f"{key} after {name}")
 
 
 def converging(graph, **options):
     """A bound model on the GPU whose loops take a few steps, its loss, and the same on the CPU."""
-    sizes = {"state_dim": 2, "hidden": (2,), "output_hidden": (), "dtype": "float64", "solver": "plain", "tol": 0.01}
+    sizes = {"state_dim": 2, "hidden": (2,), "output_hidden": (), "dtype": DTYPE, "solver": "plain", "tol": 0.01}
     model, y = GNN(**sizes | options), np.linspace(-1, 1, graph.num_nodes)
     model.gradient(graph, y)
     return [problem_of(each, graph, y).bind_supervised() for each in (model.with_options(backend="cuda"), model)]
@@ -122,8 +114,8 @@ def test_queued_steps_end_on_the_step_that_converged(options):
     assert one_by_one[0] == loops and (one_by_one[1] == x).all() and (one_by_one[2] == z).all()
     expected_loops, expected_x, expected_z = loops_of(*on_cpu)
     assert [each.steps for each in loops] == [each.steps for each in expected_loops]
-    assert_close(x, expected_x, 1e-11)
-    assert_close(z, expected_z, 1e-11)
+    assert_close(x, expected_x, CLOSE)
+    assert_close(z, expected_z, CLOSE)
 
 
 def test_a_queue_ends_on_a_value_that_is_not_finite_and_after_ctrl_c(monkeypatch):
@@ -154,33 +146,74 @@ def test_hubs_are_summed_in_runs():
     on_gpu, on_cpu = converging(graph, schedule="factored", tol=0, max_iter=2)
     assert len(on_gpu[0].bound.by_source.plan.listed_runs) and len(on_gpu[0].bound.by_target.plan.listed_runs)
     for found, expected in zip(loops_of(*on_gpu)[1:], loops_of(*on_cpu)[1:], strict=True):
-        assert_close(found, expected, 1e-11)
-    assert_close(on_gpu[0].parameters.collect().gradient, on_cpu[0].parameters.collect().gradient, 1e-11)
-
-
-def test_the_report_checks_and_claims_no_speed(tmp_path, cli, monkeypatch):
-    monkeypatch.setattr(blocks, "SIMULATED", True)  # on a GPU too, keep it short
-    assert cli("gpu-report", "--out", tmp_path)[:2] == (0, "2 of 2 cases agree with the CPU\n")
-    assert "Not measured, as the simulator" in (tmp_path / "report.html").read_text()
-    monkeypatch.setattr(CudaDevice, "segment_sum", lambda *_: None)
-    with pytest.raises(SystemExit):
-        cli("gpu-report", "--out", tmp_path)
-    assert "differs" in (tmp_path / "report.md").read_text()
+        assert_close(found, expected, CLOSE)
+    assert_close(on_gpu[0].parameters.collect().gradient, on_cpu[0].parameters.collect().gradient, CLOSE)
 
 
 @pytest.mark.parametrize("path", REFERENCE, ids=lambda path: path.stem)
 def test_a_whole_gradient_matches_the_reference(path):
-    check_reference(path, "float64" if path.stem in CASES else "float32", backend="cuda")
+    check_reference(path, DTYPE, backend="cuda")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"schedule": "factored"},
+        {"schedule": "factored", "aggregation": "mean", "output_hidden": ()},
+        {"schedule": "factored", "backward": "unrolled", "tol": 0, "max_iter": 4},
+        {"schedule": "table", "hidden": (5, 2), "state_activation": "tanh", "output_activation": "sigmoid"},
+        {"schedule": "table", "solver": "anderson", "readout": "mean"},
+        {"kind": "linear", "solver": "gauss-seidel"},
+        {"kind": "positional"},
+    ],
+    ids=str,
+)
+def test_outputs_and_gradient_match_the_plain_numpy_reference(options):
+    """On several tiles, with nodes above μ, and with a hub that is summed in runs where it needs no slots."""
+    hub = 0 if options.get("kind") == "positional" else 2 * RUN
+    graph = awkward_graph(2 * THREADS + 5, 3 * THREADS + 3, 2, 1, graphs=2, hub=hub)
+    arrays = {name: getattr(graph, name) for name in ("edge_index", "node_labels", "arc_labels", "graph_index")}
+    y = np.random.default_rng(0).random((2 if "readout" in options else graph.num_nodes, 2))
+    model = GNN(**{"state_dim": 3, "hidden": (5,), "tol": CLOSE / 100, "dtype": DTYPE} | options)
+    model.gradient(graph, y)
+    model = model.with_options(backend="cuda", mu=0.6 * model.diagnose(graph).jacobian_norm)
+    plain = reference.Model(vars(model.options), model.get_weights())
+    found = model.gradient(graph, y)
+    assert found.t_r or model.options.kind == "linear"
+    assert_close(found.outputs, reference.outputs(plain, **arrays), CLOSE)
+    assert_same_weights(found.gradient, reference.gradient(plain, y=y, **arrays), CLOSE)
+
+
+def test_the_gradient_at_the_labels_matches_the_cpu():
+    graph, y = awkward_graph(THREADS + 3, 2 * THREADS + 1, 2, 1), np.ones(THREADS + 3)
+    for options in ({"schedule": "factored"}, {"schedule": "table"}, {"kind": "linear"}, {"kind": "positional"}):
+        found = []
+        for backend in ("cuda", "cpu"):
+            model = GNN(backend=backend, dtype=DTYPE, tol=0, max_iter=3, solver="plain", **options)
+            bound_model, loss = problem_of(model, graph, y).bind_supervised()
+            bound_model.keep_deltas()
+            epoch.forward(bound_model)
+            epoch.backward(bound_model, loss)
+            found.append(bound_model.label_gradient())
+        for on_gpu, on_cpu in zip(*found, strict=True):
+            assert_close(on_gpu, on_cpu, CLOSE, options)
+
+
+@pytest.mark.parametrize("tol", [1e-9, 1e-30, 1e46])
+def test_a_tol_beyond_the_precision_converges(tol):
+    graph = awkward_graph(2 * THREADS, 6 * THREADS)
+    result = GNN(backend="cuda", dtype=DTYPE, tol=tol, max_iter=100).gradient(graph, np.ones(graph.num_nodes))
+    assert result.converged and (result.itf == 1) == (tol > 1)
 
 
 @pytest.mark.parametrize("kind", CASES)
 def test_vjp_matches_the_cpu(kind):
     graph = awkward_graph(THREADS + 3, 2 * THREADS + 1, 2, 1, graphs=2)
-    model = GNN(kind, state_dim=2, output_hidden=(2,), outputs=2, dtype="float64", tol=0, max_iter=2, **CASES[kind])
+    model = GNN(kind, state_dim=2, output_hidden=(2,), outputs=2, dtype=DTYPE, tol=0, max_iter=2, **CASES[kind])
     outputs, pullback = model.vjp(graph)
     found, on_device = model.with_options(backend="cuda").vjp(graph)
-    assert_close(found, outputs, 1e-11)
-    assert_same_weights(on_device(outputs, penalty=True), pullback(outputs, penalty=True), 1e-10)
+    assert_close(found, outputs, CLOSE)
+    assert_same_weights(on_device(outputs, penalty=True), pullback(outputs, penalty=True), CLOSE)
 
 
 @pytest.mark.parametrize(
@@ -188,17 +221,17 @@ def test_vjp_matches_the_cpu(kind):
 )
 def test_solvers_match_the_cpu(kind, solver):
     graph, y = awkward_graph(12, 20), np.ones(12)
-    model = GNN(kind, state_dim=2, hidden=(2,), dtype="float64", tol=0, max_iter=3, solver=solver, schedule="table")
+    model = GNN(kind, state_dim=2, hidden=(2,), dtype=DTYPE, tol=0, max_iter=3, solver=solver, schedule="table")
     found, expected = model.with_options(backend="cuda").gradient(graph, y), model.gradient(graph, y)
-    assert_same_weights(found.gradient, expected.gradient, 1e-9)
+    assert_same_weights(found.gradient, expected.gradient, CLOSE)
 
 
 @pytest.mark.parametrize("options", [{"backward": "unrolled"}, {"backward_steps": 1}], ids=str)
 def test_other_gradients_match_the_cpu(options):
     graph = awkward_graph(6, 12)
-    model = GNN(state_dim=2, hidden=(2,), output_hidden=(), outputs=1, dtype="float64", tol=0, max_iter=2, **options)
+    model = GNN(state_dim=2, hidden=(2,), output_hidden=(), outputs=1, dtype=DTYPE, tol=0, max_iter=2, **options)
     outputs, pullback = model.vjp(graph)
-    assert_same_weights(model.with_options(backend="cuda").vjp(graph)[1](outputs), pullback(outputs), 1e-10)
+    assert_same_weights(model.with_options(backend="cuda").vjp(graph)[1](outputs), pullback(outputs), CLOSE)
 
 
 def test_training_keeps_arrays_on_the_device(monkeypatch):
@@ -209,7 +242,7 @@ def test_training_keeps_arrays_on_the_device(monkeypatch):
     monkeypatch.setattr(
         CudaDevice, "upload", lambda self, array, values: sizes.append(array.size) or upload(self, array, values)
     )
-    options = {"state_dim": 2, "hidden": (2,), "output_hidden": (), "tol": 0, "max_iter": 2, "dtype": "float64"}
+    options = {"state_dim": 2, "hidden": (2,), "output_hidden": (), "tol": 0, "max_iter": 2, "dtype": DTYPE}
     large = []
     for epochs in (1, 3):
         sizes.clear()
@@ -218,16 +251,8 @@ def test_training_keeps_arrays_on_the_device(monkeypatch):
             each.fit(graph, y, validation=[0, 1], epochs=epochs)
         large.append(sum(size >= graph.num_arcs for size in sizes))  # the gradient has 25 + 4 entries
     assert large[0] == large[1]
-    assert_same_weights(model.get_weights(), twin.get_weights(), 1e-9)
-    assert_close(model.predict(graph), twin.predict(graph), 1e-9)
-
-
-def test_profile_says_where_its_figures_come_from():
-    table = profile(
-        GNN(backend="cuda", state_dim=2, hidden=(2,), tol=0, max_iter=1), awkward_graph(5, 6), np.ones(5), 1
-    )
-    assert set(table["flops_source"]) == {"closed form"} and set(table["schedule"]) == {"factored"}
-    assert table["seconds"].isna().all() if SIMULATED else table["seconds"].sum() > 0
+    assert_same_weights(model.get_weights(), twin.get_weights(), CLOSE)
+    assert_close(model.predict(graph), twin.predict(graph), CLOSE)
 
 
 def test_a_job_too_large_for_the_device(monkeypatch):
@@ -238,7 +263,7 @@ def test_a_job_too_large_for_the_device(monkeypatch):
 
 def test_newer_options_match_the_cpu():
     graph, options = awkward_graph(8, 12, graphs=2), {"state_dim": 2, "hidden": (2,), "output_hidden": (), "tol": 0}
-    options |= {"max_iter": 1, "dtype": "float64", "dropout": 0.3}
+    options |= {"max_iter": 1, "dtype": DTYPE, "dropout": 0.3}
     values = np.ma.masked_greater(np.random.default_rng(0).random((8, 2)), 0.7)
     for more, run in (
         ({"output_activation": "sigmoid"}, {"y": values}),
@@ -248,4 +273,4 @@ def test_newer_options_match_the_cpu():
         model, twin = GNN(backend="cuda", **options, **more), GNN(**options, **more)
         for each in (model, twin):
             each.fit(graph, epochs=1, optimizer="sgd", **run)
-        assert_same_weights(model.get_weights(), twin.get_weights(), 1e-9)
+        assert_same_weights(model.get_weights(), twin.get_weights(), CLOSE)

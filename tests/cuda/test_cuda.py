@@ -4,27 +4,34 @@ import numpy as np
 import pytest
 
 from gnn_numba import GNN, BackendError, Graph
-from gnn_numba.engine import schedules
-from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
-from gnn_numba.instrumentation import profile
 from gnn_numba.kernels.cuda import CHOICE, chosen_gpu
-from tests.cuda import stand_in
-from tests.support import SAMPLE, assert_same_weights, awkward_graph, python, require_extra
+from tests.support import SAMPLE, python, require_extra
 
 pytestmark = pytest.mark.slow  # it needs the cuda extra
 
 
-def test_kernels_on_the_device(request):
-    require_extra("numba_cuda", "cuda")
-    simulated = "0" if request.config.getoption("--gpu") else "1"
-    summary = python("-m", "pytest", "-q", "tests/cuda/on_device.py", NUMBA_ENABLE_CUDASIM=simulated).splitlines()[-1]
+def assert_all_pass(*command, **environment):
+    summary = python("-m", *command, "-q", "-p", "no:xdist", **environment).splitlines()[-1]
     assert "passed" in summary and "skipped" not in summary
 
 
-def test_the_host_and_the_machine_code_on_a_stand_in_driver(tmp_path):
+def test_on_the_emulator():
+    """One process runs them all, so that each kernel is loaded once. It also fails on any of the driver's findings."""
     require_extra("numba_cuda", "cuda")
-    summary = python("-m", "pytest", "-q", "tests/cuda/on_stand_in.py", **stand_in.build(tmp_path)).splitlines()[-1]
-    assert "passed" in summary and "skipped" not in summary
+    files = ("on_device", "on_emulator", "on_idle_device")
+    assert_all_pass("tests.cuda.emulator", "pytest", *(f"tests/cuda/{name}.py" for name in files))
+
+
+def test_on_a_real_gpu(request):
+    if not request.config.getoption("--gpu"):
+        pytest.skip("it needs a GPU: give --gpu")
+    for dtype in ("float32", "float64"):
+        assert_all_pass("pytest", "tests/cuda/on_device.py", NUMBA_ENABLE_CUDASIM="0", CUDA_TEST_DTYPE=dtype)
+
+
+def test_on_the_simulator():
+    require_extra("numba_cuda", "cuda")
+    assert_all_pass("pytest", "tests/cuda/on_simulator.py", NUMBA_ENABLE_CUDASIM="1")
 
 
 def test_a_missing_extra(monkeypatch, cli):
@@ -48,21 +55,6 @@ def test_no_gpu():
     )
     message, status = python("-c", code, CUDA_VISIBLE_DEVICES="", NUMBA_ENABLE_CUDASIM="0").splitlines()
     assert status == "2" and "cannot run" in message
-
-
-@pytest.mark.parametrize(("aggregation", "arc_labels"), [("sum", 0), ("mean", 2)])
-def test_the_gpus_factored_schedule_counts_as_its_closed_form(aggregation, arc_labels, monkeypatch):
-    """Its kernels are shared, so the CPU can run and count them."""
-    graph, y = awkward_graph(300, 900, 3, arc_labels, hub=150), np.linspace(0, 1, 300)
-    model = GNN(state_dim=3, hidden=(5,), aggregation=aggregation, mu=0.2, dtype="float64", tol=1e-12, solver="plain")
-    model.fit(graph, y, epochs=3)
-    expected = model.with_options(mu=0.01).gradient(graph, y)
-    monkeypatch.setattr(schedules, "SCHEDULES", (ArcwiseSchedule,))
-    monkeypatch.setattr(ArcwiseSchedule, "backends", ("cpu",))
-    assert_same_weights(model.with_options(mu=0.01).gradient(graph, y).gradient, expected.gradient, 1e-9)
-    table = profile(model.with_options(mu=0.01), graph, y, 1)
-    assert table[["flops", "activations"]].to_numpy().tolist() == table.filter(like="predicted").to_numpy().tolist()
-    assert expected.t_r > 0
 
 
 def test_each_rank_takes_its_own_gpu(monkeypatch):

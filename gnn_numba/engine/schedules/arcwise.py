@@ -5,7 +5,7 @@ from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.labels import LabelGradient
-from gnn_numba.engine.loops import Equation, QueuedEquation, Stage, Step, StepwiseEquation
+from gnn_numba.engine.loops import Equation, QueuedEquation, Stage, Step
 from gnn_numba.engine.schedules.base import Schedule
 from gnn_numba.engine.schedules.factored import FactoredSchedule, deltas_by_ends
 from gnn_numba.engine.solvers import goes_by_colour
@@ -138,8 +138,6 @@ class ArcwiseSchedule(Schedule):
 
     def equation(self, backward: bool) -> Equation:
         alone = self.adjoint if backward else self.transition
-        if self.bound.options.backend == "cpu":  # where its flops can be counted
-            return StepwiseEquation(self.bound, backward, alone)
         return ArcwiseEquation(alone, self._backward if backward else self._forward)
 
     @instruction

@@ -11,18 +11,13 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import config, cuda
+from numba import cuda
 
 from gnn_numba.kernels.cuda.cache import cached
+from gnn_numba.kernels.cuda.grid import SIMULATED, STRIDE, TEAM, THREADS
 from gnn_numba.kernels.jit import Function
 from gnn_numba.kernels.layout import ADD, BIAS, INDEX_ROWS, PANELS, TOTALS, Array, Block, Kernel, Lanes, Tile, Work
 
-SIMULATED = bool(config.ENABLE_CUDASIM)
-THREADS = 8 if SIMULATED else 64  # a simulated thread is a Python thread
-"""The rows of a tile, and the threads of most blocks."""
-TEAM = 2 * THREADS if SIMULATED else 4 * THREADS
-"""The threads of a block that works by entry, or that reduces."""
-STRIDE = THREADS + 1  # odd, so that reading down a panel's column hits every bank of shared memory
 INDICES = INDEX_ROWS * THREADS
 _TEAMS_AT_ONCE = 5  # on a multiprocessor, to which the compiler holds their registers
 _INDEX = np.dtype(np.int32)

@@ -9,7 +9,7 @@ from typing import Any
 from numba import cuda
 
 from gnn_numba.kernels.cuda import chosen_gpu
-from gnn_numba.kernels.cuda.blocks import SIMULATED
+from gnn_numba.kernels.cuda.grid import SIMULATED
 from gnn_numba.kernels.layout import Kernel
 
 

@@ -13,16 +13,14 @@ from gnn_numba.errors import MemoryLimitError, option
 from gnn_numba.kernels import segments as sums
 from gnn_numba.kernels import stopping
 from gnn_numba.kernels.cuda import reductions
-from gnn_numba.kernels.cuda.blocks import INDICES, SIMULATED, STRIDE, TEAM, THREADS, Gate, InShared
+from gnn_numba.kernels.cuda.blocks import INDICES, Gate, InShared
 from gnn_numba.kernels.cuda.context import Gpu
+from gnn_numba.kernels.cuda.grid import COLUMNS, MAX_BLOCKS, SIMULATED, STRIDE, TEAM, THREADS, blocks_for, work_shape
 from gnn_numba.kernels.cuda.instructions import twin
 from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Kernel, Residual, Segments, Work
 from gnn_numba.kernels.stopping import Gauge
 
-MAX_BLOCKS = 3 if SIMULATED else 16 * 132
-"""Sixteen for each multiprocessor of an H100. It is the same on every GPU, and so is the order of the sums."""
 SHARED_BYTES = 45 * 1024  # every GPU gives a block 48 KiB; the rest holds the indices
-_WORK_BYTES = 2**29  # very wide networks get fewer blocks rather than more memory than this
 
 
 class Counted(NamedTuple):
@@ -58,11 +56,6 @@ class SegmentPlan(NamedTuple):
 def description() -> str:
     """What runs the kernels, for reports."""
     return Gpu().name
-
-
-def _blocks(items: int, each: int = THREADS) -> int:
-    """The thread blocks to launch for so many items, if a block takes `each` at a time."""
-    return min(MAX_BLOCKS, (items + each - 1) // each)
 
 
 class CudaDevice:
@@ -130,26 +123,20 @@ class CudaDevice:
 
     def clear(self, array: Array) -> None:
         """Fill an array with zeros."""
-        self.launch(reductions.clear, _blocks(array.size, TEAM), TEAM, 0, array)
+        self.launch(reductions.clear, blocks_for(array.size, TEAM), TEAM, 0, array)
 
     def free_bytes(self) -> float:
         """How much of the GPU's memory is free."""
         with self._gpu.current:
             return cuda.current_context().get_memory_info().free
 
-    @staticmethod
-    def _work_shape(weights: int, panel_rows: int, rows: int, itemsize: int) -> tuple[int, int]:
-        """The number of blocks, and the bytes of each."""
-        each = 8 * (weights + TOTALS) + PANELS * panel_rows * STRIDE * itemsize
-        return max(1, min(_blocks(rows), _WORK_BYTES // each)), each
-
     def work_bytes(self, weights: int, panel_rows: int, rows: int, itemsize: int) -> int:
         """How many bytes `work` allocates."""
-        return math.prod(self._work_shape(weights, panel_rows, rows, itemsize))
+        return math.prod(work_shape(weights, panel_rows, rows, itemsize))
 
     def work(self, weights: Array, panel_rows: int, rows: int) -> Work:
         """Allocate each thread block's partial gradient and scratch panels, for kernels of at most `rows` rows."""
-        blocks, _ = self._work_shape(len(weights), panel_rows, rows, self.dtype.itemsize)
+        blocks, _ = work_shape(len(weights), panel_rows, rows, self.dtype.itemsize)
         partial = self.zeros((blocks, len(weights) + TOTALS), np.float64)
         return Work(weights, partial, self.zeros((blocks * PANELS * panel_rows * STRIDE,)))
 
@@ -186,7 +173,7 @@ class CudaDevice:
         panels, weights = kernel.panels * panel_rows * STRIDE, work.weights.size
         in_shared = InShared(panels=0 < panels <= room, weights=weights <= panels <= room - weights)
         shared = (INDICES + in_shared.panels * panels + in_shared.weights * weights) * self.dtype.itemsize
-        blocks = min(_blocks(plan.rows), chunks) if panels else _blocks(plan.rows)
+        blocks = min(blocks_for(plan.rows), chunks) if panels else blocks_for(plan.rows)
         threads = TEAM if kernel.by_entry else THREADS
         rows = plan.rows, self._no_cell if plan.counted is None else plan.counted
         self.launch(twin(kernel, in_shared), blocks, threads, shared, self._gate, *rows, work, panel_rows, args)
@@ -204,11 +191,11 @@ class CudaDevice:
 
     def collect(self, plan: Grid, work: Work, totals: Array) -> None:
         """Set `totals` to the sum of the thread blocks' gradients, and clear those."""
-        self._reduce(reductions.collect, _blocks(plan.rows, reductions.COLUMNS), work.partial, totals)
+        self._reduce(reductions.collect, blocks_for(plan.rows, COLUMNS), work.partial, totals)
 
     def list_arcs(self, flags: Array, leaving: Segments, listed: Array) -> Counted:
         """Fill `listed` with the arcs that leave the flagged nodes, and return their number."""
-        blocks = max(1, _blocks(len(flags)))
+        blocks = max(1, blocks_for(len(flags)))
         share = -(-len(flags) // blocks)
         self._reduce(reductions.count_arcs, blocks, flags, share, leaving, self._counts)
         self._reduce(reductions.list_arcs, blocks, flags, share, leaving, self._counts, listed, self._total)
@@ -273,7 +260,7 @@ class CudaDevice:
 
     def extremes(self, values: Array) -> tuple[float, float]:
         """The size of the smallest row that is not zero (0 if all are), and that of the largest."""
-        blocks = _blocks(len(values), TEAM)
+        blocks = blocks_for(len(values), TEAM)
         most, inverse, _ = self._peaks_after(lambda: self._reduce(reductions.extremes, blocks, values, self._peaks))
         least = 1 / inverse if inverse else 0.0
         return least, most

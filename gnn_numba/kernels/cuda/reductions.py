@@ -4,15 +4,14 @@ import numpy as np
 from numba import cuda
 
 from gnn_numba.kernels import stopping
-from gnn_numba.kernels.cuda.blocks import TEAM, Gate, device, like
+from gnn_numba.kernels.cuda.blocks import Gate, device, like
 from gnn_numba.kernels.cuda.cache import cached
+from gnn_numba.kernels.cuda.grid import COLUMNS, TEAM
 from gnn_numba.kernels.cuda.instructions import device_function
 from gnn_numba.kernels.layout import Array, Kernel, Segments
 
 CELL_BYTES = 8 * TEAM
 """The dynamic shared memory of a block reduction."""
-COLUMNS = 8
-"""The sums that a block of `collect` works on at a time. A row of them fills two sectors of memory."""
 _SUM = np.dtype(np.float64)
 _COUNT = np.dtype(np.int64)
 _larger = device_function(stopping.larger)

@@ -1,6 +1,6 @@
 """Tests of the host's side of the CUDA backend, and of the kernels' machine code. `test_cuda.py` runs them.
 
-They run numba-cuda on the stand-in driver, so every result is zero.
+The emulator idles in them, so every result is zero.
 """
 
 import itertools
@@ -17,14 +17,13 @@ from gnn_numba.engine import epoch
 from gnn_numba.engine.labels import Dropout
 from gnn_numba.engine.solvers import Anderson
 from gnn_numba.instrumentation.profiling import problem_of
-from gnn_numba.kernels import arcwise, factored, labels, mixing, objective, penalty, segments, stopping, update
-from gnn_numba.kernels import table as table_kernels
-from gnn_numba.kernels.cuda import CHOICE, reductions
+from gnn_numba.kernels import objective, segments
+from gnn_numba.kernels.cuda import CHOICE
 from gnn_numba.kernels.cuda.device import CudaDevice
 from gnn_numba.options import KINDS, LOSSES
 from gnn_numba.training.losses import CRITERIA
 from gnn_numba.training.optimizers import OPTIMIZERS, Optimizer
-from tests.cuda import builds, stand_in
+from tests.cuda import builds, emulator
 from tests.support import ROOT, awkward_graph, python
 
 GRAPH = awkward_graph(300, 1200, 4, 0, graphs=4)
@@ -37,15 +36,21 @@ ACCUMULATORS |= {"forcing_weight_gradient", "source_gradient", "target_gradient"
 READERS = {"sgd", "rprop", "adam"}
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _idling():
+    with emulator.idling():
+        yield
+
+
 def in_new_thread(job, *args):
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(job, *args).result()
 
 
 def gpus_used_by(job):
-    before = stand_in.counts()
+    before = emulator.counts()
     job()
-    return np.flatnonzero((stand_in.counts() - before).any(0)).tolist()
+    return np.flatnonzero((emulator.counts() - before).any(0)).tolist()
 
 
 def fit(**settings):
@@ -70,7 +75,7 @@ def test_an_epoch_keeps_to_its_launches_and_reads(options, most_launches, most_r
     """One of the reads is for the callback's copy of the weights."""
     marks = []
     model = GNN(backend="cuda", **options)
-    model.fit(GRAPH, Y, epochs=2, progress=False, callback=lambda _: marks.append(stand_in.counts().sum(1)))
+    model.fit(GRAPH, Y, epochs=2, progress=False, callback=lambda _: marks.append(emulator.counts().sum(1)))
     launches, reads, writes, allocations = marks[1] - marks[0]
     assert 0 < launches <= most_launches and 0 < reads <= most_reads and writes == allocations == 0, marks[1] - marks[0]
 
@@ -130,7 +135,8 @@ IN_A_NEW_PROCESS = """
 import logging, sys, threading
 from numba import cuda
 from gnn_numba.kernels.cuda import open_cuda
-from tests.cuda.stand_in import counts
+from tests.cuda.emulator import counts, variable
+variable("idle").value = 1
 logging.basicConfig(stream=sys.stdout)
 {}
 thread = threading.Thread(target=lambda: open_cuda("float32"))
@@ -185,7 +191,7 @@ def launch_every_kernel():
 
 @pytest.fixture(scope="module")
 def every_build():
-    return {build: build.library.get_lto_ptx() for build in builds.builds_of(launch_every_kernel)}
+    return {build: build.ptx for build in builds.builds_of(launch_every_kernel)}
 
 
 def operations(ptx, suffix):
@@ -194,11 +200,7 @@ def operations(ptx, suffix):
 
 
 def test_every_kernel_builds_without_spills_atomics_or_long_divisions(every_build):
-    modules = arcwise, factored, labels, mixing, objective, penalty, segments, stopping, table_kernels, update
-    defined = {each.body.__name__ for module in modules for each in vars(module).values() if hasattr(each, "panels")}
-    kernels = (each for each in vars(reductions).values() if hasattr(each, "forall"))
-    defined |= {each.__name__ for each in kernels if not each.targetoptions.get("device")}
-    assert defined <= {build.name for build in every_build}
+    assert builds.kernel_names() <= {build.name for build in every_build}
     for build, ptx in every_build.items():
         assert "sm_90a" in ptx and build.stack == 0, build
         assert not {"atom", "red"} & operations(ptx, ""), build
@@ -215,9 +217,9 @@ def test_float32_kernels_use_float64_only_to_accumulate(every_build):
 
 
 def test_float64_kernels_build_too():
-    found = builds.builds_of(lambda: GNN(backend="cuda", dtype="float64").gradient(GRAPH, Y))
+    found = builds.builds_of(lambda: GNN(backend="cuda", dtype="float64", outputs=1).vjp(GRAPH))
     step = next(build for build in found if build.name == STEPS[0])
-    assert "fma" in operations(step.library.get_lto_ptx(), "f64")  # so the check above can see arithmetic
+    assert "fma" in operations(step.ptx, "f64")  # so the check above can see arithmetic
 
 
 def test_the_loops_can_fill_half_of_an_h100_from_shared_memory():
@@ -225,7 +227,7 @@ def test_the_loops_can_fill_half_of_an_h100_from_shared_memory():
     steps = [build for build in found if build.name in STEPS]
     assert len(steps) == 2
     for build in steps:
-        ptx = build.library.get_lto_ptx()
+        ptx = build.ptx
         assert build.occupancy >= 0.5 and "ld.shared" in ptx and not re.search(r"\bld\.[fsubv]\d", ptx), build
     documented = re.findall(r"^\| `(\w+)` \| \d", (ROOT / "docs" / "cuda.md").read_text(encoding="utf-8"), re.MULTILINE)
     assert set(re.findall(r"`(\w+)`", builds.table(found))) == set(documented)
