@@ -147,6 +147,8 @@ def restored(state: State, owner: str) -> State:
             state = {"reading": {}, "split_count": 1, "_has_classes": False, "_chose_ends": False} | state
         case "Table":
             state = {"matrices": {}, "aside": [], "headed": True} | state
+        case "Cost":  # up to release 0.3, these were not counted
+            state = dict.fromkeys(("iterations", "allocations", "bytes_allocated"), float("nan")) | state
         case "Source":
             state = {"order": []} | state
     return state

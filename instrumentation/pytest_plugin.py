@@ -18,7 +18,11 @@ if TYPE_CHECKING:
     from .counter import Cost
 
 FOLDER = ".flops"
-MEASURES = ("flops", "activations", "bytes_read", "bytes_written")
+CACHE_BYTES = (2**12, 2**18)
+"""The levels of the simulated cache. They are small, as the arrays of tests are."""
+MISSES_TOLERANCE = 0.1
+"""The least tolerance for misses, which a harmless change can move a little by placing an array elsewhere."""
+_ALWAYS_SAVED = ("flops", "activations", "bytes_read", "bytes_written")
 Counts = dict[str, int]
 
 
@@ -31,15 +35,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "flops(tolerance=0, strict=True): the share by which this test's counts may exceed the saved ones, and whether "
-        "an operation of unknown cost is an error",
+        "flops(tolerance=0, strict=True, misses=True): the share by which this test's counts may exceed the saved "
+        "ones, whether an operation of unknown cost is an error, and whether a cache is simulated",
     )
 
 
 def _saved(path: Path) -> dict[str, Counts]:
     try:
         saved = json.loads(path.read_text(encoding="utf-8"))
-        return {key: {name: int(counts[name]) for name in MEASURES} for key, counts in saved.items()}
+        return {key: {name: int(counts[name]) for name in (*_ALWAYS_SAVED, *counts)} for key, counts in saved.items()}
     except FileNotFoundError:
         return {}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -68,11 +72,17 @@ def _has_parameter(function: Callable[..., object], name: str) -> bool:
         return False
 
 
-def _settings(tolerance: float = 0.0, strict: bool = True) -> tuple[float, bool]:
+def _settings(tolerance: float = 0.0, strict: bool = True, misses: bool = True) -> tuple[float, bool, bool]:
     """The checked arguments of the `flops` marker."""
     if isinstance(tolerance, bool) or not (isinstance(tolerance, numbers.Real) and tolerance >= 0):
         pytest.fail(f"tolerance must be a share of at least 0, such as 0.05; got {tolerance!r}", pytrace=False)
-    return tolerance, strict
+    return tolerance, strict, misses
+
+
+def _exceeding(counts: Counts, others: Counts, saved: Counts, tolerance: float) -> list[str]:
+    """The measures that both have, and in which `counts` exceed `others` by more than their share of `saved`."""
+    shares = {name: max(tolerance, MISSES_TOLERANCE) if name.startswith("misses") else tolerance for name in counts}
+    return [name for name in counts if name in others and counts[name] - others[name] > shares[name] * saved[name]]
 
 
 class _Guard:
@@ -85,18 +95,23 @@ class _Guard:
 
     def __call__(self, kernel: Callable[..., object], /, *args: object, **keywords: object) -> "Cost":
         __tracebackhide__ = True
+        from .counter import Cache
+        from .counter.blocks import Block
         from .counter.programs import count_call
+        from .counter.tally import MEASURES
 
         marker = self._request.node.get_closest_marker("flops")
         settings = dict(marker.kwargs) if marker else {}
         if "tolerance" in keywords and not _has_parameter(kernel, "tolerance"):
             settings["tolerance"] = keywords.pop("tolerance")
-        tolerance, strict = _settings(**settings)
+        tolerance, strict, misses = _settings(**settings)
 
-        cost = count_call(kernel, args, keywords, strict)
-        self._calls.append({name: getattr(cost, name) for name in MEASURES})
+        cost = count_call(kernel, args, keywords, strict, Block(Cache(CACHE_BYTES) if misses else None))
+        found = {name: getattr(cost, name) for name in MEASURES}
+        found |= {f"misses_L{level}": lines for level, lines in enumerate(cost.misses, 1)}
+        self._calls.append(found)
         if "benchmark" in self._request.fixturenames:
-            totals = {name: sum(counts[name] for counts in self._calls) for name in MEASURES}
+            totals = {name: sum(counts[name] for counts in self._calls) for name in found}
             self._request.getfixturevalue("benchmark").extra_info.update(totals)
         self._compare(cost, tolerance)
         return cost
@@ -116,13 +131,14 @@ class _Guard:
             return
         if saved is None:
             pytest.fail(f"{self._path} has no count for {key}: run pytest --flops-update", pytrace=False)
-        rises = [name for name in MEASURES if counts[name] - saved[name] > tolerance * saved[name]]
-        if rises:
+        if rises := _exceeding(counts, saved, saved, tolerance):
             changes = "; ".join(f"{name} rose from {saved[name]:,} to {counts[name]:,}" for name in rises)
             beyond = f", by more than the tolerance of {100 * tolerance:g}%" if tolerance else ""
             pytest.fail(f"{changes}{beyond}. If that is meant, run pytest --flops-update\n{cost}", pytrace=False)
-        if any(saved[name] - counts[name] > tolerance * saved[name] for name in MEASURES):
-            self._request.node.user_properties.append(("flops_fell", key))
+        if _exceeding(saved, counts, saved, tolerance):
+            node.user_properties.append(("flops_fell", key))
+        if counts.keys() - saved.keys():
+            node.user_properties.append(("flops_partial", key))
 
 
 @pytest.fixture
@@ -141,5 +157,10 @@ def flops(request: pytest.FixtureRequest) -> Callable[..., "Cost"]:
 
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:
     reports = terminalreporter.stats.get("passed", ())
-    if fell := sum(name == "flops_fell" for report in reports for name, _ in getattr(report, "user_properties", ())):
+    notes = [name for report in reports for name, _ in getattr(report, "user_properties", ())]
+    if fell := notes.count("flops_fell"):
         terminalreporter.write_line(f"flops: {fell} count(s) fell. Run pytest --flops-update to hold the gain")
+    if partial := notes.count("flops_partial"):
+        terminalreporter.write_line(
+            f"flops: {partial} saved count(s) lack some measures. Run pytest --flops-update to guard those too"
+        )

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gnn_numba import migrations
 from gnn_numba._display import Shown
 from gnn_numba.errors import GNNError, InputError
 
@@ -21,7 +22,7 @@ _LINES_SHOWN = 10
 
 
 class Count(NamedTuple):
-    """The four measures of some work, and the bytes that the last level of a simulated cache fetched for it."""
+    """The arithmetic and the accesses of some work, and the bytes that the last level of a simulated cache fetched."""
 
     flops: int = 0
     activations: int = 0
@@ -61,7 +62,7 @@ def _table(text: dict[str, list[str]], numbers: dict[str, Any], order: Sequence[
 
 
 def _columns(rows: Sequence[np.ndarray], levels: int = 0) -> dict[str, np.ndarray]:
-    """The four measures of some rows of the tally, and the misses of so many levels."""
+    """The measures of some rows of the tally, and the misses of so many levels."""
     matrix = np.reshape(rows, (-1, tally.WIDTH))
     measures = {name: matrix[:, k] for k, name in enumerate(MEASURES)}
     return measures | {f"misses_L{k + 1}": matrix[:, tally.MISSES + k] for k in range(levels)}
@@ -75,7 +76,8 @@ def _by_operation(sites: list[Site], numbers: dict[str, Any]) -> pd.DataFrame:
 
 def _declared(by_site: dict[Site, np.ndarray]) -> pd.DataFrame:
     sites = sorted(site for site, row in by_site.items() if row[tally.DECLARED])
-    return _by_operation(sites, _columns([by_site[site] for site in sites]))
+    columns = _columns([by_site[site] for site in sites])
+    return _by_operation(sites, {name: columns[name] for name in tally.DECLARABLE})
 
 
 def _uncounted(by_site: dict[Site, np.ndarray]) -> pd.DataFrame:
@@ -86,7 +88,8 @@ def _uncounted(by_site: dict[Site, np.ndarray]) -> pd.DataFrame:
 def _by_line(by_site: dict[Site, np.ndarray], levels: int) -> pd.DataFrame:
     rows: dict[tuple[str, int], np.ndarray] = defaultdict(tally.new_row)
     for site in sorted(by_site):
-        rows[site.file, site.line] += by_site[site]
+        if np.delete(by_site[site], [tally.ENTERED, tally.WITHIN]).any():
+            rows[site.file, site.line] += by_site[site]
     lines = {"line": [line for _, line in rows]}
     return _table({"file": [file for file, _ in rows]}, lines | _columns(list(rows.values()), levels))
 
@@ -125,15 +128,20 @@ class Cost(Shown):
     activations: int
     bytes_read: int
     bytes_written: int
+    iterations: int
+    """The passes through the bodies of loops, with those of NumPy's functions in compiled code."""
+    allocations: int
+    """The arrays and other objects that compiled code put on the heap."""
+    bytes_allocated: int
     by_line: pd.DataFrame
-    """`file`, `line` and the four counts, and with a cache `misses_L1` and so on.
+    """`file`, `line` and the counts, and with a cache `misses_L1` and so on.
 
     A call into NumPy or `math` is charged to the line that makes it.
     """
     declared: pd.DataFrame
-    """`file`, `line`, `operation` and the four counts, where BLAS, LAPACK or `declare` gave a cost from the sizes."""
+    """`file`, `line`, `operation` and four counts, where BLAS, LAPACK or `declare` gave a cost from the sizes."""
     by_function: pd.DataFrame = field(default_factory=lambda: _by_function(Block()))
-    """`function`, `calls` and the four counts, for each function that Python called, with its callees' work."""
+    """`function`, `calls` and the counts, for each function that Python called, with its callees' work."""
     uncounted: pd.DataFrame = field(default_factory=lambda: _uncounted({}))
     """`file`, `line`, `operation` and `calls` of what ran without a known cost, under `counting(strict=False)`."""
     misses: tuple[int, ...] = field(default_factory=tuple)
@@ -143,7 +151,7 @@ class Cost(Shown):
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """A field that the pickle lacks takes its default."""
-        self.__init__(**state)  # type: ignore[misc, arg-type]
+        self.__init__(**migrations.restored(state, "Cost"))  # type: ignore[misc, arg-type]
 
     def __getattr__(self, name: str) -> Any:
         """While its block is open, a cost has no fields yet, and gives the figures so far."""
@@ -169,7 +177,9 @@ class Cost(Shown):
         return facts
 
     def _dearest_lines(self) -> pd.DataFrame:
-        return self.by_line.nlargest(_LINES_SHOWN, ["flops", "bytes_read"]).sort_index()
+        return self.by_line.nlargest(
+            _LINES_SHOWN, [name for name in ("flops", "iterations", "bytes_read") if name in self.by_line]
+        ).sort_index()
 
     def _table(self) -> pd.DataFrame | None:
         lines = self._dearest_lines()

@@ -71,7 +71,7 @@ class Declaration:
     def row(self, args: tuple) -> np.ndarray:
         """The cost of a call with these positional arguments, as a row of the tally."""
         row = tally.new_row()
-        row[: len(tally.MEASURES)] = [self._evaluate(measure, args) for measure in tally.MEASURES]
+        row[: len(tally.DECLARABLE)] = [self._evaluate(measure, args) for measure in tally.DECLARABLE]
         row[tally.DECLARED] = 1
         return row
 

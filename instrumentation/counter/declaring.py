@@ -50,7 +50,7 @@ def declare(
     """
     if not callable(function):
         raise InputError(f"declare takes a function, and got {function!r}")
-    amounts = dict(zip(tally.MEASURES, (flops, activations, bytes_read, bytes_written), strict=True))
+    amounts = dict(zip(tally.DECLARABLE, (flops, activations, bytes_read, bytes_written), strict=True))
     address = _address_of(function)
     declaration = Declaration(function, amounts, is_c_function=address is not None)
     if address is not None:

@@ -48,4 +48,4 @@ class CountingDevice(CpuDevice):
             raise UncountableError("a kernel of the model executed an operation whose cost the counter does not know")
         cache = self._cache
         memory_bytes = row[tally.MISSES + len(cache.sizes) - 1] * cache.line if cache else 0
-        note(Count(*row[: len(tally.MEASURES)])._replace(memory_bytes=memory_bytes))
+        note(Count(*row[: len(tally.DECLARABLE)])._replace(memory_bytes=memory_bytes))

@@ -6,6 +6,7 @@ again. This file rests on Numba's internals.
 
 import contextlib
 import functools
+import gc
 import os
 import threading
 import time
@@ -22,6 +23,7 @@ from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.typing import cffi_utils
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
+from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 from numba.stencils.stencil import StencilFunc
 
 from gnn_numba.kernels._numba.support import require_attributes, require_methods
@@ -55,6 +57,17 @@ def check() -> None:
 def is_compiled(function: object) -> bool:
     """Whether a function is of a kind whose calls are caught."""
     return isinstance(function, CPUDispatcher | DUFunc | GUFunc | StencilFunc)
+
+
+def names_of_compiled_functions() -> set[str]:
+    """The names of all such functions in this process."""
+    names = set()
+    for each in gc.get_objects():
+        if issubclass(type(each), CPUDispatcher | UFuncDispatcher):  # `isinstance` would wake lazy proxies
+            names.add(each.py_func.__name__)
+        elif issubclass(type(each), StencilFunc):
+            names.add(each.kernel_ir.func_id.func_name)
+    return names
 
 
 def is_known_to_numba(function: object) -> bool:

@@ -2,12 +2,13 @@
 
 import dataclasses
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from gnn_numba.errors import InputError
 
-from . import availability, python_calls
+from . import availability, python_calls, tally
 from .blocks import Block
 from .cache import Cache, checked_cache
 from .cost import (
@@ -26,9 +27,8 @@ _WHAT_IS_SEEN = (
 
 
 @contextmanager
-def _counting(cache: Cache | None, strict: bool, if_nothing_ran: str) -> Iterator[Cost]:
+def _counting(block: Block, strict: bool, if_nothing_ran: str) -> Iterator[Cost]:
     interception = availability.hooks().installed()
-    block = Block(cache)
     cost = open_cost(block)
     try:
         with interception, block, python_calls.watched():
@@ -67,11 +67,11 @@ def counting(*, cache: Cache | None = None, strict: bool = True) -> Iterator[Cos
         ...     return (x[:-1] + x[1:]) / 2
         >>> with counting() as cost:
         ...     twice = smooth(smooth(np.arange(101.0)))
-        >>> cost.by_function
-          function  calls  flops  activations  bytes_read  bytes_written
-        0   smooth      2    398            0        3184           1592
+        >>> cost.by_function[["function", "calls", "flops", "iterations", "allocations"]]
+          function  calls  flops  iterations  allocations
+        0   smooth      2    398         199            2
     """
-    with _counting(checked_cache(cache), strict, "no compiled code ran in the counting() block") as cost:
+    with _counting(Block(checked_cache(cache)), strict, "no compiled code ran in the counting() block") as cost:
         yield cost
 
 
@@ -102,14 +102,18 @@ def count(kernel: Callable[..., object], /, *args: object, **keywords: object) -
 
 
 def count_call(
-    function: Callable[..., object], args: tuple[object, ...], keywords: dict[str, object], strict: bool = True
+    function: Callable[..., object],
+    args: tuple[object, ...],
+    keywords: dict[str, object],
+    strict: bool = True,
+    block: Block | None = None,
 ) -> Cost:
-    """`count`, with the `strict` of `counting`."""
+    """`count`, with the `strict` of `counting`, in a new block or in the one given."""
     name = getattr(function, "__name__", type(function).__name__)
     if not callable(function):
         raise InputError(f"count takes a function and its arguments, as in count(f, x), and got a {name}")
     if_nothing_ran = f"{name} ran no compiled code. If Numba can compile it, try count(njit({name}), ...)"
-    with _counting(None, strict, if_nothing_ran) as cost:
+    with _counting(block or Block(), strict, if_nothing_ran) as cost:
         owner = getattr(function, "__self__", None)
         if availability.hooks().is_compiled(owner):  # a method such as `reduce`, bound before the hooks were in place
             function = getattr(owner, name)
@@ -121,3 +125,22 @@ def count_call(
             )
     is_all_compiled = availability.hooks().is_compiled(function) and cost.uncounted.empty
     return dataclasses.replace(cost, result=result, share_outside=0.0 if is_all_compiled else cost.share_outside)
+
+
+def count_by_function(
+    function: Callable[..., object], args: tuple[object, ...], measure: str
+) -> tuple[int, Counter[str]]:
+    """One measure of a call: in all, and for each compiled function that ran, with its callees, whoever called it."""
+    column = tally.followed[0] = tally.MEASURES.index(measure)
+    block = Block()
+    cost = count_call(function, args, {}, block=block)
+    of_functions: Counter[str] = Counter()
+    from_python: Counter[str] = Counter()  # which also has ufuncs' loops, and what was declared
+    for site, row in block.by_site.items():
+        if row[tally.ENTERED]:
+            of_functions[site.operation] += int(row[tally.WITHIN])
+    for entry, row in block.by_entry.items():
+        from_python[entry.site.operation] += int(row[column])
+    for name, amount in from_python.items():
+        of_functions[name] = max(of_functions[name], amount)
+    return getattr(cost, measure), of_functions

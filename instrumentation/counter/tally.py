@@ -13,13 +13,16 @@ import numpy as np
 
 MOST_LEVELS = 4
 """The most levels that a simulated cache can have."""
-MEASURES = ("flops", "activations", "bytes_read", "bytes_written")
+DECLARABLE = ("flops", "activations", "bytes_read", "bytes_written")
+MEASURES = (*DECLARABLE, "iterations", "allocations", "bytes_allocated")
 
 # The columns of a row.
-FLOPS, ACTIVATIONS, BYTES_READ, BYTES_WRITTEN = range(len(MEASURES))
-DECLARED = 4  # calls that were priced by their arguments, not executed under the counter
-UNKNOWN = 5  # operations without a price
-MISSES = 6  # of the first level of cache; the other levels follow
+FLOPS, ACTIVATIONS, BYTES_READ, BYTES_WRITTEN, ITERATIONS, ALLOCATIONS, BYTES_ALLOCATED = range(len(MEASURES))
+DECLARED = 7  # calls that were priced by their arguments, not executed under the counter
+UNKNOWN = 8  # operations without a price
+ENTERED = 9  # in the row of a function's first line: 1 if the function has run
+WITHIN = 10  # and the `followed` measure of its calls, with that of its callees
+MISSES = 11  # of the first level of cache; the other levels follow
 WIDTH = MISSES + MOST_LEVELS
 
 
@@ -45,6 +48,8 @@ nowhere = new_row()
 """The row of work that must not count, because the call that it is part of has a price as a whole."""
 declared_python_calls = np.zeros(1, np.int64)
 """How often a Python function with a declared cost has run. An objmode block that runs none has an unknown cost."""
+followed = np.zeros(1, np.int64)
+"""The column that each function adds up under `WITHIN`. To do so for all would slow small functions down."""
 queue = np.zeros((2048, 3), np.int64)
 """The accesses that wait for the simulated cache: for each, the address of a row, its own address, and its bytes."""
 queued = np.zeros(1, np.int64)
@@ -59,8 +64,10 @@ CURRENT = "gnn.tally.current"
 TOTALS = "gnn.tally.totals"
 NOWHERE = "gnn.tally.nowhere"
 DECLARED_PYTHON_CALLS = "gnn.tally.declared_python_calls"
+FOLLOWED = "gnn.tally.followed"
 QUEUE = "gnn.tally.queue"
 QUEUED = "gnn.tally.queued"
+llvm.add_symbol(FOLLOWED, followed.ctypes.data)
 llvm.add_symbol(QUEUE, queue.ctypes.data)
 llvm.add_symbol(QUEUED, queued.ctypes.data)
 llvm.add_symbol(CURRENT, current.ctypes.data)

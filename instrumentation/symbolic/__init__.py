@@ -63,7 +63,7 @@ def formula(
         kernel: anything that `count` takes, or a `GNN`, new or trained.
         make_arguments: for a kernel, a function from sizes to a tuple of its arguments, or to its only argument. Each
             parameter without a default is a size, and names a symbol.
-        measure: "flops" or "activations", and for a kernel also "bytes_read" or "bytes_written".
+        measure: "flops" or "activations", and for a kernel any other count of a `Cost`, such as "iterations".
         smallest: for a kernel, the least size to count at. Raise it if the count is a polynomial only beyond
             some threshold.
         largest: for a kernel, the greatest size to count at.

@@ -96,7 +96,7 @@ class Sampler:
         start = time.thread_time()
         arguments: tuple[object, ...] = ()
         try:
-            arguments = self._arguments(point)
+            arguments = arguments_at(self.make_arguments, dict(zip(self.names, point, strict=True)))
             cost = count(self.kernel, *arguments)
         except (UncountableError, BackendError):
             raise
@@ -111,11 +111,13 @@ class Sampler:
         load = max(sample.load, _bytes_of(arguments) / MOST_BYTES, _NEGLIGIBLE_LOAD)
         return sample._replace(load=load), time.thread_time() - start
 
-    def _arguments(self, point: Point) -> tuple[object, ...]:
-        made = self.make_arguments(**dict(zip(self.names, point, strict=True)))
-        if made is None:
-            raise InputError("make_arguments returned None, and must return the kernel's arguments")
-        return tuple(made) if isinstance(made, tuple | list) else (made,)
+
+def arguments_at(make_arguments: Callable[..., object], sizes: dict[str, int]) -> tuple[object, ...]:
+    """The kernel's arguments at these sizes. A single one need not be in a tuple."""
+    made = make_arguments(**sizes)
+    if made is None:
+        raise InputError("make_arguments returned None, and must return the kernel's arguments")
+    return tuple(made) if isinstance(made, tuple | list) else (made,)
 
 
 def _names_of_sizes(make_arguments: Callable[..., object]) -> list[str]:

@@ -36,7 +36,8 @@ def test_counts_are_saved_and_a_rise_fails(tmp_path):
 
     assert "no count for test_kernel" in attempt("2 * x + 1", "--flops-strict")[1]
     assert attempt("2 * x + 1", "--benchmark-json=out.json", "--benchmark-max-time=0.01")[0] == 0
-    expected = {"flops": 30, "activations": 0, "bytes_read": 160, "bytes_written": 80}
+    expected = {"flops": 30, "activations": 0, "bytes_read": 160, "bytes_written": 80, "iterations": 20}
+    expected |= {"allocations": 1, "bytes_allocated": 80, "misses_L1": 4, "misses_L2": 4}
     assert json.loads((tmp_path / "out.json").read_text())["benchmarks"][0]["extra_info"] == expected
     status, out = attempt("2 * x * x + 1")
     assert status == 1 and "flops rose from 30 to 40" in out and "test_mine.py" in out
@@ -45,6 +46,72 @@ def test_counts_are_saved_and_a_rise_fails(tmp_path):
     assert json.loads((tmp_path / ".flops" / "test_mine.json").read_text()) == {"test_kernel": expected}
     assert attempt("2 * x * x + 1", "--flops-update")[0] == 0
     assert json.loads((tmp_path / ".flops" / "test_mine.json").read_text())["test_kernel"]["flops"] == 40
+
+
+SLOWDOWNS = """
+import os, numpy as np, pytest
+from numba import njit
+
+@njit
+def columns(a, swapped):
+    total = 0.0
+    for i in range(len(a)):
+        for j in range(len(a)):
+            total += a[j, i] if swapped else a[i, j]
+    return total
+
+@njit
+def triangle(n, quadratic):
+    total = 0
+    for i in range(n):
+        for j in range(i if quadratic else 0):
+            total ^= j
+    return total
+
+@njit
+def scratch(n, within):
+    room = np.empty(4)
+    for i in range(n):
+        room = np.empty(4) if within else room
+        room[0] = i
+    return room
+
+@njit
+def first(a, copies):
+    return (a.copy() if copies else a)[0, 0]
+
+@njit
+def words(n, _):
+    return len(set([str(k) for k in range(n)]))
+
+A = np.ones((100, 100))
+
+@pytest.mark.parametrize(("kernel", "size"), [(columns, A), (triangle, 50), (scratch, 50), (first, A), (words, 200)])
+def test_it(flops, kernel, size):
+    flops(kernel, size, os.environ["SLOW"] == "1")
+"""
+
+
+def test_each_kind_of_slowdown_fails_and_unchanged_code_passes(tmp_path, monkeypatch):
+    (tmp_path / "test_mine.py").write_text(SLOWDOWNS)
+    monkeypatch.setenv("SLOW", "0")
+    assert run(tmp_path, "-n", "2")[0] == 0
+    status, out = run(tmp_path, "--flops-strict")
+    assert status == 0 and "fell" not in out
+    monkeypatch.setenv("SLOW", "1")
+    out = run(tmp_path)[1]
+    assert "4 failed, 1 passed" in out
+    assert all(f"{name} rose" in out for name in ("misses_L1", "iterations", "allocations", "bytes_allocated"))
+
+
+def test_counts_of_release_0_3_guard_what_they_hold(tmp_path):
+    saved = json.dumps({"test_kernel": {"flops": 30, "activations": 0, "bytes_read": 160, "bytes_written": 80}})
+    (tmp_path / ".flops").mkdir()
+    (tmp_path / ".flops" / "test_mine.json").write_text(saved)
+    for expression, message in (("2 * x + 1", "1 saved count(s) lack some"), ("2 * x * x + 1", "flops rose from 30")):
+        (tmp_path / "test_mine.py").write_text(TEST.format(expression))
+        assert message in run(tmp_path, "--benchmark-disable")[1]
+    assert (tmp_path / ".flops" / "test_mine.json").read_text() == saved
 
 
 def test_a_project_without_the_fixture_imports_nothing_heavy(tmp_path):

@@ -53,7 +53,7 @@ def may_use_exponentials(job: Job) -> bool:
 
     tanh(p + q) = 1 − 2 / (1 + exp(2p) exp(2q)), so an arc takes a division, and the exponentials are taken once a node.
     """
-    tol_is_near_rounding = 0 < job.options.tol < 512 * np.finfo(job.options.dtype).eps
+    tol_is_near_rounding = 0 < job.options.tol < 512 * float(np.finfo(job.options.dtype).eps)
     return job.arcs >= max(EXPONENTIALS_FROM, 2 * job.nodes) and not tol_is_near_rounding
 
 

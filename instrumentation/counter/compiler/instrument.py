@@ -17,7 +17,7 @@ from gnn_numba.kernels.cpu.activation import LEAF
 
 from .. import tally
 from ..tally import Site
-from . import linalg, prices
+from . import linalg, loops, prices
 from .elements import Elements
 from .prices import FREE, WORD, Access, Amount, Price
 
@@ -26,6 +26,9 @@ MARK = "gnn_counted"
 _ROW = WORD.as_pointer()
 _COPIES = ("llvm.memcpy", "llvm.memmove")
 _ALLOCATORS = ("NRT_MemInfo_alloc_aligned", "NRT_MemInfo_alloc_safe_aligned")
+_SIZE_ARGUMENT = {"NRT_MemInfo_alloc": 0, "NRT_MemInfo_new_varsize": 0, "NRT_MemInfo_varsize_alloc": 1}
+_SIZE_ARGUMENT["NRT_MemInfo_varsize_realloc"] = 1
+"""Which argument is the size in bytes, by how the names of Numba's allocating functions start."""
 _SIMULATOR = "gnn.cache."
 
 
@@ -35,6 +38,7 @@ class Origin(NamedTuple):
     site: Site | None = None  # None in library code
     is_subtraction: bool = False
     muted: bool = False  # the operation as a whole has a price
+    loops_count: bool = True  # each jump back is an iteration of a loop that Numba has emitted
     pointers_are_free: bool = False  # the C functions that it calls through pointers do no arithmetic
 
 
@@ -119,10 +123,13 @@ class _Function:
         self.context = context
         self.traced = context.owner.traced
         self.elements = Elements(function)
+        self.ends_of_passes = loops.jumping_back(function)
         self.builder = ir.IRBuilder(function.entry_basic_block)
         self.variables: dict[tuple[Site | None, int], ir.Value] = {}
         """The local variable that adds up each column of each site's row."""
         self.changes_current = False
+        self.site: Site | None = getattr(function, "site", None)
+        """That of the function's first line, if it is a user's."""
 
         module = function.module
         self.current = symbol(module, tally.CURRENT, _ROW)
@@ -142,6 +149,9 @@ class _Function:
     def _count_block(self, block: ir.Block, instructions: list[ir.Instruction]) -> None:
         """Amounts that are known now are added once for the block. The others are added where they arise."""
         known: Counter[tuple[Site | None, int]] = Counter()
+        last = getattr(block.terminator, "origin", Origin())
+        if block in self.ends_of_passes and last.loops_count and not last.muted:
+            known[last.site, tally.ITERATIONS] = 1
         for instruction in instructions:
             origin = getattr(instruction, "origin", Origin())
             if self.traced and _callee_name(instruction) in _ALLOCATORS:
@@ -209,6 +219,9 @@ class _Function:
         if name in linalg.ROUTINES:
             self.builder.position_before(call)
             return linalg.price(self.builder, name, call.args)
+        for start, argument in _SIZE_ARGUMENT.items():
+            if name.startswith(start):
+                return Price(allocations=1, bytes_allocated=call.args[argument])
         if name.startswith(_COPIES):
             destination, source, size = call.args[:3]
             return Price(reads=self._accesses(source, size), writes=self._accesses(destination, size))
@@ -228,7 +241,7 @@ class _Function:
         """Send every return through a last block, which adds the variables to the tally."""
         builder = self.builder
         returns = [block.terminator for block in self.function.blocks if isinstance(block.terminator, ir.Ret)]
-        if not (returns and (self.variables or self.changes_current)):
+        if not (returns and (self.variables or self.changes_current or self.site)):
             return
         last = self.function.append_basic_block("counted")
         builder.position_at_end(last)
@@ -239,6 +252,8 @@ class _Function:
             if result is not None:
                 result.add_incoming(each.return_value, block)
         self._flush()
+        if self.site:
+            self._note_own_total(self.site)
         if result is None:
             builder.ret_void()
         else:
@@ -256,6 +271,19 @@ class _Function:
             self._increase(builder.gep(totals, [cgutils.int32_t(column)]), amount)
         if self.changes_current:
             builder.store(self.callers_row, self.current)
+
+    def _note_own_total(self, site: Site) -> None:
+        """Add the rise of the followed total during this call to the function's row.
+
+        The row's old value is read on entry. So in a recursion the outermost call, which includes the others, prevails.
+        """
+        module, preamble, builder = self.function.module, self.preamble, self.builder
+        total = preamble.gep(symbol(module, tally.TOTALS, WORD), [preamble.load(symbol(module, tally.FOLLOWED, WORD))])
+        row = WORD(tally.address_of(site)).inttoptr(_ROW)
+        within = preamble.gep(row, [WORD(tally.WITHIN)])
+        offset = preamble.sub(preamble.load(within), preamble.load(total))
+        builder.store(builder.add(offset, builder.load(total)), within)
+        builder.store(WORD(1), builder.gep(row, [WORD(tally.ENTERED)]))
 
 
 def add_counting(module: ir.Module, context: Any) -> None:

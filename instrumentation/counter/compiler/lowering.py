@@ -21,6 +21,7 @@ from gnn_numba.kernels._numba.support import require_attributes, require_methods
 from .. import tally
 from ..declarations import BEHIND_TRIPWIRE, BY_ADDRESS, BY_FUNCTION
 from ..tally import Site
+from . import loops
 from .instrument import Builder, Origin, call_simulator, symbol
 from .prices import WORD, Price
 
@@ -33,13 +34,15 @@ _NUMBA = _folder(numba.__file__)
 _LIBRARIES = (_NUMBA, _folder(np.__file__), _folder(gnn_numba.__file__))
 _BOOKKEEPING = (f"{_NUMBA}np/ufunc/parallel.py", f"{_NUMBA}np/random/")
 """Where Numba calls C through pointers that do no arithmetic: to its pool of threads, and for random bits."""
+_ON_SHAPES = ("normalize_reshape_value", "_broadcast_onto")
+"""Functions of Numba's whose arrays and loops are those of a shape."""
 _C_FUNCTIONS = (types.ExternalFunctionPointer, types.FunctionType)
 _ERRORS_AND_PRINTING = (numba_ir.Print, numba_ir.DynamicRaise, numba_ir.DynamicTryRaise)
 
 
 def check() -> None:
     """Raise unless Numba has the private names that this module uses."""
-    require_methods(Lower, setup_function=1, lower_inst=1, lower_call=2, _cast_var=2)
+    require_methods(Lower, setup_function=1, pre_block=1, lower_inst=1, lower_call=2, _cast_var=2)
     require_methods(ir.IRBuilder, _insert=1)
     require_attributes(Lower, "storevar")
     require_attributes(pythonapi, "_boxers")
@@ -56,17 +59,37 @@ class _Lower(Lower):
     def setup_function(self, fndesc: object) -> None:
         super().setup_function(fndesc)
         self.builder = Builder(self.entry_block)
+        self.function.site = self._own_site()
+        self._works_on_shapes = self.func_ir.func_id.func_name in _ON_SHAPES
+        self._loop_of_body = {} if self._works_on_shapes else loops.bodies(self.blocks)
+
+    def _own_site(self) -> Site | None:
+        """That of the function's first line, unless it is a library's or one that Numba has made up."""
+        function = self.func_ir.func_id
+        is_users = not (is_library(function.filename) or function.func_name.startswith("__numba"))
+        return Site(function.filename, function.firstlineno, function.func_name) if is_users else None
+
+    def pre_block(self, block: numba_ir.Block) -> None:
+        super().pre_block(block)
+        if block in self._loop_of_body:
+            self.builder.origin = Origin(self._site(self._loop_of_body[block], ""))
+            self.builder.charge(Price(iterations=1))
 
     def lower_inst(self, statement: numba_ir.Stmt) -> None:
         operation = self._operation(statement)
-        holds_shape_in_array = self.func_ir.func_id.func_name == "normalize_reshape_value"
         self.builder.origin = Origin(
             site=self._site(statement.loc, operation),
             is_subtraction=operation in ("-", "-="),
-            muted=isinstance(statement, _ERRORS_AND_PRINTING) or holds_shape_in_array,
+            muted=isinstance(statement, _ERRORS_AND_PRINTING) or self._works_on_shapes,
+            loops_count=not (statement.is_terminator or self._involves_a_set(statement)),
             pointers_are_free=Path(statement.loc.filename).as_posix().startswith(_BOOKKEEPING),
         )
         super().lower_inst(statement)
+
+    def _involves_a_set(self, statement: numba_ir.Stmt) -> bool:
+        """A search of a set follows hashes, and those of text differ in each process."""
+        kinds = [self.fndesc.typemap.get(variable.name) for variable in statement.list_vars()]
+        return any(isinstance(getattr(kind, "this", kind), types.Set) for kind in kinds)
 
     def _site(self, place: numba_ir.Loc, operation: str) -> Site | None:
         """The site of a statement, or None if it is charged to the function's caller."""

@@ -32,6 +32,9 @@ class Price(NamedTuple):
     activations: Amount = 0
     reads: tuple[Access, ...] = ()
     writes: tuple[Access, ...] = ()
+    iterations: Amount = 0
+    allocations: Amount = 0
+    bytes_allocated: Amount = 0
     declared: Amount = 0  # calls that were priced by their arguments, not executed under the counter
     unknown: Amount = 0  # operations without a price
 
@@ -42,6 +45,9 @@ class Price(NamedTuple):
             (tally.ACTIVATIONS, self.activations),
             *((tally.BYTES_READ, access.bytes) for access in self.reads),
             *((tally.BYTES_WRITTEN, access.bytes) for access in self.writes),
+            (tally.ITERATIONS, self.iterations),
+            (tally.ALLOCATIONS, self.allocations),
+            (tally.BYTES_ALLOCATED, self.bytes_allocated),
             (tally.DECLARED, self.declared),
             (tally.UNKNOWN, self.unknown),
         ]

@@ -177,3 +177,10 @@ def test_a_tol_beyond_float32_gives_what_float32_can(rate, tol):
     graph = both_ways(nx.grid_2d_graph(9, 9), np.random.default_rng(0).random(81))
     found = affine(rate, aggregation="mean", tol=tol, dtype="float32").states(graph)
     assert_close(found, dense_solution(np.array([[rate]]), graph, mean=True)[0], 1e-6 / (1 - abs(rate)))
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_a_tol_beyond_the_precision_acts_as_the_nearest_within_it(fused):
+    ring = Graph([[0, 1, 2], [1, 2, 0]], [0.3, 0.7, 1.1])
+    steps = [affine(0.7, fused, tol=tol).diagnose(ring).itf for tol in (1e-30, 4 * 2.0**-23, 1e6, 1e46)]
+    assert steps[0] == steps[1] > 30 and steps[2] == steps[3] == 1

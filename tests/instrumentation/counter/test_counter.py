@@ -155,8 +155,10 @@ def test_lines_branches_and_side_effects():
     cost = count(relax, x, passes=1)
     assert cost.result == pytest.approx(relax(plain)) and x == pytest.approx(plain)
     assert set(cost.by_line["file"]) == {__file__}
-    assert cost.by_line.drop(columns="file").to_numpy().tolist() == [
+    assert cost.by_line[["line", "flops", "activations", "bytes_read", "bytes_written"]].to_numpy().tolist() == [
         [line_of(affine, "return"), N, 0, 0, 0],
+        [line_of(relax, "for _"), 0, 0, 0, 0],
+        [line_of(relax, "for k"), 0, 0, 0, 0],
         [line_of(relax, "if x[k]"), 0, 0, 8 * N, 0],
         [line_of(relax, "tanh"), 0, N // 2, 4 * N, 4 * N],
         [line_of(relax, "total +="), N, 0, 8 * N, 0],

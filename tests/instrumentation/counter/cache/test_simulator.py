@@ -187,7 +187,8 @@ def test_misses_by_line_and_in_nested_blocks():
         walk(np.ones(4000), 1, 2)
         with pytest.raises(InputError, match="one cache is simulated at a time"), counting(cache=SMALL):
             pass
-    assert cost.by_line[["line", "misses_L1", "misses_L2"]].to_numpy().tolist() == [[line_of(walk, "+="), 1000, 500]]
+    missing = cost.by_line.query("misses_L1 > 0")
+    assert missing[["line", "misses_L1", "misses_L2"]].to_numpy().tolist() == [[line_of(walk, "+="), 1000, 500]]
     assert "1,000 in L1, 500 in L2" in repr(cost)
     assert outer.misses == inner.misses == () and outer.flops == inner.flops == cost.flops == 8000
 
