@@ -369,6 +369,13 @@ def _add_formula_flags(formula: argparse.ArgumentParser) -> None:
     _add_model_flags(formula)
 
 
+def _add_count_flags(count: argparse.ArgumentParser) -> None:
+    count.usage = "%(prog)s [--out DIR] (SCRIPT | -m MODULE) [ARGS ...]"
+    count.add_argument("--out", type=Path, metavar="DIR", help="write the source here, with each line's counts")
+    count.add_argument("-m", dest="is_module", action="store_true", help="run a module, as python -m does")
+    count.add_argument("program", nargs=argparse.REMAINDER, metavar="SCRIPT", help="with its own arguments after it")
+
+
 def _add_compare_flags(compare: argparse.ArgumentParser) -> None:
     for name in "ab":
         compare.add_argument(name, metavar=f"DIR_{name.upper()}", type=Path, help="the --out of a run")
@@ -415,6 +422,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
     "estimate": ("Predict an epoch's flops, memory and seconds without training.", _add_estimate_flags),
     "formula": ("Write the exact cost of each instruction and of an epoch in symbols.", _add_formula_flags),
     "sweep": ("Measure how each instruction's cost grows with any size or option.", _add_sweep_flags),
+    "count": ("Run any Python script, and count what its Numba code executes.", _add_count_flags),
     "compare": ("Compare two sweeps, profiles or reports, instruction by instruction.", _add_compare_flags),
     "reproduce": ("Run the experiments and write the report.", _add_reproduce_flags),
     "compile": ("Compile the CPU's kernels now, so that no later command has to.", _add_compile_flags),
@@ -435,6 +443,8 @@ def parser() -> argparse.ArgumentParser:
 
 def join_layers(argv: Sequence[str]) -> list[str]:
     """Let `--hidden 16 8` mean `--hidden 16,8`."""
+    if list(argv[:1]) == ["count"]:  # the words are a script's
+        return list(argv)
     joined: list[str] = []
     for word in argv:
         if word.isdigit() and len(joined) > 1 and joined[-2] in ("--hidden", "--output-hidden"):

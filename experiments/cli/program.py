@@ -43,7 +43,7 @@ def _show_warning(message: Warning | str, *_: object) -> None:
     print(f"warning: {message}", file=sys.stderr)
 
 
-def _run_command(args: argparse.Namespace) -> None:
+def _run_command(args: argparse.Namespace) -> int:
     comm = args.comm
     if getattr(args, "gpu", None) is not None:
         os.environ[cuda.CHOICE] = str(args.gpu)  # which the processes of an experiment inherit
@@ -54,8 +54,9 @@ def _run_command(args: argparse.Namespace) -> None:
         warnings.simplefilter("default", gnn_numba.ConvergenceWarning)
         warnings.showwarning = _show_warning  # type: ignore[assignment]
         command = importlib.import_module(f".{args.command.replace('-', '_')}", __package__)
-        command.run(args)
+        status = command.run(args)
     sys.stdout.flush()
+    return status or 0
 
 
 def _fail(error: BaseException, message: str, status: int, comm: Communicator) -> int:
@@ -76,8 +77,7 @@ def run(argv: Sequence[str]) -> int:
     try:
         args = _parse(join_layers(argv))
         comm = args.comm
-        _run_command(args)
-        return 0
+        return _run_command(args)
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE

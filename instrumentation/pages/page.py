@@ -30,6 +30,9 @@ th, td { padding: 4px 10px; border-bottom: 1px solid #e3e3e3; text-align: left }
 code { background: #f3f3f3; padding: 0 3px; font-size: 90% } a { color: #0072B2 }
 blockquote { margin: 1em 0; padding: 1px 1em; border-left: 4px solid #0072B2; background: #f5f9fc }
 h1 { font-size: 1.6em; margin: 0 0 .4em } sub { line-height: 0 } li { margin: .2em 0 }
+.source { font: 12.5px/1.35 ui-monospace, monospace } .source th { color: #666; font-weight: normal }
+.source td, .source th { vertical-align: top; padding: 0 5px; border: 0; text-align: right; white-space: pre }
+.source td:last-child { text-align: left; border-left: 1px solid #ccc; white-space: pre-wrap; min-width: 36em }
 details { margin: 1em 0 } summary { cursor: pointer; color: #0072B2 }
 """
 # An underscore between two letters or digits is no markup, so `it_f` needs no backslash.
@@ -63,7 +66,7 @@ def link_to(heading: str) -> str:
 
 def _typeset_markdown(block: str) -> str:
     """A block with its symbols typeset, but for those in code and in the alternative text of a picture."""
-    if block.startswith("!["):
+    if block.startswith("![") or isinstance(block, _Html):
         return block
     pieces = block.split("`")
     pieces[::2] = map(notation.as_html, pieces[::2])
@@ -98,6 +101,10 @@ class Page:
     def add(self, *blocks: str) -> None:
         """Add paragraphs or headings, in Markdown."""
         self.blocks += blocks
+
+    def add_html(self, block: str) -> None:
+        """Add a block of HTML, in which the caller has escaped all text."""
+        self.add(_Html(block))
 
     def contents(self) -> None:
         """Add a table of contents here, of the sections that are still to come."""

@@ -22,6 +22,7 @@ from gnn_numba.engine.instructions import INSTRUCTIONS
 from . import notation
 
 GREY = "#666666"
+BLUE = "#0072B2"
 FORMATS = ("png", "svg", "pdf")
 BOUND: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.1}
 """How a bound, or another line for reference, is drawn."""
@@ -120,7 +121,7 @@ def panels(rows: int = 1, columns: int = 1, height: float = 3.0, **options: Any)
 
 def _short_number(value: float, _position: object = None) -> str:
     for size, letter in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if value >= size:
+        if value >= 0.9995 * size:  # which rounds to 1
             return f"{value / size:.3g}{letter}"
     return f"{value:.3g}"
 
