@@ -75,6 +75,7 @@ nav:
       - docs/measuring.md
       - Depth: docs/depth.md
       - docs/counting.md
+      - docs/bounds.md
       - docs/formulas.md
       - Experiments: docs/experiments.md
       - The report: reports/report.md

@@ -1,6 +1,6 @@
 """What code costs: counted by `count`, measured by `profile` and `sweep`, predicted by `estimate` and `formula`.
 
-`trace` and `influence` show what the loops do for that cost.
+`complexity` tests a claimed bound. `trace` and `influence` show what the loops do for that cost.
 
 Names are imported when first used, so that the pytest plugin costs other projects nothing at start-up.
 """
@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
+    from .asymptotics import ComplexityResult as ComplexityResult
+    from .asymptotics import complexity as complexity
     from .counter import Cache as Cache
     from .counter import Cost as Cost
     from .counter import UncountableError as UncountableError
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 
 _HOMES = {
+    "asymptotics": ["ComplexityResult", "complexity"],
     "sweeps.comparison": ["compare"],
     "counter": ["Cache", "Cost", "UncountableError", "count", "counting", "declare"],
     "pages.figures": ["plot_history"],

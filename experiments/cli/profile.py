@@ -7,6 +7,7 @@ import pandas as pd
 from gnn_numba import Graph
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.instrumentation import profile
+from gnn_numba.instrumentation.formulas.bounds import far_above_their_bounds
 from gnn_numba.instrumentation.pages.folders import check_report_folder
 from gnn_numba.instrumentation.workloads import made_up_targets
 from gnn_numba.model import snapshot_of
@@ -51,10 +52,10 @@ def _summary(options: Options, graph: Graph, table: pd.DataFrame, inference: boo
         relation = "equal" if table["flops"].equals(table["predicted_flops"]) else "DIFFER FROM"
         flops = f"Flops were counted from the kernels as they ran, and {relation} the closed form."
     else:
-        flops = "Flops come from the closed form, and were not counted on the GPU."
+        flops = "Flops come from the closed form, which equals the counts of the compiled kernels on an emulator."
     is_timed = table["seconds"].notna().all()
     times = "Compilation is not in the times." if is_timed else "The CUDA simulator gives no times."
-    return f"{subject}\n{work} {flops} {times}"
+    return "\n".join([subject, f"{work} {flops} {times}", *far_above_their_bounds(table)])
 
 
 def run(args: Namespace) -> None:

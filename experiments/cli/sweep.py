@@ -50,9 +50,11 @@ def run(args: Namespace) -> None:
         args.data, args.family = path, None
     subject = _to_score(args) if args.score else _to_profile(args, vary)
     result = sweep(vary, progress=True, **subject, **common.values_of(args, (*_SHAPE_FLAGS, *_METHOD_FLAGS)))
-    tables = {"rows": result.table.to_dict("records"), "exponents": result.exponents.to_dict("records")}
+    tables = {"rows": result.table, "exponents": result.exponents, "verdicts": result.verdicts}
     if result.scores is not None:
         common.show_notes(args, subject["graph"])
-        tables["scores"] = result.scores.to_dict("records")
-    common.emit(args, tables, "\n".join(common.body_of(result)))
+        tables["scores"] = result.scores
+    common.emit(
+        args, {name: table.to_dict("records") for name, table in tables.items()}, "\n".join(common.body_of(result))
+    )
     common.note(args, f"wrote {args.out / 'report.html'}" if args.out else "for a report, add --out DIR")

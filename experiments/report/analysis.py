@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gnn_numba.engine.instructions import INSTRUCTIONS
+from gnn_numba.instrumentation.asymptotics import verdicts
 from gnn_numba.instrumentation.fits import exponent
 
 TABLE_MODELS = ("positional", "nonlinear", "linear")
@@ -19,12 +20,13 @@ def cells(scaling: pd.DataFrame) -> pd.DataFrame:
 
 
 def growth(bounded: pd.DataFrame) -> pd.DataFrame:
-    """The exponent of flops ÷ bound for each model, instruction and sweep in some rows of `cells`."""
+    """The `verdict`, and the exponent of the ratio, for each model, instruction and sweep in some rows of `cells`."""
     keys = ["model", "instruction", "sweep"]
     rows = []
     for key, group in bounded.groupby(keys, sort=False):
-        rows.append((*key, exponent(group["size"], group["ratio"]).value))
-    return pd.DataFrame(rows, columns=[*keys, "growth"]).dropna()
+        ratios = group.groupby("size")["ratio"].mean()
+        rows.append((*key, verdicts.growth(ratios), verdicts.stays_bounded(ratios)))
+    return pd.DataFrame(rows, columns=[*keys, "growth", "verdict"]).dropna()
 
 
 def exponents(scaling: pd.DataFrame) -> pd.DataFrame:

@@ -64,8 +64,8 @@ CLAIMS = (
     Claim(
         "The cells of Table 5.2",
         "scaling",
-        f"A cell fails if flops ÷ bound has an exponent above {rules.SLACK} in any sweep. A fixed degree leaves the "
-        "sweeps of s, of hi, and of N and E together.",
+        "A cell fails if flops ÷ bound keeps rising in any sweep, by the test of `complexity`. A fixed degree leaves "
+        "the sweeps of s, of hi, and of N and E together.",
         (
             Statement(
                 "Each cell bounds its instruction", partial(rules.cells_bound, sweeps=("N", "E", "NE", "s", "hi"))

@@ -63,12 +63,12 @@ def _share_of(rows: pd.DataFrame, condition: pd.Series) -> Measurement:
 def cells_bound(scaling: pd.DataFrame, sweeps: Sequence[str]) -> Finding:
     """Test that in these sweeps no instruction's flops grow faster than its bound."""
     growth = analysis.growth(analysis.cells(scaling[scaling["sweep"].isin(sweeps)]))
-    verdict = _all_within(growth["growth"], most=SLACK)
+    verdict = every(growth["verdict"])
     cells = _count_cells(growth)
     if verdict != FAILS:
         highest = growth["growth"].max()
         return Finding(verdict, f"In all {cells} cells, the exponent of flops ÷ bound is at most {highest:.2f}.")
-    broken = growth[growth["growth"] > SLACK]
+    broken = growth[growth["verdict"] == FAILS]
     worst = broken.loc[broken["growth"].idxmax()]
     size = "N and E together" if worst["sweep"] == "NE" else worst["sweep"]
     return Finding(

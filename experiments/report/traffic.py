@@ -16,8 +16,7 @@ from gnn_numba.instrumentation.pages.page import Page, csv_link
 from ..ours.roofline import TANH_FLOPS
 from . import analysis
 from .corrected import cell_text
-from .rules import SLACK
-from .verdicts import INCONCLUSIVE, Finding, every, exact, ratio_of
+from .verdicts import INCONCLUSIVE, Finding, every, ratio_of
 
 SHORTEST = 1e-3
 """The seconds below which an instruction's time is mostly that of its launches, and is left out."""
@@ -53,7 +52,7 @@ def bounds_hold(traffic: pd.DataFrame) -> Finding:
         return _ALL_FITS
     worst = growth.loc[growth["growth"].idxmax()]
     return Finding(
-        every(exact(exponent).within(most=SLACK) for exponent in growth["growth"]),
+        every(growth["verdict"]),
         f"The largest exponent of traffic ÷ bound is {worst['growth']:.2f}, that of {worst['instruction']} "
         f"({worst['model']}) in {worst['sweep']}.",
     )

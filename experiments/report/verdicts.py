@@ -1,17 +1,15 @@
 """From measurements to a verdict. A test holds if the whole interval passes it, and fails if none of it does."""
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gnn_numba.instrumentation.asymptotics.verdicts import FAILS, HOLDS, INCONCLUSIVE, every
 from gnn_numba.training import intervals
 
-HOLDS = "holds"
-FAILS = "fails"
-INCONCLUSIVE = "inconclusive"
+__all__ = ["FAILS", "HOLDS", "INCONCLUSIVE", "every"]
 NOT_RUN = "not run"
 NOISE = 1.5
 """The factor by which a single ratio of times is taken to be off, either way."""
@@ -69,11 +67,3 @@ def ratio_of(samples: ArrayLike) -> Measurement:
     if math.isinf(high):
         low, high = mean - math.log(NOISE), mean + math.log(NOISE)
     return Measurement(math.exp(mean), math.exp(low), math.exp(high))
-
-
-def every(verdicts: Iterable[str]) -> str:
-    """The verdict on "all of these". One counter-example decides, and nothing follows from no cases."""
-    found = set(verdicts)
-    if FAILS in found:
-        return FAILS
-    return HOLDS if found == {HOLDS} else INCONCLUSIVE

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import pandas as pd
+
 from gnn_numba.engine.architecture import KINDS
 from gnn_numba.engine.instructions import TABLE, Sizes
 from gnn_numba.engine.job import Job
@@ -25,6 +27,27 @@ def bounds(job: Job, t_r: int) -> dict[str, int]:
         C_g=architecture.weight_count("output"),
     )
     return {name: row.cells[options.kind].value(sizes) for name, row in TABLE.items() if options.kind in row.cells}
+
+
+USUAL_CONSTANT = 12
+"""Where a cell is tight, flops ÷ bound is from about 1 up to this."""
+FAR_ABOVE = 4 * USUAL_CONSTANT
+
+
+def far_above_their_bounds(table: pd.DataFrame) -> list[str]:
+    """A sentence on each instruction of a profile or a sweep whose flops ÷ bound is far above the usual."""
+    rows = table[table["bound"] > 0]
+    rows = rows.assign(ratio=rows["flops"] / rows["bound"]).sort_values("ratio", ascending=False)
+    sentences = []
+    for row in rows[rows["ratio"] > FAR_ABOVE].drop_duplicates("instruction").itertuples():
+        text = f"{row.instruction} takes up to {row.ratio:,.0f} times its bound, where 1 to {USUAL_CONSTANT} is usual."
+        if row.instruction == "penalty_gradient":
+            degree = row.offending_arcs / row.t_r
+            text += f" The bound counts offending nodes, but the work is for each of their arcs: {degree:,.0f} a node."
+        elif row.instruction == "loss_gradient":
+            text += " The bound takes the number of outputs as a constant."
+        sentences.append(text)
+    return sentences
 
 
 class TrafficSizes(NamedTuple):

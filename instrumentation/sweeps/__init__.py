@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from gnn_numba import GNN, ConvergenceWarning, Dataset, Graph, InputError, storage
 from gnn_numba._arrays import as_array, row_numbers
 from gnn_numba._display import Shown
+from gnn_numba.engine.instructions import TABLE
 from gnn_numba.errors import whole
 from gnn_numba.kernels.progress import Bar
 from gnn_numba.model import snapshot_of
@@ -20,7 +21,9 @@ from gnn_numba.training.problem import Problem, graph_for
 from gnn_numba.training.snapshot import Snapshot
 
 from .. import fits
+from ..asymptotics.verdicts import COLUMNS, as_text, judge
 from ..counter.cache import Cache, checked_cache
+from ..formulas.bounds import far_above_their_bounds
 from ..pages.folders import Rows, StepStore, check_report_folder, write_csv
 from . import points
 from .points import GraphShape, Method, OwnData, Point
@@ -28,11 +31,13 @@ from .scores import Scoring
 
 FIXED_STEPS = 10
 """The steps of each loop in a sweep that is given no model."""
+_NO_SIZES = ("tol", "mu", "penalty_weight", "dropout")
+"""Numbers that can be varied, but that do not grow."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SweepResult(Shown):
-    """What `sweep` measured, and the exponents that it fitted. Printed, it shows the exponents, or any scores.
+    """What `sweep` measured. Printed, it shows the verdicts and the exponents, or any scores.
 
     Attributes:
         table: A row for each point, repeat, epoch and instruction. It has a column for each varied name, `repeat`,
@@ -46,6 +51,7 @@ class SweepResult(Shown):
             `training_flops` of the whole run, the closed form of `peak_bytes`, and the `seconds` of training or else
             of the prediction. `pareto` marks the points that no other beats in both validation score and inference
             flops, and `warned` those with a `ConvergenceWarning`.
+        verdicts: A row for each cell of Table 5.2 that had work, as `complexity` gives them, on the flops.
 
     Examples:
         >>> from gnn_numba.instrumentation import sweep
@@ -60,9 +66,17 @@ class SweepResult(Shown):
     exponents: pd.DataFrame
     variables: tuple[str, ...]
     scores: pd.DataFrame | None = None
+    verdicts: pd.DataFrame | None = None
 
     def _facts(self) -> dict[str, str]:
-        return {name: ", ".join(map(str, self.table[name].unique())) for name in self.variables}
+        facts = {name: ", ".join(map(str, self.table[name].unique())) for name in self.variables}
+        if self.scores is None and self.verdicts is not None:
+            for row in as_text(self.verdicts).itertuples(index=False):
+                instruction, bound, ratio, _, verdict = row
+                facts[f"{instruction} ÷ {bound}"] = f"{ratio}: {verdict}"
+            if notes := far_above_their_bounds(self.table):
+                facts["far above"] = " ".join(notes)
+        return facts
 
     def _table(self) -> pd.DataFrame:
         if self.scores is not None:
@@ -70,6 +84,20 @@ class SweepResult(Shown):
         if self.exponents.empty:
             return fits.whole_epochs(self.table, self.variables).drop(columns="instruction")
         return fits.exponent_texts(self.exponents)
+
+
+def _verdicts(table: pd.DataFrame, point: Point) -> pd.DataFrame:
+    """The verdict on each cell of Table 5.2. `point` is any of the sweep's."""
+    sizes = {name: fits.sizes_of(table, name) for name in point.values if name not in _NO_SIZES}
+    sizes = {name: values for name, values in sizes.items() if values is not None}
+    rows = table.assign(**sizes, kind=table.get("kind", point.model.options.kind))
+    rows = rows[rows["bound"] > 0]
+    cells = [TABLE[name].cells[kind].text for name, kind in zip(rows["instruction"], rows["kind"], strict=True)]
+    verdicts = []
+    for names, cell in rows.assign(cell=cells).groupby(["instruction", "cell"], sort=False):
+        sums = cell.groupby(list(point.values), dropna=False)[["flops", "bound"]].sum().reset_index()
+        verdicts.append((*names, *judge(sums[list(point.values)], sizes, sums["flops"], sums["bound"])))
+    return pd.DataFrame(verdicts, columns=COLUMNS)
 
 
 def _default_model(vary: object) -> GNN:
@@ -134,7 +162,7 @@ class _Measuring:
         scores = None
         if scoring is not None:
             scores = scoring.table(self.rows(plan, "score", scoring.rows, list(map(scoring.key, plan))), variables)
-        return SweepResult(table, fits.exponents(table, variables), variables, scores)
+        return SweepResult(table, fits.exponents(table, variables), variables, scores, _verdicts(table, plan[0]))
 
 
 def sweep(
@@ -179,8 +207,8 @@ def sweep(
         offending: Lower μ until this share of the nodes exceeds it, to give the penalty work.
         inference: Profile `predict` in place of training.
         cache: A hierarchy of caches to simulate at each point, as in `profile`. It adds the measure `memory_bytes`.
-        out: A folder for sweep.csv, exponents.csv, scores.csv and report.html. Finished points are kept there, and
-            are not measured again.
+        out: A folder for sweep.csv, exponents.csv, verdicts.csv, scores.csv and report.html. Finished points are kept
+            there, and are not measured again.
         fresh: Measure the points that `out` has kept, too.
         progress: Show it on standard error. By default, it is shown only on a terminal.
         score: Also train at each point as `gnn-numba train` does, and score the result; a model with weights only
@@ -188,7 +216,7 @@ def sweep(
             settings of the training, such as `{"epochs": 200}`. Each repeat then has another seed.
 
     Returns:
-        A `SweepResult`, with the measurements in `table` and the fits in `exponents`.
+        A `SweepResult`, with the measurements in `table`, the fits in `exponents`, and the `verdicts` on Table 5.2.
 
     Raises:
         InputError: If a name or a value cannot be varied.
@@ -227,13 +255,14 @@ def sweep(
     from .page import write_sweep_page
 
     folder = Path(out)
-    check_report_folder(folder, "sweep", "instruction", "exponents", "scores")
+    check_report_folder(folder, "sweep", "instruction", "exponents", "verdicts", "scores")
     folder.mkdir(parents=True, exist_ok=True)
     with storage.reserved(folder):
         result = _Measuring(StepStore(folder, "sweep"), fresh, progress).result(plan, scoring)
         write_csv(folder / "sweep.csv", result.table, None)
         write_csv(folder / "exponents.csv", result.exponents)
+        write_csv(folder / "verdicts.csv", result.verdicts)
         if result.scores is not None:
             write_csv(folder / "scores.csv", result.scores, None)
-        write_sweep_page(folder, result.table, result.exponents, plan[0], result.scores)
+        write_sweep_page(folder, result.table, result.exponents, result.verdicts, plan[0], result.scores)
     return result

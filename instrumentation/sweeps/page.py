@@ -8,6 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .. import fits
+from ..asymptotics.verdicts import FEWEST_SIZES, LEAST_SPAN, as_text
+from ..formulas.bounds import far_above_their_bounds
 from ..pages import style
 from ..pages.page import Page, csv_link, literal
 from .points import Method, Point
@@ -196,7 +198,12 @@ def _add_scores(page: Page, scores: pd.DataFrame, variables: list[str]) -> None:
 
 
 def write_sweep_page(
-    folder: Path, table: pd.DataFrame, exponents: pd.DataFrame, point: Point, scores: pd.DataFrame | None = None
+    folder: Path,
+    table: pd.DataFrame,
+    exponents: pd.DataFrame,
+    verdicts: pd.DataFrame,
+    point: Point,
+    scores: pd.DataFrame | None = None,
 ) -> None:
     """Write the report of a sweep. `point` is any of its points, and shows what they have in common."""
     variables = list(point.values)
@@ -205,6 +212,13 @@ def write_sweep_page(
         _add_scores(page, scores, variables)
         page.add("## What was profiled")
     page.add(literal(_summary(point, table)).replace(r"\`", "`"))
+    page.add(
+        "## Table 5.2",
+        "A cell holds if flops ÷ bound levels off or falls as each size grows, and fails if it keeps rising. A verdict "
+        f"needs {FEWEST_SIZES} sizes that span a factor of {LEAST_SPAN}. Data: {csv_link('verdicts')}.",
+        *(f"> {literal(note)}" for note in far_above_their_bounds(table)),
+    )
+    page.table("verdicts", as_text(verdicts))
     if len(exponents):
         page.add(
             "## Exponents",
