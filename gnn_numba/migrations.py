@@ -41,6 +41,8 @@ _ADDED_TO_RUNS = {
     "backward": "implicit",
     "backward_steps": None,
     "min_improvement": 0.0,
+    # In version 4
+    "decay_after": 0,
 }
 """The entries that describe a run and that earlier versions lacked, with the values that all their runs had."""
 _NOT_CHOSEN = ("class_weight", "readout", "max_neighbours", "a loss function", "data")
@@ -79,6 +81,7 @@ def checkpoint(header: Json, arrays: dict[str, Any]) -> Json:
         rules = {
             "scales_raw_numbers": False,
             "keeps_copies_together": False,
+            "reads_graph_size": False,
             "keeps_indicators": began_in > 1,
             "scores_last_weights": began_in > 1,
             "hashes_classes_one_hot": header["version"] == 1,

@@ -237,6 +237,7 @@ class GNN:
         callback: Callable[[pd.Series], object] | None = None,
         owned: ArrayLike | None = None,
         min_improvement: float = 0.0,
+        decay_after: int = 0,
     ) -> pd.DataFrame:
         """Train from the current weights.
 
@@ -271,6 +272,8 @@ class GNN:
                 A true result stops training.
             owned: with `local`, for one graph in pieces: the nodes of this rank's piece that it owns. The piece has
                 all arcs into those, and its `node_ids` are the numbers in the whole graph.
+            decay_after: the epochs to train before the weight decay starts. It would outweigh a gradient that is still
+                faint, as that from a distant label is.
             min_improvement: also stop once the last `patience` epochs have lowered the best validation loss by less
                 than this share of it.
 

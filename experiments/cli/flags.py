@@ -35,7 +35,7 @@ _MODEL_HELP = {
     "mu": "the contraction constant, between 0 and 1",
     "penalty_weight": "the weight β of the contraction penalty",
     "max_neighbours": "slots of the positional model; by default the largest in-degree",
-    "readout": "how a graph's output is formed; mean where the targets are on graphs",
+    "readout": "how a graph's output is formed; by default a mean, in which each node knows its graph's size",
     "tol": "how far a result may be from the fixed point, as a share of its size",
     "max_iter": "cut both loops short after so many steps; by default they take those that they need",
     "dtype": "the precision",
@@ -195,10 +195,11 @@ def _add_settings_flags(group: argparse._ArgumentGroup) -> None:
         ("epochs", "train for at most this long"),
         ("patience", "stop after this many epochs without a better validation loss; 0 never stops"),
         ("validate_every", "epochs between validations"),
-        ("weight_decay", "λ, which adds λw to the gradient of the summed loss"),
     ):
         usual = USUAL[name]
         typed(f"--{name.replace('_', '-')}", type=type(usual), metavar="N", help=f"{text} (usually {usual})")
+    typed("--weight-decay", type=float, metavar="X", help="λ, which adds λw to the gradient of the summed loss")
+    typed("--decay-after", type=int, metavar="N", help="the epochs to train before that decay starts")
     typed("--min-improvement", type=float, metavar="X", help="the share by which it must fall within the patience")
     typed("--batch-size", type=int, metavar="N", help="update after every so many graphs")
     typed("--class-weight", type=_class_weight, metavar="WEIGHTS", help="balanced, or such as rare=10,common=1")

@@ -123,7 +123,7 @@ class _Training:
         return splits
 
     def experiment_on(self, split: Split) -> Experiment:
-        return Experiment(self.dataset, self.y, split, self.options, indicators=self.rules.keeps_indicators)
+        return Experiment(self.dataset, self.y, split, self.options, self.rules)
 
     def beside(self, suffix: str) -> Path:
         """The file MODEL.suffix, where --out is MODEL."""
@@ -242,11 +242,14 @@ def _cross_validate(training: _Training) -> dict[str, Any]:
     numbers = [{name: value for name, value in fold.items() if isinstance(value, float | None)} for fold in folds]
     scores = pd.DataFrame(numbers, dtype=float)
     test = next(name for name in scores.columns if name.startswith("test"))
-    spread = {
-        f"{test}_sd": scores[test].std(),
-        f"{test}_interval": list(intervals.of_mean(scores[test])),
-        "lead_interval": list(intervals.of_mean(scores[test] - scores[f"baseline_{test}"])),
-    }
+    overlap = np.mean([split.test.sum() / (split.train | split.validation).sum() for split in training.folds])
+    lead = intervals.of_mean(scores[test] - scores[f"baseline_{test}"], overlap)
+    if test == "test_accuracy":
+        tested = np.any([split.test for split in training.folds], axis=0).sum()
+        interval, lead = intervals.of_accuracies(scores[test], overlap, tested), intervals.clipped(lead, -1, 1)
+    else:
+        interval = intervals.clipped(intervals.of_mean(scores[test], overlap), 0)
+    spread = {f"{test}_sd": scores[test].std(), f"{test}_interval": list(interval), "lead_interval": list(lead)}
     return scores.mean().to_dict() | spread | {"folds": folds} | _pooled_confusion(folds)
 
 

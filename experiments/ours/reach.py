@@ -37,7 +37,10 @@ def measure(length: int, undirected: bool, seed: int, settings: tuple[int, ...],
             break
     best = tried[int(np.nan_to_num([row["validation_score"] for row in tried]).argmax())]
     setting = {"length": length, "undirected": undirected, "seed": seed}
-    return [setting | {"settings": "default"} | row_of(recipes.USUAL), setting | {"settings": "long-range"} | best]
+    return [
+        setting | {"settings": "default"} | row_of(recipes.suited(task.shape, {})),
+        setting | {"settings": "long-range"} | best,
+    ]
 
 
 def steps(run: Run) -> list[Step]:

@@ -58,7 +58,7 @@ class Task(ABC):
     def shape(self) -> recipes.Shape:
         """What `gnn-numba train` would choose its settings by."""
         graph, rows, _ = self.train
-        shape = recipes.Shape(graph.node_label_dim, len(rows), False, classes=self.outputs > 1, arcs=graph.num_arcs)
+        shape = recipes.Shape(graph.node_label_dim, len(rows), False, classes=self.outputs > 1)
         return with_hops(shape, graph, np.ones(graph.num_nodes, bool))
 
     def fit(self, choices: recipes.Choices, seed: int, most_epochs: int | None = None) -> GNN:

@@ -14,7 +14,7 @@ from gnn_numba import migrations
 from gnn_numba._arrays import Matrix
 from gnn_numba._memory import check_room
 from gnn_numba.data.columns import Column
-from gnn_numba.data.features import Feature
+from gnn_numba.data.features import Feature, GraphSize
 from gnn_numba.errors import InputError, gathered, option
 from gnn_numba.storage import Json
 
@@ -48,6 +48,7 @@ class Encoding:
         targets: The names of the target columns.
         logged_targets: The indices in `targets` of those whose logarithm is to be learned.
         reading: How the training data was read: the options that were given, and the columns of its ends and ids.
+        graph_size: If set, the size of a node's graph is its last label, as `gnn-numba train` has it.
 
     Examples:
         >>> from gnn_numba import read
@@ -62,6 +63,7 @@ class Encoding:
     targets: list[str] = field(default_factory=list, compare=False)
     logged_targets: list[int] = field(default_factory=list, compare=False)
     reading: Json = field(default_factory=dict, compare=False)
+    graph_size: GraphSize | None = None
 
     @classmethod
     def fit(cls, dataset: Dataset, nodes: np.ndarray, indicators: bool = True) -> Encoding:
@@ -98,7 +100,8 @@ class Encoding:
     @property
     def node_label_dim(self) -> int:
         """The length of a node's label, which is at least 1."""
-        return max(1, sum(feature.width for feature in self.features if feature.table != "arcs"))
+        of_columns = sum(feature.width for feature in self.features if feature.table != "arcs")
+        return max(1, of_columns) + (self.graph_size is not None)
 
     @property
     def arc_label_dim(self) -> int:
@@ -110,8 +113,12 @@ class Encoding:
         if other is self or not isinstance(other, Encoding):
             return None
         for mine, theirs in zip_longest(self.features, other.features):
+            if mine != theirs and str(mine) == str(theirs):
+                return f"it was fitted on other rows, for {mine}"
             if mine != theirs:
                 return f"it has {theirs or 'no column'}, where the model has {mine or 'none'}"
+        if other.graph_size not in (None, self.graph_size):
+            return "it has the graphs' sizes as labels, in other units than the model's"
         return "the model's data was read as undirected" if self.undirected and not other.undirected else None
 
     def check(self, dataset: Dataset) -> list[_Cells | Matrix]:
@@ -134,7 +141,7 @@ class Encoding:
         encoded = list(zip(self.features, self.check(dataset), strict=True))
         of_nodes = [(feature, cells) for feature, cells in encoded if feature.table != "arcs"]
         of_arcs = [(feature, cells) for feature, cells in encoded if feature.table == "arcs"]
-        node_shape = (len(dataset.node_ids), self.node_label_dim)
+        node_shape = (len(dataset.node_ids), self.node_label_dim - (self.graph_size is not None))
         arc_shape = (len(dataset.arc_rows), self.arc_label_dim)
 
         sparse = any(feature.columns for feature in self.features)
@@ -152,6 +159,8 @@ class Encoding:
         node_labels = build(_by_row(of_nodes, dataset), node_shape)
         if not self._has_node_features:
             node_labels[:] = 1
+        if self.graph_size:
+            node_labels = self.graph_size.added_to(node_labels, dataset.graph_index)
         return node_labels, _dense_labels(_by_row(of_arcs, dataset), arc_shape)
 
     def __getstate__(self) -> migrations.State:
@@ -168,6 +177,8 @@ class Encoding:
     def from_json(cls, fields: Json) -> Encoding:
         """The encoding of a result of `to_json`."""
         others = {name: value for name, value in fields.items() if name != "features"}
+        if others.get("graph_size"):
+            others["graph_size"] = GraphSize(**others["graph_size"])
         return cls([Feature(**feature) for feature in fields["features"]], **others)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gnn_numba._arrays import Matrix
+from gnn_numba._arrays import Matrix, is_sparse
 from gnn_numba.data.columns import Column, Notes
 from gnn_numba.errors import option
 
@@ -174,6 +174,34 @@ class Feature:
                 f"{'The values' if self.log_shift is None else 'Their logarithms'} run from {least:.4g} to {most:.4g}, "
                 f"and in training from {low:.4g} to {high:.4g}. Check the unit"
             )
+
+
+@dataclass(frozen=True)
+class GraphSize:
+    """A last label for every node: the logarithm of its graph's nodes, standardised. Other sizes are held in range."""
+
+    mean: float
+    scale: float
+    fewest: int
+    most: int
+
+    @classmethod
+    def fit(cls, graph_index: np.ndarray) -> "GraphSize | None":
+        """Fit on the graphs of some nodes. Returns None if all have one size."""
+        _, sizes = np.unique(graph_index, return_counts=True)
+        if not len(sizes) or sizes.min() == sizes.max():
+            return None
+        return cls(float(np.log(sizes).mean()), float(np.log(sizes).std()), int(sizes.min()), int(sizes.max()))
+
+    def added_to(self, labels: Matrix, graph_index: np.ndarray) -> Matrix:
+        """The nodes' labels with this one after them."""
+        sizes = np.bincount(graph_index).clip(self.fewest, self.most)
+        column = ((np.log(sizes) - self.mean) / self.scale)[graph_index, None].astype(labels.dtype)
+        if not is_sparse(labels):
+            return np.hstack([labels, column])
+        from scipy import sparse
+
+        return sparse.csr_array(sparse.hstack([labels, sparse.csr_array(column)]))
 
 
 def _plain(category: str) -> str:

@@ -338,6 +338,7 @@ def initial_weights(architecture: Architecture, degrees: Degrees) -> Weights:
         weights[name] = rng.uniform(-limit, limit, shape)
     if architecture.kind.penalised:
         _make_contractive(weights, architecture, degrees)
+        _add_carriers(weights, architecture, degrees)
     return {name: array.astype(architecture.options.dtype) for name, array in weights.items()}
 
 
@@ -353,3 +354,26 @@ def _make_contractive(weights: Weights, architecture: Architecture, degrees: Deg
     state_columns = kind.state_inputs(architecture.widths)
     norm_bound = degrees.largest_out * column_bounds[state_columns].max()
     weights["transition.W0"][:, state_columns] *= min(1.0, 0.99 * options.mu / max(norm_bound, 1e-30))
+
+
+def _add_carriers(weights: Weights, architecture: Architecture, degrees: Degrees) -> None:
+    """Let some entries of the state pass through F as they are, with the largest gain that μ allows.
+
+    Through random weights a label fades tenfold at each hop, and a far one gives no gradient to learn from. Carrier j
+    is entry j of the state with unit j of each hidden layer, which reads nothing else. Labels enter by the other units.
+    """
+    options = architecture.options
+    s, last = options.state_dim, len(options.hidden)
+    carriers = np.arange(min([(s + 1) // 2, *((units + 2) // 4 for units in options.hidden)]))
+    columns = architecture.kind.state_inputs(architecture.widths).reshape(-1, s)[:, carriers]
+    gains = np.full(last + 1, (0.99 * options.mu / max(degrees.largest_out, 1)) ** (1 / (last + 1)))
+    gains[0] /= 2  # so that tanh stays near its linear range
+    gains[last] *= 2
+    for k, gain in enumerate(gains):
+        W = weights[f"transition.W{k}"]
+        inputs = carriers if k else columns
+        W[:, inputs] = 0
+        if k < last:
+            W[carriers] = 0
+        W[carriers, inputs] = gain
+        weights[f"transition.b{k}"][carriers] = 0

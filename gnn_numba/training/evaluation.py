@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gnn_numba.data.dataset import Dataset
+from gnn_numba.data.features import GraphSize
 from gnn_numba.data.splits import Split, Splitter
 from gnn_numba.engine.architecture import KINDS
 from gnn_numba.errors import ConvergenceError, ConvergenceWarning, InputError, option, warn
@@ -21,7 +22,7 @@ from gnn_numba.training.recipes import Choices, Shape, suited, with_hops
 from gnn_numba.training.seen import Seen, keys_of
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import Head, Supervision
-from gnn_numba.training.trainer import Settings
+from gnn_numba.training.trainer import Rules, Settings
 from gnn_numba.training.units import Scaling, Units
 
 _MARGIN = 1e6  # between a target's size and the ends of the precision's range, for the weights that it scales
@@ -90,16 +91,24 @@ class Experiment:
     """Training and scoring on one split. Only the pieces (graphs, or components) with training rows are trained on."""
 
     def __init__(
-        self, dataset: Dataset, y: np.ndarray, split: Split, options: Options, indicators: bool = True
+        self,
+        dataset: Dataset,
+        y: np.ndarray,
+        split: Split,
+        options: Options,
+        rules: Rules = Rules(),  # noqa: B008
     ) -> None:
-        """With `indicators`, columns of 0 and 1 are not standardised."""
+        """Unless the options name a readout, nodes are told their graph's size, which the default mean would hide."""
         self._dataset = dataset
         self.y = y if y.ndim > 1 else np.ma.getdata(y)  # the split leaves out the rows without a target
         self.split = split
         self.per_graph = dataset.per_graph
         self.options = options_for(dataset, options)
         self._piece = dataset.graph_index if self.per_graph else dataset.structure.components()
-        self.encoding = dataset.fit_encoding(split.nodes_to_learn_from(dataset), indicators)
+        nodes = split.nodes_to_learn_from(dataset)
+        self.encoding = dataset.fit_encoding(nodes, rules.keeps_indicators)
+        if self.per_graph and options.readout is None and rules.reads_graph_size:
+            self.encoding = replace(self.encoding, graph_size=GraphSize.fit(dataset.graph_index[nodes]))
         self._units: tuple[np.ndarray, np.ndarray] | None = None
         is_regression = y.dtype.kind == "f" and options.task != "classification"
         self._y_to_learn = self._standardised_y() if is_regression else self.y
@@ -141,8 +150,7 @@ class Experiment:
         pieces = rows if self.per_graph else len(np.unique(self._piece[self.split.train]))
         nodes = self._nodes_around(self.split.train)
         structure = self._dataset.structure
-        arcs = int(structure.in_degree[nodes].sum())
-        shape = Shape(self.encoding.node_label_dim, rows, self.per_graph, self.y.dtype.kind != "f", pieces, arcs)
+        shape = Shape(self.encoding.node_label_dim, rows, self.per_graph, self.y.dtype.kind != "f", pieces)
         return with_hops(shape, structure, nodes)
 
     def _nodes_around(self, rows: np.ndarray) -> np.ndarray:

@@ -17,15 +17,30 @@ def of_share(share: float, rows: int) -> Interval:
     return max((centre - margin) / scale, 0.0), min((centre + margin) / scale, 1.0)
 
 
-def of_mean(samples: ArrayLike) -> Interval:
-    """Student's interval for the mean of independent samples. That of a single sample has no ends."""
+def of_mean(samples: ArrayLike, overlap: float = 0.0) -> Interval:
+    """Student's interval for the mean of some samples. That of a single sample has no ends.
+
+    Scores on splits of one data set are not independent. For those, `overlap` is a split's test rows ÷ its other rows,
+    which widens the interval as Nadeau and Bengio (2003) propose.
+    """
     from scipy.special import stdtrit
 
     values = np.asarray(samples, float)
     if len(values) < 2:
         return -math.inf, math.inf
-    margin = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(values))
+    margin = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) * math.sqrt(1 / len(values) + overlap)
     return float(values.mean() - margin), float(values.mean() + margin)
+
+
+def clipped(interval: Interval, least: float, most: float = math.inf) -> Interval:
+    """The part of an interval that a score can reach."""
+    return max(interval[0], least), min(interval[1], most)
+
+
+def of_accuracies(accuracies: ArrayLike, overlap: float, rows: int) -> Interval:
+    """The interval of a mean accuracy over splits. However well those agree, they have only so many test `rows`."""
+    lows, highs = zip(of_mean(accuracies, overlap), of_share(float(np.mean(accuracies)), rows), strict=True)
+    return clipped((min(lows), max(highs)), 0, 1)
 
 
 def of_root_mean_square(errors: np.ndarray) -> Interval:

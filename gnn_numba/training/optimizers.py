@@ -56,7 +56,7 @@ class Optimizer(Metered):
 
     @instruction
     def update(self, number: int, share: float = 1.0) -> None:
-        """Take step `number`, counted from 1, along the collected gradient of this share of the data."""
+        """Take step `number`, counted from 1, along the collected gradient, with this share of the weight decay."""
         parameters, device = self.parameters, self.parameters.device
         with np.errstate(over="ignore"):
             constants = tuple(map(device.dtype.type, (self.decay * share, *self._constants(number))))

@@ -18,7 +18,7 @@ from gnn_numba.engine.job import Job
 from gnn_numba.engine.parameters import Parameters, open_device
 from gnn_numba.engine.protocols import ONE_PROCESS, Communicator, Device, Loss
 from gnn_numba.errors import InputError, option
-from gnn_numba.graph import Graph
+from gnn_numba.graph import Graph, with_labels
 from gnn_numba.options import Options
 from gnn_numba.training.losses import Supervised
 from gnn_numba.training.own_loss import LossFunction, OwnLoss, wants
@@ -40,8 +40,8 @@ def graph_for(model: Snapshot, data: Graph | Dataset) -> Graph:
     if isinstance(data, Dataset):
         graph = _encoded(model, data)
     elif isinstance(data, Graph):
-        graph = data
-        _check_encoding(model, graph)
+        _check_encoding(model, data)
+        graph = _with_graph_sizes(data, model.encoding)
     else:
         kind = type(data)
         name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
@@ -72,6 +72,13 @@ def _check_encoding(model: Snapshot, graph: Graph) -> None:
             f"the graph was not encoded as the model's training data was: {difference}. Pass the Dataset itself, or "
             "dataset.graph_as_trained(model.encoding)"
         )
+
+
+def _with_graph_sizes(graph: Graph, encoding: Encoding | None) -> Graph:
+    """The graph with the label that follows from its structure, if the encoding has that and the graph does not."""
+    if encoding is None or encoding.graph_size is None or graph.node_label_dim != encoding.node_label_dim - 1:
+        return graph
+    return with_labels(graph, encoding.graph_size.added_to(graph.node_labels, graph.graph_index), graph.arc_labels)
 
 
 def _check_float32(graph: Graph) -> None:

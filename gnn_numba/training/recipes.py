@@ -1,5 +1,6 @@
 """The settings that suit a dataset, by rules that docs/commands.md states, and those that `--tune` tries."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -16,19 +17,19 @@ from gnn_numba.training.trainer import Settings
 Choices = dict[str, Any]
 """Options of the model and settings of its training, by name."""
 _SETTINGS = tuple(each.name for each in fields(Settings))
-USUAL: Choices = {"epochs": 3000, "patience": 400, "validate_every": 10, "weight_decay": 0.1}
+USUAL: Choices = {
+    "epochs": 3000,
+    "patience": 200,
+    "min_improvement": 0.01,
+    "validate_every": 10,
+    "weight_decay": 0.1,
+    "decay_after": 100,
+}
 _FOR_ADAM = ("dropout", "batch_size", "learning_rate")
 WIDE = 100
 """From this many node labels, a model can learn a few training nodes by heart."""
 MANY = 100
 """From this many graphs, `--tune` tries batches."""
-BATCHED = 2000
-"""From this many graphs, batches are the default."""
-LARGE = 2**15
-"""From this many arcs, epochs are dear enough for training to stop once it gains little."""
-_ON_LARGE_DATA: Choices = {"patience": 200, "min_improvement": 0.01}
-_ON_LARGE_GRAPH_SETS: Choices = {"optimizer": "adam", "learning_rate": 0.03, "output_hidden": (32,)}
-"""For classes of graphs. With few targets for so many nodes, Rprop stalls."""
 DEEP = 16
 """From this many hops across a typical piece, `--tune` tries settings under which information travels far."""
 THIN = 3
@@ -49,8 +50,6 @@ class Shape:
     """Whether the targets are classes."""
     pieces: int = 1
     """The number of graphs, or of connected components, with a training row."""
-    arcs: int = 0
-    """The arcs in those."""
     hops: int = 0
     """About the longest shortest path in a typical one of those, if the graph is `THIN`. Otherwise 0."""
 
@@ -60,40 +59,25 @@ class Shape:
         return not self.per_graph and self.labels >= WIDE and 2 * self.labels > self.rows
 
     @property
-    def batched(self) -> bool:
-        """Whether there are enough graphs for batches to be the default."""
-        return self.per_graph and self.rows >= BATCHED
-
-    @property
-    def is_large(self) -> bool:
-        """Whether there are so many arcs that training stops sooner than usual."""
-        return self.arcs >= LARGE and not (self.overfits or self.batched)
-
-    @property
     def is_deep(self) -> bool:
         """Whether a target could depend on labels that are too far away for the default settings."""
         return self.hops >= DEEP
 
-    @property
-    def stalls_rprop(self) -> bool:
-        """Whether there are few targets for many nodes: classes of graphs, in large data."""
-        return self.is_large and self.per_graph and self.classes and not self.is_deep
-
     def rule(self) -> str:
         """The reason for the default settings, in words."""
         facts = f"{self.labels:,} node label(s) and {self.rows:,} training {'graphs' if self.per_graph else 'nodes'}"
-        if self.is_large:
-            way = "Adam" if self.stalls_rprop else "the usual model"
-            return f"{facts}: {way}, stopped sooner as there are at least {LARGE:,} arcs"
-        if self.per_graph:
-            way = "in batches, from" if self.batched else "the usual settings, below"
-            return f"{facts}: {way} {BATCHED:,} graphs"
-        test = f"at least {WIDE} labels and under 2 training nodes for each"
-        return f"{facts}: {'regularised, as it has' if self.overfits else 'the usual settings, as it lacks'} {test}"
+        if self.overfits:
+            return f"{facts}: regularised, as it has at least {WIDE} labels and under 2 training nodes for each"
+        return f"{facts}: the usual settings"
 
     def decay(self, on_the_mean: float) -> Choices:
         """The weight decay that acts on our summed loss as this one would on a mean over the rows."""
         return {"weight_decay": float(f"{on_the_mean * self.rows:.2g}")}
+
+
+def _usual_decay(shape: Shape) -> Choices:
+    """For classes, a decay that grows as the noise in a sum over the rows does. It would bias a regression."""
+    return {"weight_decay": float(f"{0.03 * math.sqrt(shape.rows):.2g}")} if shape.classes else {}
 
 
 def _regularised(shape: Shape) -> Choices:
@@ -104,7 +88,7 @@ def _regularised(shape: Shape) -> Choices:
     """
     model = {"aggregation": "mean", "hidden": (), "output_hidden": (), "dropout": 0.6, "penalty_weight": 3e-4}
     steps = {"tol": 0.01, "optimizer": "adam", "epochs": 500, "patience": 60, "validate_every": 5}
-    return model | steps | shape.decay(0.005)
+    return model | steps | shape.decay(0.01) | {"min_improvement": 0.0, "decay_after": 0}
 
 
 def _lighter_or_stronger(shape: Shape) -> list[Choices]:
@@ -113,43 +97,39 @@ def _lighter_or_stronger(shape: Shape) -> list[Choices]:
     hidden = {"state_dim": 16, "hidden": (32,), "penalty_weight": 0.01, "dropout": 0.5, "patience": 100}
     wide = {"state_dim": 16}
     dropout = {"dropout": 0.8}
-    return [squared | dropout, hidden, wide, dropout, squared | wide, shape.decay(0.015), hidden | shape.decay(0.001)]
+    return [squared | dropout, hidden, wide, dropout, squared | wide, shape.decay(0.003), hidden | shape.decay(0.001)]
 
 
 def _batches(shape: Shape) -> Choices:
     """A wider model, trained by Adam in about 12 batches."""
-    steps = {"optimizer": "adam", "learning_rate": 0.005, "epochs": 300, "patience": 60, "validate_every": 2}
+    steps = {
+        "optimizer": "adam",
+        "learning_rate": 0.005,
+        "epochs": 300,
+        "patience": 60,
+        "validate_every": 2,
+        "decay_after": 0,
+    }
     return steps | {"batch_size": min(max(32, shape.pieces // 12), 512)} | _WIDER
 
 
 def _other_shapes(shape: Shape) -> list[Choices]:
     """The changes to the default settings that `--tune` tries, unless the data `overfits`."""
     mean = {"aggregation": "mean"}
-    decay = {"weight_decay": 1.0}
+    wide = {"state_dim": 16, "hidden": (32,)}
+    decay = {"weight_decay": 0.1 if shape.classes else 1.0}
     squared = {"loss": "squared"} if shape.classes else {"weight_decay": 0.01}
-    summed = {"readout": "sum"} if shape.per_graph and shape.classes else {"state_dim": 16, "hidden": (32,)}
-    narrow = {name: getattr(Options, name) for name in _WIDER} | {"learning_rate": 0.01}
-    if shape.batched:
-        return [narrow, decay, {"dropout": 0.1}, squared, mean, summed, {"penalty_weight": 0.01}]
-    short = {} if shape.is_large else {"epochs": 1000, "patience": 200}
     if shape.pieces >= MANY:
-        return [_batches(shape), short | decay, squared, _batches(shape) | narrow, summed, short | mean]
-    averaged = short | mean
-    weak_penalty = averaged | {"optimizer": "adam", "penalty_weight": 0.01}
-    return [
-        weak_penalty,
-        averaged,
-        short | decay,
-        averaged | squared,
-        averaged | {"hidden": (32,)},
-        weak_penalty | {"dropout": 0.2},
-    ]
+        narrow = {name: getattr(Options, name) for name in _WIDER} | {"learning_rate": 0.01}
+        return [_batches(shape), decay, squared, _batches(shape) | narrow, wide, mean]
+    weak_penalty = mean | {"optimizer": "adam", "penalty_weight": 0.01, "epochs": 1000}
+    return [weak_penalty, mean, decay, mean | squared, mean | wide, weak_penalty | {"dropout": 0.2}]
 
 
 def long_range() -> list[Choices]:
     """Whole settings under which a label can reach the end of a long chain. docs/depth.md explains them."""
     unpenalised = {"aggregation": "sum", "penalty_weight": 0.0, "tol": 1e-5}
-    run = USUAL | {"weight_decay": 0.0, "epochs": 600, "patience": 200} | unpenalised
+    run = USUAL | {"weight_decay": 0.0, "epochs": 600, "min_improvement": 0.0} | unpenalised
     saturating = {"state_activation": "tanh", "hidden": (), "output_hidden": ()}
     diffusing = {"kind": "linear", "state_dim": 1, "mu": 0.999}
     return [run | saturating, run | {"state_dim": 16, "hidden": (32,)}, run | diffusing]
@@ -168,8 +148,9 @@ def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
         choices.pop("aggregation", None)
     if given.get("optimizer") not in (None, "adam"):  # these are Adam's
         choices = {name: value for name, value in choices.items() if name in given or name not in _FOR_ADAM}
-    if "patience" in given and "min_improvement" not in given:
-        choices.pop("min_improvement", None)
+    for setting, companion in (("patience", "min_improvement"), ("weight_decay", "decay_after")):
+        if setting in given and companion not in given:
+            choices.pop(companion, None)
     for schedule, fixed in (("streamed", "state_dim"), ("factored", "hidden")):
         if choices.get("schedule") == schedule and fixed not in given:
             choices.pop(fixed, None)
@@ -181,13 +162,7 @@ def _with_given(choices: Choices, given: Mapping[str, Any]) -> Choices:
 
 def suited(shape: Shape, given: Mapping[str, Any]) -> Choices:
     """The default choices for data of this shape, with those that the user has given."""
-    if shape.overfits:
-        return _with_given(USUAL | _regularised(shape), given)
-    if shape.batched:
-        return _with_given(USUAL | _batches(shape), given)
-    if shape.stalls_rprop:
-        return _with_given(USUAL | _ON_LARGE_DATA | _ON_LARGE_GRAPH_SETS, given)
-    return _with_given(USUAL | (_ON_LARGE_DATA if shape.is_large else {}), given)
+    return _with_given(USUAL | (_regularised(shape) if shape.overfits else _usual_decay(shape)), given)
 
 
 def _go_together(options: Options) -> bool:

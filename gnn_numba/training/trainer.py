@@ -93,12 +93,14 @@ class Settings:
     batch_size: int | None = None
     class_weight: ClassWeight = None
     min_improvement: float = 0.0
+    decay_after: int = 0
 
     def __post_init__(self) -> None:
         clean = vars(self)  # the way to normalise the fields of a frozen dataclass
         if self.optimizer is not None:
             choice("optimizer", self.optimizer, OPTIMIZERS)
-        clean["epochs"] = whole("epochs", self.epochs, 0)
+        for name in ("epochs", "decay_after"):
+            clean[name] = whole(name, clean[name], 0)
         clean["validate_every"] = whole("validate_every", self.validate_every)
         clean["weight_decay"] = non_negative("weight_decay", self.weight_decay)
         clean["min_improvement"] = non_negative("min_improvement", self.min_improvement)
@@ -126,6 +128,8 @@ class Rules(NamedTuple):
     """Whether the split of the command `train` keeps copies of a graph in one part."""
     keeps_indicators: bool = True
     """Whether that command leaves columns of 0 and 1 as they are."""
+    reads_graph_size: bool = True
+    """Whether that command gives a graph's size to its nodes, where the targets are on graphs."""
     hashes_classes_one_hot: bool = False
     """The form of the data's hash."""
     defaults: Mapping[str, Any] = {}
@@ -254,7 +258,8 @@ class Trainer:
                     self._verify(number)
                 if self.validation is None:
                     self._keep_if_best(loss + self.options.penalty_weight * penalty, settled, number)
-            self.optimizer.update((number - 1) * self.training.steps + len(results), batch.share)
+            share_of_decay = batch.share if number > self.settings.decay_after else 0.0
+            self.optimizer.update((number - 1) * self.training.steps + len(results), share_of_decay)
             del batch  # before the next takes memory
 
         costs = self._costs_of_epoch()

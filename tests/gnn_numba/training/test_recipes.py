@@ -11,14 +11,18 @@ from gnn_numba.experiments import generators
 from gnn_numba.training import recipes
 from gnn_numba.training.recipes import Shape
 
-LARGE = Shape(labels=3, rows=800, per_graph=True, classes=True, pieces=800, arcs=recipes.LARGE)
-LARGE_GRAPH = Shape(labels=3, rows=800, per_graph=False, classes=True, arcs=recipes.LARGE)
+LARGE = Shape(labels=3, rows=800, per_graph=True, classes=True, pieces=800)
+LARGE_GRAPH = Shape(labels=3, rows=800, per_graph=False, classes=True)
 
 
-def test_training_on_large_data_stops_sooner_unless_the_user_gives_a_patience():
-    assert recipes.suited(LARGE, {})["min_improvement"] > 0
-    assert "min_improvement" not in recipes.suited(LARGE, {"patience": 500})
-    assert "min_improvement" not in recipes.suited(Shape(3, 800, True, True, 800, recipes.LARGE - 1), {})
+def test_a_typed_setting_is_not_qualified_by_a_default():
+    assert {"min_improvement", "decay_after"} <= recipes.suited(LARGE, {}).keys()
+    assert not {"min_improvement", "decay_after"} & recipes.suited(LARGE, {"patience": 500, "weight_decay": 1}).keys()
+
+
+def test_only_the_decay_follows_the_size_of_the_data():
+    few, many = (recipes.suited(replace(LARGE, rows=rows, pieces=rows), {}) for rows in (100, 10**6))
+    assert (few.pop("weight_decay"), many.pop("weight_decay")) == (0.3, 30) and few == many
 
 
 @pytest.mark.parametrize("shape", [LARGE, LARGE_GRAPH, replace(LARGE, hops=40)])
