@@ -357,16 +357,19 @@ def _make_contractive(weights: Weights, architecture: Architecture, degrees: Deg
 
 
 def _add_carriers(weights: Weights, architecture: Architecture, degrees: Degrees) -> None:
-    """Let some entries of the state pass through F as they are, with the largest gain that μ allows.
+    """Let some entries of the state pass through F as they are: on a chain, with all the gain that μ allows.
 
     Through random weights a label fades tenfold at each hop, and a far one gives no gradient to learn from. Carrier j
     is entry j of the state with unit j of each hidden layer, which reads nothing else. Labels enter by the other units.
+
+    Where nodes have d arcs out, μ allows a gain of μ ÷ d, at which a label fades anyway and the loops are at their
+    slowest. So the gain is μ ÷ d².
     """
     options = architecture.options
     s, last = options.state_dim, len(options.hidden)
     carriers = np.arange(min([(s + 1) // 2, *((units + 2) // 4 for units in options.hidden)]))
     columns = architecture.kind.state_inputs(architecture.widths).reshape(-1, s)[:, carriers]
-    gains = np.full(last + 1, (0.99 * options.mu / max(degrees.largest_out, 1)) ** (1 / (last + 1)))
+    gains = np.full(last + 1, (0.99 * options.mu / max(degrees.largest_out, 1) ** 2) ** (1 / (last + 1)))
     gains[0] /= 2  # so that tanh stays near its linear range
     gains[last] *= 2
     for k, gain in enumerate(gains):

@@ -51,6 +51,7 @@ def _returns_after_a_nudge(model: BoundModel, size: float) -> bool:
 
 _APART = 0.05
 """Two states differ if they are further apart than this share of their size, and than five times `tol`."""
+_ROWS_AT_ONCE = 2**14
 
 
 class Drift(Enum):
@@ -75,27 +76,38 @@ def forward_as_in_predict(model: BoundModel, from_zero: bool = True) -> LoopResu
 def audit(model: BoundModel) -> tuple[Drift, LoopResult]:
     """Compare the next epoch's states with a cold start, whose loop is returned too. The states stay as they are."""
     device = model.device
-    start = device.host(model.x.value)
+    start, cold_states = model.bound.buffers.b, model.bound.buffers.norms  # which are idle between epochs
+    device.copy(start, model.x.value)
     cold = forward_as_in_predict(model)
-    states = device.host(model.x.value)
-    device.upload(model.x.value, start)
+    device.copy(cold_states, model.x.value)
+    device.copy(model.x.value, start)
+    states = device.release(cold_states)
 
     def arrives_there(warm: LoopResult) -> bool:
         if model.options.seeks_fixed_point and not (warm.status.is_success and cold.status.is_success):
             return warm.status.is_success == cold.status.is_success
-        size = np.maximum(np.abs(states).max(1), min(model.parameters.state_unit(), cold.size))
-        with np.errstate(invalid="ignore"):
-            distance = np.abs(device.release(model.x.value) - states).max(1)
-        is_far = distance > max(_APART, 5 * model.options.tol) * size
-        return not model.parameters.comm.max(float(is_far.any()))[0]
+        found = device.release(model.x.value)
+        least_size = min(model.parameters.state_unit(), cold.size)
+        share = max(_APART, 5 * model.options.tol)
+        pieces = (slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(states), _ROWS_AT_ONCE))
+        is_far = any(_differ(found[rows], states[rows], least_size, share) for rows in pieces)
+        return not model.parameters.comm.max(float(is_far))[0]
 
     drift = Drift.NONE
     if not arrives_there(epoch.forward(model)):
         warm = forward_as_in_predict(model, from_zero=False)
         is_lost = model.options.seeks_fixed_point and warm.status.is_success and not arrives_there(warm)
         drift = Drift.LOST if is_lost else Drift.OUT_OF_STEP
-    device.upload(model.x.value, start)
+    device.copy(model.x.value, start)
     return drift, cold
+
+
+def _differ(found: np.ndarray, states: np.ndarray, least_size: float, share: float) -> bool:
+    """Whether any row is further from its state than this share of that state's size."""
+    with np.errstate(invalid="ignore"):
+        distances = np.abs(found - states)
+        suspects = np.flatnonzero(distances > share * least_size) // states.shape[1]
+        return bool((distances[suspects].max(1) > share * np.abs(states[suspects]).max(1)).any())
 
 
 def penalty_gradient_at_zero(model: BoundModel) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gnn_numba.graph import Graph, offsets
+from gnn_numba.graph import Graph, offsets, unchecked_graph
 from gnn_numba.kernels.cpu.components import find_components
 from gnn_numba.kernels.cpu.device import writable
 from gnn_numba.kernels.cpu.rows import AHEAD, RUN, Adjacency
@@ -74,6 +74,65 @@ def components(graph: Graph) -> np.ndarray:
     first_node = np.empty(graph.num_nodes, np.int32)
     find_components(writable(arcs.source), writable(arcs.target), first_node)
     return first_node
+
+
+_NEAR = 2**14
+"""Rows up to so far apart are likely to be in the cache together."""
+LEAST_TO_RENUMBER = 8 * _NEAR
+"""The rows of fewer nodes fit the caches in any order."""
+
+
+@kernel
+def _breadth_first(source: Array, target: Array, by_node: tuple, order: Array, place: Array) -> None:
+    """List the nodes as a search finds them, along arcs in either direction. The inverse, `place`, starts at −1."""
+    first_in, first_out, leaving = by_node
+    found = 0
+    unseen = 0
+    for k in range(len(order)):
+        if k == found:  # the next component
+            while place[unseen] >= 0:
+                unseen += 1
+            order[k], place[unseen] = unseen, k
+            found += 1
+        n = order[k]
+        for a in range(first_in[n], first_in[n + 1]):
+            if place[source[a]] < 0:
+                order[found], place[source[a]] = source[a], found
+                found += 1
+        for j in range(first_out[n], first_out[n + 1]):
+            if place[target[leaving[j]]] < 0:
+                order[found], place[target[leaving[j]]] = target[leaving[j]], found
+                found += 1
+
+
+def renumbered(graph: Graph) -> tuple[Graph, np.ndarray] | None:
+    """The graph with neighbours near each other in memory, and each node's old number. None where that gains little.
+
+    The new graph keeps the order of the arcs into each node, and names its nodes as the old one does.
+    """
+    if graph.num_nodes < LEAST_TO_RENUMBER or graph.num_arcs < graph.num_nodes:
+        return None
+    sample = graph.edge_index[:, :: graph.num_arcs // 4096 + 1]
+    near_before = _share_near(sample)
+    if near_before > 0.5:
+        return None
+    arcs = _sort_arcs(graph)  # which the old graph is not to keep
+    order, place = np.full((2, graph.num_nodes), -1, np.int32)
+    _breadth_first(
+        writable(arcs.source), writable(arcs.target), (arcs.first_in, arcs.first_out, arcs.leaving), order, place
+    )
+    del arcs
+    if _share_near(place[sample]) < near_before + 0.4:  # as in a random graph
+        return None
+    ends = place[graph.edge_index]
+    by_target = counting_argsort(ends[1], offsets(graph.in_degree[order]))
+    ids = order if graph.node_ids is None else graph.node_ids[order]
+    labels = graph.node_labels[order], graph.arc_labels[by_target]
+    return unchecked_graph(ends.take(by_target, axis=1), *labels, graph.graph_index[order], ids), order
+
+
+def _share_near(edge_index: np.ndarray) -> float:
+    return float(np.mean(np.abs(edge_index[0] - edge_index[1]) < _NEAR))
 
 
 @kernel

@@ -29,6 +29,8 @@ from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import RANGES, Supervision
 from gnn_numba.training.trainer import Accounting, Rules, Settings, Trainer
 
+_EPOCHS_TO_RENUMBER = 4
+"""Renumbering the nodes takes as long as it saves in about two epochs."""
 # Ratios between the sizes of a regression's targets and of its outputs
 _HARD = 1e4
 _HOPELESS = 1e18
@@ -116,6 +118,8 @@ def fit(request: Request, keep: Callable[[Snapshot], None], division: Division =
         problem = set_up(request, division, rules)
         data_hash = division.divide(problem, request, rules)
         problem = problem.in_training_units()
+        if request.settings.epochs >= _EPOCHS_TO_RENUMBER and request.settings.batch_size is None:
+            problem.renumber()
 
         accountant = request.accountant
         if accountant is None and comm.size == 1:

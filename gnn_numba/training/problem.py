@@ -15,8 +15,10 @@ from gnn_numba.engine import footprint
 from gnn_numba.engine.architecture import Architecture, Degrees, Weights, initial_weights
 from gnn_numba.engine.bound_model import BoundModel, bind
 from gnn_numba.engine.job import Job
+from gnn_numba.engine.ordering import renumbered
 from gnn_numba.engine.parameters import Parameters, open_device
 from gnn_numba.engine.protocols import ONE_PROCESS, Communicator, Device, Loss
+from gnn_numba.engine.solvers import goes_by_colour
 from gnn_numba.errors import InputError, option
 from gnn_numba.graph import Graph, with_labels
 from gnn_numba.options import Options
@@ -122,7 +124,7 @@ class Part:
     graph: Graph
     supervision: Supervision | None = None
     cut_from: Provenance | None = None
-    """Given if this is only some of the job's data."""
+    """Given if this is only some of the job's data, or is in another order."""
 
     @classmethod
     def of(
@@ -141,6 +143,16 @@ class Part:
     def origin(self) -> Provenance:
         nodes = np.arange(self.graph.num_nodes, dtype=np.int32)
         return self.cut_from or Provenance(self.graph, nodes, nodes)
+
+    def on(self, graph: Graph, order: np.ndarray, per_graph: bool) -> "Part":
+        """The same part on a graph whose node k is node order[k] of this one."""
+        supervision, origin = self.supervision, self.origin
+        if supervision is not None and not per_graph:
+            places = np.full(len(order), -1, np.int32)
+            places[supervision.rows] = np.arange(len(supervision.rows))
+            rows = np.flatnonzero(places[order] >= 0).astype(np.int32)
+            supervision = Supervision(rows, supervision.values[places[order[rows]]])
+        return Part(graph, supervision, Provenance(origin.graph, origin.nodes[order], origin.positions[order]))
 
 
 class Summary(NamedTuple):
@@ -336,6 +348,22 @@ class Problem:
             [replace(part, graph=graphs[id(part.graph)], cut_from=part.origin) for part in self.parts]
         )
         return problem
+
+    def renumber(self) -> None:
+        """Put neighbours near each other in memory, where no result but its rounding depends on the nodes' order."""
+        options = self.options
+        order_matters = self.own_loss is not None or options.readout == "first" or goes_by_colour(options)
+        if order_matters or options.backend != "cpu" or self.comm.size > 1:
+            return
+        graphs = {id(part.graph): part.graph for part in self.parts}
+        new = {key: renumbered(graph) for key, graph in graphs.items()}
+        if any(new.values()):
+            self.replace_parts(
+                [
+                    part.on(*found, per_graph=bool(options.readout)) if (found := new[id(part.graph)]) else part
+                    for part in self.parts
+                ]
+            )
 
     def fingerprint(self, one_hot: bool = False) -> str:
         """A hash of the data, for a checkpoint. With `one_hot`, it is that of dense labels and a matrix of targets."""

@@ -119,6 +119,23 @@ def first_fit():
     return time.perf_counter() - start
 
 
+def spatial():
+    """A whole fit of 20 epochs on 500,000 points in a square, in no order, each with arcs from its 8 nearest."""
+    import numpy as np
+    from scipy.spatial import KDTree
+
+    from gnn_numba import GNN, Graph
+
+    points = np.random.default_rng(0).random((500_000, 2), np.float32)
+    nearest = KDTree(points).query(points, 9, workers=-1)[1][:, 1:].astype(np.int32)
+    edge_index = np.array([nearest.ravel(), np.arange(len(points), dtype=np.int32).repeat(8)])
+    for nodes in (140_000, len(points)):  # the first loads the kernels
+        arcs = edge_index[:, edge_index.max(0) < nodes]
+        start = time.perf_counter()
+        GNN().fit(Graph(arcs, points[:nodes]), np.sin(9 * points[:nodes, 0]), epochs=20, progress=False)
+    return time.perf_counter() - start
+
+
 def gpu_host():
     """An epoch on the idle emulator, whose kernels do nothing: 20,000 nodes, 100,000 arcs, ten steps in each loop."""
     from gnn_numba import GNN
@@ -129,7 +146,7 @@ def gpu_host():
 
 ORDINARY = ("MUTAG", "subgraph-15-7", "minesweeper.npz", "PROTEINS.npz", "tolokers.npz")
 PENALTY = ("column_norms", "penalty_gradient")
-WORK = {name: lambda name=name: fixed_epoch(name) for name in SHAPES} | {"first fit": first_fit}
+WORK = {name: lambda name=name: fixed_epoch(name) for name in SHAPES} | {"first fit": first_fit, "spatial": spatial}
 if DATA.is_dir():
     WORK |= {"MUTAG": default_epoch, "batches": batched_epoch, "penalty": penalty}
     WORK |= {f"ordinary {name}": lambda name=name: ordinary(name) for name in ORDINARY}
