@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .model import load as load
     from .training.gradients import GradientResult as GradientResult
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 _HOMES = {
     "data.dataset": ["Dataset"],
     "data.encoding": ["Encoding"],

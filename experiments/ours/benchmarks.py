@@ -1,7 +1,7 @@
 """Accuracy, seconds and memory beside PyTorch Geometric's stock models, on the same splits. It needs `--data DIR`.
 
 Each data set gives ten accuracies, by which the libraries are compared in pairs: one for each of its own splits, or of
-ten folds where its one test part is small, or else for each tenth of that part.
+ten folds where its one test part is small, or else for each tenth of that part. Simple baselines stand beside them.
 """
 
 import functools
@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from scipy.stats import mannwhitneyu
 
-from gnn_numba import read
+from gnn_numba import GNN, Graph, read
 from gnn_numba.data.splits import Split, Splitter
 from gnn_numba.experiments.runner import Run, Step, in_new_process, main, peak_resident_bytes
 from gnn_numba.instrumentation.pages.folders import Rows
 from gnn_numba.options import Options
 from gnn_numba.training import prediction, recipes, tuning
 from gnn_numba.training.evaluation import Experiment, Outcome
-from gnn_numba.training.trainer import Settings
 
 TIMED = False  # its seconds are those of one thread, so two steps can run at once
 SETS = ("PROTEINS", "minesweeper", "cora", "texas-10", "cornell-10", "texas")
@@ -30,6 +30,7 @@ TRIALS = 6
 PARTS = 10
 SMALL_TEST = 500
 """A single test part with fewer rows is replaced by folds."""
+LARGEST_CLASS, NO_ARCS, SIZE_ALONE = BASELINES = "the largest class", "no arcs", "a graph's size alone"
 SEARCHED_ONCE = 10_000
 """From this many nodes, settings are searched on the first split alone."""
 Choices = dict[str, Any]
@@ -47,8 +48,7 @@ class Extent(NamedTuple):
 class _Trained(NamedTuple):
     """What one training gave."""
 
-    validation_accuracy: float
-    is_right: np.ndarray  # for each test row
+    logits: np.ndarray  # a row for each node or graph, and a column for each class
     seconds: float
 
 
@@ -57,8 +57,8 @@ class _Library(NamedTuple):
 
     train: Callable[[int, int], _Trained]
     """From a candidate's number and a seed."""
-    search: Callable[[], int]
-    """Chooses a candidate on the validation part."""
+    search: Callable[[int], int] | None
+    """Chooses a candidate on the validation part, given a seed."""
     candidates: list[Choices]
     stock_names: list[str]
     """The names of the first candidates, which are what a user gets without a search."""
@@ -72,84 +72,135 @@ def splits_of(path: Path) -> list[Split]:
     return splitters[0].folds(PARTS) if len(own) == 1 and own[0].test.sum() < SMALL_TEST else own
 
 
-def _gnn_numba(path: Path, split: Split, extent: Extent) -> _Library:
+def _logits(experiment: Experiment, outcome: Outcome, arcs: bool = True) -> np.ndarray:
+    graph = experiment.graph
+    head, outputs = prediction.outputs(
+        outcome.model, graph if arcs else Graph([], graph.node_labels, None, graph.graph_index)
+    )
+    return np.log(head.probabilities(outputs).clip(1e-30))
+
+
+def _timed(train: Callable[[int, int], np.ndarray]) -> Callable[[int, int], _Trained]:
+    @functools.cache
+    def timed(candidate: int, seed: int) -> _Trained:
+        start = time.process_time()
+        return _Trained(train(candidate, seed), time.process_time() - start)
+
+    return timed
+
+
+def _gnn_numba(experiment: Experiment, given: Choices, trials: int) -> _Library:
     numba.set_num_threads(1)
-    dataset = read(path)
-    experiment = Experiment(dataset, dataset.targets()[0], split, Options())
-    given = {"epochs": extent.epochs} if extent.epochs else {}
-    candidates = recipes.candidates(experiment.shape, given)[: extent.trials]
+    candidates = recipes.candidates(experiment.shape, given)[:trials]
 
     def outcome_of(choices: Choices) -> Outcome:
         options, settings = recipes.applied(choices)
         return experiment.train(settings, options=options)
 
-    def train(candidate: int, seed: int) -> _Trained:
-        start = time.process_time()
-        outcome = outcome_of(candidates[candidate] | {"seed": seed})
-        seconds = time.process_time() - start
-        head, outputs = prediction.outputs(outcome.model, experiment.graph)
-        is_right = head.decode(outputs[split.test]) == experiment.y[split.test]
-        return _Trained(outcome.scores["validation_accuracy"], is_right, seconds)
+    def train(candidate: int, seed: int) -> np.ndarray:
+        return _logits(experiment, outcome_of(candidates[candidate] | {"seed": seed}))
 
-    def search() -> int:
-        return candidates.index(tuning.search(candidates, lambda _, choices: outcome_of(choices))[0])
+    def search(seed: int) -> int:
+        return candidates.index(tuning.search(candidates, lambda _, choices: outcome_of(choices | {"seed": seed}))[0])
 
-    stock_options, _ = recipes.applied(candidates[0])
-    experiment.train(Settings(2, "adam"), options=stock_options)  # loads the kernels
-    return _Library(functools.cache(train), search, candidates, ["gnn-numba"])
+    outcome_of(candidates[0] | {"epochs": 2})  # loads the kernels
+    return _Library(_timed(train), search, candidates, ["gnn-numba"])
 
 
-def _pyg(path: Path, split: Split, extent: Extent) -> _Library:
+def _pyg(experiment: Experiment, given: Choices, trials: int) -> _Library:
     from gnn_numba.experiments.ours.peers import in_pyg
 
-    data = dict(np.load(path)) | {"train_mask": split.train, "val_mask": split.validation, "test_mask": split.test}
-    candidates = in_pyg.candidates(per_graph="batch" in data, wide=data["x"].shape[1] > 500)[: extent.trials]
+    candidates = in_pyg.candidates(experiment.per_graph, wide=experiment.shape.overfits)[:trials]
+    rule = experiment.choices(given)
+    train = _timed(lambda candidate, seed: in_pyg.train(experiment, candidates[candidate], seed, rule))
 
-    @functools.cache
-    def train(candidate: int, seed: int) -> _Trained:
-        start = time.process_time()
-        validation, is_right = in_pyg.train(data, candidates[candidate], seed, extent.epochs or in_pyg.EPOCHS)
-        return _Trained(validation, is_right, time.process_time() - start)
-
-    def search() -> int:
-        return max(range(len(candidates)), key=lambda candidate: train(candidate, 0).validation_accuracy)
+    def search(seed: int) -> int:
+        rows = experiment.split.validation
+        return int(np.argmax([_is_right(experiment, train(k, seed))[rows].mean() for k in range(len(candidates))]))
 
     return _Library(train, search, candidates, [each["model"] for each in candidates[:2]])
 
 
-def _rows_of(models: _Library, candidate: int, split: int | None, seeds: int) -> Rows:
-    """A row for one of several splits or, if `split` is None, for each seed and each tenth of the test rows."""
+def _baselines(experiment: Experiment, given: Choices, trials: int) -> _Library:
+    """The largest class, our output network without arcs, and for graphs a logistic regression on log size."""
+    y, split = _codes(experiment), experiment.split
+    names = BASELINES if experiment.per_graph else BASELINES[:2]
+
+    def train(candidate: int, seed: int) -> np.ndarray:
+        if names[candidate] == LARGEST_CLASS:
+            return np.tile(np.bincount(y[split.train], minlength=y.max() + 1), (len(y), 1))
+        if names[candidate] == NO_ARCS:
+            options, settings = recipes.applied(experiment.choices(given | {"seed": seed}))
+            return _logits(experiment, experiment.train(settings, arcs=False, options=options), arcs=False)
+        sizes = Graph([], np.log(np.bincount(experiment.graph.graph_index)))
+        model = GNN(state_dim=1, hidden=(), output_hidden=(), seed=seed)
+        model.fit(sizes, y, split.train, progress=False)
+        return np.log(model.predict_proba(sizes))
+
+    return _Library(_timed(train), None, [{} for _ in names], list(names))
+
+
+_LIBRARIES = {"PyG": _pyg, "gnn-numba": _gnn_numba, "baselines": _baselines}
+
+
+def _codes(experiment: Experiment) -> np.ndarray:
+    return np.unique(experiment.y, return_inverse=True)[1]
+
+
+def _is_right(experiment: Experiment, trained: _Trained) -> np.ndarray:
+    return trained.logits.argmax(1) == _codes(experiment)
+
+
+def _auc(logits: np.ndarray, y: np.ndarray) -> float:
+    """In percent, for two classes."""
+    if logits.shape[1] != 2 or y.min() == y.max():
+        return np.nan
+    return 100 * mannwhitneyu(*(np.diff(logits)[y == k, 0] for k in (1, 0))).statistic / np.prod(np.bincount(y))
+
+
+def _rows_of(experiment: Experiment, models: _Library, candidate: int, split: int | None, seeds: int) -> Rows:
+    """A row for one of several splits or, if `split` is None, for each seed and each tenth of the test rows.
+
+    Each of several splits has a seed of its own. Their `overlap` is a split's test rows ÷ its other rows.
+    """
+    validation, test = experiment.split.validation, experiment.split.test
+    overlap = 0.0 if split is None else test.sum() / (experiment.split.train | validation).sum()
     rows = []
-    for seed in range(seeds if split is None else 1):
+    for seed in range(seeds) if split is None else [split]:
         trained = models.train(candidate, seed)
+        is_right = _is_right(experiment, trained)
         run = {"seed": seed, "choices": str(models.candidates[candidate]), "seconds": trained.seconds}
-        run["validation_accuracy"] = 100 * trained.validation_accuracy
-        parts = {k: trained.is_right[k::PARTS] for k in range(PARTS)} if split is None else {split: trained.is_right}
-        rows += [run | {"part": k, "test_accuracy": 100 * is_right.mean()} for k, is_right in parts.items()]
+        run |= {"validation_accuracy": 100 * is_right[validation].mean(), "overlap": overlap}
+        run["test_auc"] = _auc(trained.logits[test], _codes(experiment)[test])
+        parts = {k: is_right[test][k::PARTS] for k in range(PARTS)} if split is None else {split: is_right[test]}
+        rows += [run | {"part": k, "test_accuracy": 100 * part.mean()} for k, part in parts.items()]
     return rows
 
 
 def _measure(path: Path, library: str, extent: Extent) -> Rows:
     """The stock models on every split, and then the model that the library's search chooses."""
     warnings.simplefilter("ignore")
-    splits = splits_of(path)
-    searches_once = read(path).structure.num_nodes >= SEARCHED_ONCE
+    dataset, splits = read(path), splits_of(path)
+    given = {"epochs": extent.epochs} if extent.epochs else {}
     rows: Rows = []
     chosen = 0
     for k, split in enumerate(splits[: extent.splits]):
-        models = (_gnn_numba if library == "gnn-numba" else _pyg)(path, split, extent)
+        experiment = Experiment(dataset, dataset.targets()[0], split, Options())
+        models = _LIBRARIES[library](experiment, given, extent.trials)
         number = k if len(splits) > 1 else None
         for candidate, name in enumerate(models.stock_names):
-            found = _rows_of(models, candidate, number, extent.seeds)
+            found = _rows_of(experiment, models, candidate, number, extent.seeds)
             memory = {"bytes": peak_resident_bytes()} if k == 0 else {}  # before any search has raised it
             rows += [row | {"model": name} | memory for row in found]
+        if models.search is None:
+            continue
         tuned: Choices = {"model": f"{library}, tuned", "trials": len(models.candidates)}
-        if k == 0 or not searches_once:
-            done_already = sum(models.train(stock, 0).seconds for stock in range(2)) if library == "PyG" else 0.0
+        if k == 0 or dataset.structure.num_nodes < SEARCHED_ONCE:
+            done_already = sum(models.train(stock, k).seconds for stock in range(2)) if library == "PyG" else 0.0
             start = time.process_time()
-            chosen = models.search()
+            chosen = models.search(k)
             tuned["search_seconds"] = time.process_time() - start + done_already
-        rows += [row | tuned for row in _rows_of(models, chosen, number, extent.seeds)]
+        rows += [row | tuned for row in _rows_of(experiment, models, chosen, number, extent.seeds)]
     return [{"data": path.stem.removesuffix("-10"), "library": library} | row for row in rows]
 
 
@@ -172,8 +223,8 @@ def files(data: Path | None) -> list[Path]:
 
 
 def steps(run: Run) -> list[Step]:
-    extent = run.pick(Extent(2, 1, 2, 5), Extent(2, 1, 2, None), Extent(PARTS, 3, TRIALS, None))
-    libraries = ("PyG", "gnn-numba") if installed() else ()
+    extent = run.pick(Extent(2, 1, 2, 5), Extent(2, 1, 2, None), Extent(PARTS, 5, TRIALS, None))
+    libraries = _LIBRARIES if installed() else ()
     return [Step(measure, (path, library, extent)) for path in files(run.data) for library in libraries]
 
 

@@ -81,7 +81,7 @@ def measure_accuracy(name: str, graphs: int, gradient: str, depth: int, seeds: i
 def steps(run: Run) -> list[Step]:
     graphs = run.pick(4, 100, 200)
     epochs = run.pick(5, 200, 1000)
-    seeds = run.pick(1, 1, 3)
+    seeds = run.pick(1, 1, 5)
     found = [Step(measure_cost, (graphs, run.pick((1, 2), (1, 2, 4, 8, 16, 32), (1, 2, 4, 8, 16, 32, 64)), epochs))]
     for name in run.pick(["chains"], ["subgraph matching", "chains"], tasks.GENERATED):
         depths = run.pick((1,), (1, 4), (1, 2, 4))

@@ -41,7 +41,7 @@ class Budget(NamedTuple):
 
 def depths(name: str) -> tuple[int, ...]:
     """The depths that are tried on a task. On chains, the largest is enough to reach every node."""
-    return (2, 8, tasks.CHAIN_LENGTH) if name == "chains" else (1, 2, 4)
+    return (2, 8, tasks.CHAIN_LENGTH) if name == "chains" else (2, 4, 8)
 
 
 def _chosen(candidates: list[Choices], run: Callable[[int, int], Rows], seeds: int) -> Rows:
@@ -67,7 +67,7 @@ def _fixed_point(task: Task, name: str, budget: Budget) -> Rows:
 
     def run(k: int, seed: int) -> Rows:
         model = task.fit(candidates[k], seed, budget.most_epochs)
-        stopped = (model.with_options(tol=0, max_iter=depth) for depth in sorted({*depths(name), 8}))
+        stopped = (model.with_options(tol=0, max_iter=depth) for depth in depths(name))
         return [_row_of_ours(task, model, FIXED_POINT), *(_row_of_ours(task, each, STOPPED) for each in stopped)]
 
     return _chosen(candidates, run, budget.seeds)
@@ -92,7 +92,7 @@ def _peer(task: Task, family: str, depth: int, budget: Budget) -> Rows:
     """A narrow network and a wide one. Where labels outnumber the training nodes, they are regularised as usual."""
     from gnn_numba.experiments.ours.peers import fixed_depth
 
-    usual: Choices = {"depth": depth, "rate": 0.01 if depth <= 4 else 0.003}
+    usual: Choices = {"depth": depth, "rate": 0.01 if depth <= 8 else 0.003}
     if task.shape.overfits:
         usual |= {"dropout": 0.5, "decay": 5e-4, "aggregation": "mean"}
     else:
@@ -119,11 +119,12 @@ def measure(name: str, family: str, depth: int, budget: Budget, data: Path | Non
         rows = _fixed_point(task, name, budget)
     else:
         rows = _unrolled(task, depth, budget) if family == UNROLLED else _peer(task, family, depth, budget)
-    return [{"task": name, "nodes": task.test.graph.num_nodes} | row for row in rows]
+    facts = {"task": name, "nodes": task.test.graph.num_nodes, "constant_score": task.constant_score}
+    return [facts | row for row in rows]
 
 
 def steps(run: Run) -> list[Step]:
-    budget = run.pick(Budget(4, 1, 1, 5), Budget(100, 1, 1, 250), Budget(200, 2, 3, None))
+    budget = run.pick(Budget(4, 1, 1, 5), Budget(100, 1, 1, 250), Budget(200, 2, 5, None))
     with_peers = run.mode == "full" and benchmarks.installed()
     found = []
     for name in tasks.at_hand(run.data):

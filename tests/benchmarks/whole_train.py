@@ -17,7 +17,10 @@ from pathlib import Path
 
 import numpy as np
 
+from gnn_numba import read
 from gnn_numba.experiments.ours.peers import in_pyg
+from gnn_numba.options import Options
+from gnn_numba.training.evaluation import Experiment
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 PEERS = {"PROTEINS": "GCN", "minesweeper": "GraphSAGE"}
@@ -33,12 +36,11 @@ def ours(path, seed, *flags):
 
 
 def theirs(path, seed):
-    data = dict(np.load(path))
-    stock = in_pyg.candidates(per_graph="batch" in data, wide=False)
-    choices = next(each for each in stock if each["model"] == PEERS[path.stem])
+    experiment = Experiment.usual(read(path), Options(seed=seed))
+    choices = next(each for each in in_pyg.candidates(experiment.per_graph, False) if each["model"] == PEERS[path.stem])
     start = time.perf_counter()
-    _, is_right = in_pyg.train(data, choices, seed)
-    return time.perf_counter() - start, is_right.mean()
+    logits = in_pyg.train(experiment, choices, seed, experiment.choices({}))
+    return time.perf_counter() - start, (logits.argmax(1) == experiment.y)[experiment.split.test].mean()
 
 
 def compare(path, seeds):

@@ -3,7 +3,6 @@
 Each is a stack of layers with a ReLU after each, and a linear head. Every layer but the first adds to its input.
 """
 
-import copy
 from functools import partial
 from typing import Any
 
@@ -14,11 +13,12 @@ from torch_geometric.utils import add_self_loops
 
 from gnn_numba import Graph
 from gnn_numba.experiments.ours.peers import counted
+from gnn_numba.experiments.ours.peers.stopping import train_until_stalled
 from gnn_numba.experiments.ours.tasks import Task
+from gnn_numba.training import recipes
 
-EPOCHS = 1000
-PATIENCE = 100
-VALIDATE_EVERY = 5
+_DEEP = 8
+"""With more layers, a distant label does not survive PyTorch's usual initial weights."""
 # Their self-loops and means come with the arcs, so that a graph's own loops and parallel arcs each count.
 _CONVOLUTIONS = {"GCN": partial(GCNConv, add_self_loops=False), "GraphSAGE": partial(SAGEConv, aggr="sum")}
 
@@ -58,6 +58,19 @@ class FixedDepthNetwork(torch.nn.Module):
             layers = [_CONVOLUTIONS[model](size, width) for size in sizes]
         self.layers = torch.nn.ModuleList(layers)
         self.head = torch.nn.Linear(width, outputs)
+        if choices["depth"] > _DEEP:
+            self._start_as_a_relay()
+
+    @torch.no_grad()
+    def _start_as_a_relay(self) -> None:
+        """Start without biases, and with each later layer passing on what the neighbours hold, as our carriers do."""
+        for name, weights in self.named_parameters():
+            if name.endswith("bias"):
+                weights.zero_()
+            elif name.startswith("layers.") and not name.startswith("layers.0."):
+                weights.mul_(0.1)
+                if name.split(".")[2] in ("source", "sum", "lin", "lin_l"):
+                    weights.add_(torch.eye(len(weights)))
 
     def features(self, graph: Graph) -> np.ndarray:
         """The node labels. A model that cannot read arc labels also gets their mean and maximum over a node's arcs."""
@@ -111,24 +124,19 @@ class FixedDepthNetwork(torch.nn.Module):
 def train(
     model: str, task: Task, choices: dict[str, Any], seed: int, most_epochs: int | None = None
 ) -> FixedDepthNetwork:
-    """The network with the weights that scored best on the validation part."""
+    """The network, trained for as long as our model would be on this task."""
     torch.set_num_threads(1)
     torch.manual_seed(seed)
     network = FixedDepthNetwork(model, task.train.graph, task.outputs, choices)
-    optimizer = torch.optim.Adam(network.parameters(), choices["rate"], weight_decay=choices["decay"])
-    best_score, best_epoch, best_weights = -np.inf, 0, network.state_dict()
-    for epoch in range(1, (most_epochs or EPOCHS) + 1):
-        network.train()
-        optimizer.zero_grad()
+
+    def backward() -> None:
         outputs = network(task.train.graph)
         _, gradient = task.loss(outputs.detach().numpy(), task.train)
         outputs.backward(torch.tensor(gradient / len(task.train.rows)).float())
-        optimizer.step()
-        if epoch % VALIDATE_EVERY == 0:
-            score = task.score(network.predict(task.validation.graph), task.validation)
-            if score > best_score:
-                best_score, best_epoch, best_weights = score, epoch, copy.deepcopy(network.state_dict())
-            if epoch - best_epoch >= PATIENCE:
-                break
-    network.load_state_dict(best_weights)
+
+    def validation_loss() -> float:
+        return task.loss(network.predict(task.validation.graph), task.validation)[0]
+
+    rule = recipes.suited(task.shape, {"epochs": most_epochs} if most_epochs else {})
+    train_until_stalled(network, choices, backward, validation_loss, rule)
     return network

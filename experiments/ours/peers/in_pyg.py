@@ -1,4 +1,4 @@
-"""PyTorch Geometric's stock models, as a user would first train them."""
+"""PyTorch Geometric's stock models, with their usual aids to training, and with arcs as a sparse matrix."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,57 +6,48 @@ from typing import Any
 import numpy as np
 import torch
 from torch_geometric import nn
+from torch_geometric.utils import to_torch_csr_tensor
 
-EPOCHS = 200
-VALIDATE_EVERY = 5
+from gnn_numba.experiments.ours.peers.stopping import train_until_stalled
+from gnn_numba.training.evaluation import Experiment
 
 
 def candidates(per_graph: bool, wide: bool) -> list[dict[str, Any]]:
-    """The two stock settings, and then others for a search. `wide` data has many features, and is regularised."""
-    usual: dict[str, Any] = {"width": 32 if per_graph else 64}
+    """The two stock settings, and then others for a search. `wide` data has many features, and is regularised.
+
+    Without batch normalisation and a head that reads every layer, four layers often learn only the largest class.
+    """
+    usual: dict[str, Any] = {"width": 32 if per_graph else 64, "rate": 0.01}
     changes: list[dict[str, Any]]
     if wide:
         usual |= {"layers": 2, "dropout": 0.5, "decay": 5e-4}
         changes = [{}, {"layers": 3}, {"decay": 5e-3}, {"dropout": 0.8, "width": 16}]
     else:
-        usual |= {"layers": 4, "dropout": 0.0, "decay": 0.0}
+        usual |= {"layers": 4, "dropout": 0.0, "decay": 0.0, "aids": {"norm": "batch_norm", "jk": "cat"}}
         changes = [{}, {"layers": 2}, {"dropout": 0.2}, {"layers": 6}]
     models = ("GCN", "GIN") if per_graph else ("GCN", "GraphSAGE")
     return [usual | change | {"model": model} for change in changes for model in models]
 
 
-def train(
-    data: Mapping[str, np.ndarray], choices: Mapping[str, Any], seed: int, epochs: int = EPOCHS
-) -> tuple[float, np.ndarray]:
-    """The best validation accuracy of any epoch, and whether each test row was right in that epoch."""
+def train(experiment: Experiment, choices: Mapping[str, Any], seed: int, rule: Mapping[str, Any]) -> np.ndarray:
+    """The logits of every row, from a model that has our model's inputs, its split and its `rule` for stopping."""
     torch.set_num_threads(1)
     torch.manual_seed(seed)
-    x = torch.tensor(data["x"]).float()
-    y = torch.tensor(data["y"]).long()
-    arcs = torch.tensor(data["edge_index"]).long()
-    training, validation, test = (torch.tensor(data[f"{part}_mask"]) for part in ("train", "val", "test"))
-    batch = torch.tensor(data["batch"]).long() if "batch" in data else None
-    classes = int(y.max()) + 1
-    model_class = getattr(nn, choices["model"])
-    net = model_class(x.shape[1], choices["width"], choices["layers"], classes, dropout=choices["dropout"])
-    optimizer = torch.optim.Adam(net.parameters(), 0.01, weight_decay=choices["decay"])
+    graph, split = experiment.graph, experiment.split
+    x = torch.tensor(graph.node_labels).float()
+    y = torch.tensor(np.unique(experiment.y, return_inverse=True)[1])
+    arcs = to_torch_csr_tensor(torch.tensor(graph.edge_index).long().flip(0), size=len(x))
+    batch = torch.tensor(graph.graph_index).long()
+    more = choices.get("aids", {}) | ({"cached": True} if choices["model"] == "GCN" else {})
+    sizes = x.shape[1], choices["width"], choices["layers"], int(y.max()) + 1
+    net = getattr(nn, choices["model"])(*sizes, dropout=choices["dropout"], **more)
 
     def outputs() -> torch.Tensor:
-        return net(x, arcs) if batch is None else nn.global_mean_pool(net(x, arcs), batch)
+        return nn.global_mean_pool(net(x, arcs), batch) if experiment.per_graph else net(x, arcs)
 
-    best_validation = -1.0
-    its_test = np.zeros(int(test.sum()))
-    for epoch in range(1, epochs + 1):
-        net.train()
-        optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(outputs()[training], y[training]).backward()
-        optimizer.step()
-        if epoch % VALIDATE_EVERY == 0:
-            net.eval()
-            with torch.no_grad():
-                right = (outputs().argmax(1) == y).double()
-            accuracy = right[validation].mean().item()
-            if accuracy > best_validation:
-                best_validation = accuracy
-                its_test = right[test].numpy()
-    return best_validation, its_test
+    def loss(rows: np.ndarray) -> torch.Tensor:
+        return torch.nn.functional.cross_entropy(outputs()[rows], y[rows])
+
+    train_until_stalled(net, choices, lambda: loss(split.train).backward(), lambda: loss(split.validation).item(), rule)
+    with torch.no_grad():
+        return outputs().numpy()

@@ -108,7 +108,9 @@ def test_all_splits_gives_the_mean_of_each_split_alone(tmp_path, cli):
     alone = [result(cli, "train", path, "--epochs", 5, "--split-index", k)["test_accuracy"] for k in range(4)]
     found = result(cli, "train", path, "--epochs", 5, "--all-splits")
     assert [each["test_accuracy"] for each in found["folds"]] == alone
-    assert found["test_accuracy_interval"] == pytest.approx(scipy.stats.ttest_1samp(alone, 0).confidence_interval())
+    overlap = np.mean((part == 2).sum(0) / (part < 2).sum(0))
+    expected = scipy.stats.t.interval(0.95, 3, np.mean(alone), np.std(alone, ddof=1) * np.sqrt(1 / 4 + overlap))
+    assert found["test_accuracy_interval"] == pytest.approx(list(expected))
     text = cli("train", path, "--epochs", 5, "--all-splits")[1]
     assert "over 4 splits" in text and "no clear difference" in text  # the classes are noise
     for words, message in (([path, "--folds", 2], "do not apply"), ([SAMPLE], "use --folds K")):

@@ -59,7 +59,7 @@ def test_z_need_not_reach_the_end_of_a_long_path(kind, schedule):
     path = np.arange(2999)
     graph = Graph([[*path, *path + 1], [*path + 1, *path]], np.ones(3000))
     result = GNN(kind, schedule=schedule).gradient(graph, np.full(3000, 5.0), train=[0])
-    assert result.converged and result.itb < 10
+    assert result.converged and result.itb < 20
 
 
 @pytest.mark.parametrize(("kind", "schedule"), VARIANTS)

@@ -55,7 +55,7 @@ def test_a_program_is_counted_by_function_and_by_line():
     assert figures(cost) == (40, 0, 36, 0)
     assert by_function(cost) == {"mean": (2, 28), "total": (1, 12)}
     assert list(cost.by_function)[:6] == ["function", "calls", "flops", "activations", "bytes_read", "bytes_written"]
-    assert flops_by_line(cost) == {line_of(total, "for"): 0, line_of(total, "+="): 36, line_of(mean, "return"): 4}
+    assert flops_by_line(cost) == {line_of(total, "+="): 36, line_of(mean, "return"): 4}
     assert cost.misses == () and cost.uncounted.empty and cost.result is None
 
 
