@@ -77,7 +77,10 @@ def _logits(experiment: Experiment, outcome: Outcome, arcs: bool = True) -> np.n
     head, outputs = prediction.outputs(
         outcome.model, graph if arcs else Graph([], graph.node_labels, None, graph.graph_index)
     )
-    return np.log(head.probabilities(outputs).clip(1e-30))
+    classes = np.unique(experiment.y)  # of which training may have lacked some
+    probabilities = np.zeros((len(outputs), len(classes)))
+    probabilities[:, np.searchsorted(classes, head.classes)] = head.probabilities(outputs)
+    return np.log(probabilities.clip(1e-30))
 
 
 def _timed(train: Callable[[int, int], np.ndarray]) -> Callable[[int, int], _Trained]:

@@ -54,12 +54,10 @@ class Task(ABC):
     def _data(self) -> dict[str, Any]:
         """The arguments of `fit` that give it the training and the validation part."""
 
-    @property
-    def constant_score(self) -> float:
-        """The test score of one answer for all nodes: the class that is largest in validation, or full power."""
+    def constant_score(self, part: TaskPart) -> float:
+        """The best score of one answer for all nodes: the largest class, or full power."""
         answers = 30 * np.eye(self.outputs)[:, None]
-        scores = [self.score(each.repeat(self.validation.graph.num_nodes, 0), self.validation) for each in answers]
-        return self.score(answers[np.argmax(scores)].repeat(self.test.graph.num_nodes, 0), self.test)
+        return max(self.score(each.repeat(part.graph.num_nodes, 0), part) for each in answers)
 
     @functools.cached_property
     def shape(self) -> recipes.Shape:

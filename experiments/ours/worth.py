@@ -101,8 +101,11 @@ def _peer(task: Task, family: str, depth: int, budget: Budget) -> Rows:
     candidates = [usual | {"width": width} for width in widths][: budget.trials]
 
     def run(k: int, seed: int) -> Rows:
-        network = fixed_depth.train(family, task, candidates[k], seed, budget.most_epochs)
-        validation, test = (task.score(network.predict(part.graph), part) for part in (task.validation, task.test))
+        for rate in usual["rate"] / np.array([1, 3, 10]):  # the lower ones only if it has learned nothing
+            network = fixed_depth.train(family, task, candidates[k] | {"rate": rate}, seed, budget.most_epochs)
+            validation, test = (task.score(network.predict(part.graph), part) for part in (task.validation, task.test))
+            if validation > task.constant_score(task.validation) + 0.5:
+                break
         flops, activations = network.cost(task.test.graph)
         scores = {"validation_score": validation, "test_score": test}
         return [{"family": family, **scores, "depth": depth, "flops": flops, "activations": activations}]
@@ -119,7 +122,7 @@ def measure(name: str, family: str, depth: int, budget: Budget, data: Path | Non
         rows = _fixed_point(task, name, budget)
     else:
         rows = _unrolled(task, depth, budget) if family == UNROLLED else _peer(task, family, depth, budget)
-    facts = {"task": name, "nodes": task.test.graph.num_nodes, "constant_score": task.constant_score}
+    facts = {"task": name, "nodes": task.test.graph.num_nodes, "constant_score": task.constant_score(task.test)}
     return [facts | row for row in rows]
 
 

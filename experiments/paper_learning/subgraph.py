@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gnn_numba import GNN, Graph
+from gnn_numba import GNN, ConvergenceError, Graph
 from gnn_numba.experiments import generators
 from gnn_numba.experiments.runner import Run, Step, main
 from gnn_numba.instrumentation.pages.folders import Rows
@@ -30,7 +30,15 @@ def _options(name: str, graph: Graph) -> dict[str, Any]:
 
 
 def _accuracy(model: GNN, graph: Graph, y: np.ndarray) -> float:
-    return 100 * np.mean(model.predict(graph) == y)
+    """In percent. All nodes of a graph that has no fixed point count as wrong."""
+    nodes = np.ones(graph.num_nodes, bool)
+    while nodes.any():
+        try:
+            return 100 * np.sum(model.predict(graph.subgraph(nodes)) == y[nodes]) / len(y)
+        except ConvergenceError as error:
+            unsettled = graph.graph_index[nodes][list(error.nodes) or slice(None)]
+            nodes &= ~np.isin(graph.graph_index, unsettled)
+    return 0.0
 
 
 def measure(pattern_size: int, size: int, seed: int, graphs: int, epochs: int) -> Rows:

@@ -60,6 +60,9 @@ class FixedDepthNetwork(torch.nn.Module):
         self.head = torch.nn.Linear(width, outputs)
         if choices["depth"] > _DEEP:
             self._start_as_a_relay()
+        if choices["depth"] >= _DEEP and model == "MPNN" and choices["aggregation"] == "sum":
+            for layer in self.layers:  # or the sums grow with each layer, until the outputs saturate
+                layer.sum.weight.data /= max(1, graph.num_arcs / graph.num_nodes)
 
     @torch.no_grad()
     def _start_as_a_relay(self) -> None:

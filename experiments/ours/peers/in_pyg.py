@@ -8,6 +8,7 @@ import torch
 from torch_geometric import nn
 from torch_geometric.utils import to_torch_csr_tensor
 
+from gnn_numba._arrays import dense
 from gnn_numba.experiments.ours.peers.stopping import train_until_stalled
 from gnn_numba.training.evaluation import Experiment
 
@@ -34,7 +35,7 @@ def train(experiment: Experiment, choices: Mapping[str, Any], seed: int, rule: M
     torch.set_num_threads(1)
     torch.manual_seed(seed)
     graph, split = experiment.graph, experiment.split
-    x = torch.tensor(graph.node_labels).float()
+    x = torch.tensor(dense("node_labels", graph.node_labels)).float()
     y = torch.tensor(np.unique(experiment.y, return_inverse=True)[1])
     arcs = to_torch_csr_tensor(torch.tensor(graph.edge_index).long().flip(0), size=len(x))
     batch = torch.tensor(graph.graph_index).long()
