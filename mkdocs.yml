@@ -61,6 +61,12 @@ plugins:
 
 nav:
   - Home: README.md
+  - The report:
+      - The cost analysis: reports/report.md
+      - reports/evidence.md
+      - reports/worth.md
+      - reports/learning.md
+      - reports/speed.md
   - Learn:
       - Tutorial: docs/tutorial.ipynb
       - docs/model.md
@@ -78,7 +84,6 @@ nav:
       - docs/bounds.md
       - docs/formulas.md
       - Experiments: docs/experiments.md
-      - The report: reports/report.md
       - docs/performance.md
   - Scale up:
       - docs/schedules.md

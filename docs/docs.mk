@@ -15,5 +15,5 @@ docs: $(VENV)/.docs
 	$(BIN)/hatchling build --target wheel --directory $(PAGES)
 	$(BIN)/python -m zipfile --extract $(PAGES)/*.whl $(PAGES)
 	cp -R README.md CHANGELOG.md LICENSE CITATION.cff docs examples $(PAGES)
-	cp -R reports/report.md reports/*.csv reports/figures reports/tables $(PAGES)/reports
+	cp -R reports/*.md reports/*.csv reports/figures reports/tables $(PAGES)/reports
 	PATH="$(abspath $(BIN)):$$PATH" NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict

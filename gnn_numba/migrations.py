@@ -97,12 +97,13 @@ def checkpoint(header: Json, arrays: dict[str, Any]) -> Json:
 _ADDED_TO_EXPERIMENTS: dict[str, Json] = {
     "scaling": {"M": 16.0},
     "roofline": {"cache_bandwidth": float("nan"), "memory_bytes": float("nan")},
-    "benchmarks": {"part": 0},
+    "benchmarks": {"part": 0, "overlap": 0.25, "test_auc": float("nan")},  # the largest overlap of the public splits
+    "worth": {"constant_score": float("nan")},
 }
 
 
 def experiment(name: str, table: Any) -> Any:
-    """The DataFrame of an experiment, with the columns that releases 0.1 and 0.2 lacked or named differently."""
+    """The DataFrame of an experiment, with the columns that earlier releases lacked or named differently."""
     added = {column: value for column, value in _ADDED_TO_EXPERIMENTS.get(name, {}).items() if column not in table}
     return table.rename(columns={"max_in_degree": "slots"}).assign(**added)
 

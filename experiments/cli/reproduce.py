@@ -10,7 +10,7 @@ from gnn_numba.options import Options
 
 from ..ours import benchmarks, peers
 from ..paper_learning import mutagenesis
-from ..report.build import build
+from ..report.build import LINKED_PAGES, build
 from ..runner import NAMES, Run, Runner
 from .common import note
 
@@ -28,7 +28,7 @@ def _experiments(args: Namespace) -> list[str]:
 
 def _check(args: Namespace, names: list[str]) -> None:
     """Refuse what cannot be done, before any experiment starts."""
-    check_report_folder(args.out, "environment", "gnn_numba", "claims", "exponents", *names)
+    check_report_folder(args.out, "environment", "gnn_numba", "claims", "exponents", *names, *LINKED_PAGES)
     if args.rebuild and not (args.out / "environment.csv").exists():
         raise InputError(f"{args.out} has no environment.csv, so there is no run to rebuild the report from")
     if args.backend == "cuda":

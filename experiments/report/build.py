@@ -1,42 +1,78 @@
-"""Put the report together from the CSV files in a folder."""
+"""Put the report and its linked pages together from the CSV files in a folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from gnn_numba import InputError, migrations
 from gnn_numba.instrumentation.pages.folders import write_csv
-from gnn_numba.instrumentation.pages.page import Page, csv_link, literal
+from gnn_numba.instrumentation.pages.page import Page, csv_link, link_to, literal
 
 from ..paper_costs import scaling
-from . import analysis, corrected, costs, depth, learning, rules, tasks, worth
-from .claims import CLAIMS, STATEMENTS, verdicts
-from .verdicts import FAILS, HOLDS, INCONCLUSIVE, NOT_RUN
+from . import analysis, claim_figures, corrected, costs, depth, learning, rules, tasks, worth
+from .claims import CLAIMS, STATEMENTS, Claim, verdicts
+from .verdicts import FAILS, HOLDS, INCONCLUSIVE
 
-Data = dict[str, pd.DataFrame]
-"""The rows of each experiment that was run."""
-Sections = tuple[tuple[str, str, Callable[[Page, pd.DataFrame], None]], ...]
-"""Each section's heading, its experiment, and what writes it."""
-_ON_DEPTH: Sections = (
-    ("Against networks of a fixed depth", "worth", worth.add_section),
-    ("The exact, the truncated and the unrolled gradient", "gradients", depth.add_gradients),
-    ("How fast the loops converge, and how far a label acts", "traces", depth.add_traces),
-    ("Long chains", "reach", depth.add_reach),
-)
-_AFTER_THE_CLAIMS: Sections = (
-    ("What the table leaves out, and where it is not tight", "scaling", costs.add_hidden_work),
-    ("What other solvers save", "solvers", costs.add_solvers),
-    ("Memory", "memory", costs.add_memory),
-    ("Predicting a job's cost", "estimates", costs.add_estimates),
-    ("Speed against the machine", "roofline", costs.add_roofline),
-    ("Speed against JAX and PyTorch", "peers", costs.add_peers),
-    ("Subgraph matching", "subgraph", learning.add_subgraph),
-    ("Mutagenesis", "mutagenesis", learning.add_mutagenesis),
-    ("Web ranking", "ranking", learning.add_ranking),
-    ("Power control in a wireless network", "wireless", tasks.add_wireless),
-    ("Public benchmarks beside PyTorch Geometric", "benchmarks", tasks.add_benchmarks),
-)
+
+class Section(NamedTuple):
+    """A part of a linked page, which shows the rows of one experiment."""
+
+    heading: str
+    source: str  # the experiment
+    draw: Callable[[Page, pd.DataFrame], None]
+
+
+class LinkedPage(NamedTuple):
+    """A page beside the report. A claim is a section too, with its verdicts."""
+
+    title: str
+    parts: tuple[Section | Claim, ...]
+
+
+_ON_TRAFFIC = tuple(claim for claim in CLAIMS if claim.source == "traffic")
+_OF_THE_PAPER = tuple(claim for claim in CLAIMS if claim not in _ON_TRAFFIC)
+LINKED_PAGES = {
+    "evidence": LinkedPage(
+        "How each claim was tested",
+        (
+            *_OF_THE_PAPER,
+            Section("What the table leaves out, and where it is not tight", "scaling", costs.add_hidden_work),
+            Section("Memory", "memory", costs.add_memory),
+        ),
+    ),
+    "worth": LinkedPage(
+        "Is the fixed point worth its cost?",
+        (
+            Section("Against networks of a fixed depth", "worth", worth.add_section),
+            Section("The exact, the truncated and the unrolled gradient", "gradients", depth.add_gradients),
+            Section("How fast the loops converge, and how far a label acts", "traces", depth.add_traces),
+            Section("Long chains", "reach", depth.add_reach),
+        ),
+    ),
+    "learning": LinkedPage(
+        "The learning experiments",
+        (
+            Section("Subgraph matching", "subgraph", learning.add_subgraph),
+            Section("Mutagenesis", "mutagenesis", learning.add_mutagenesis),
+            Section("Web ranking", "ranking", learning.add_ranking),
+            Section("Public benchmarks beside PyTorch Geometric", "benchmarks", tasks.add_benchmarks),
+            Section("Power control in a wireless network", "wireless", tasks.add_wireless),
+        ),
+    ),
+    "speed": LinkedPage(
+        "The speed of this implementation",
+        (
+            Section("Speed against JAX and PyTorch", "peers", costs.add_peers),
+            Section("Speed against the machine", "roofline", costs.add_roofline),
+            Section("What other solvers save", "solvers", costs.add_solvers),
+            Section("Predicting a job's cost", "estimates", costs.add_estimates),
+            *_ON_TRAFFIC,
+        ),
+    ),
+}
 _SYMBOLS = {
     "N, E": "the numbers of nodes and of arcs; an undirected edge is two arcs",
     "s, hi": "the size of a node's state, and the number of hidden units",
@@ -79,142 +115,161 @@ def _read_environment(folder: Path) -> pd.DataFrame:
     return _read(folder, "environment")
 
 
-def _verdict_text(verdict: str, claim: str, evidence: str) -> str:
-    return f"**{verdict.capitalize()}:** {literal(claim)}. {literal(evidence)}"
+@dataclass(frozen=True)
+class _Results:
+    """What a folder holds."""
+
+    environment: pd.DataFrame
+    data: dict[str, pd.DataFrame]
+    """The rows of each experiment that was run."""
+    reduced: set[str]
+    claims: pd.DataFrame
+    """A row for each of the `STATEMENTS`, in their order."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "_Results":
+        environment = _read_environment(folder)
+        modes = dict(zip(environment["experiment"], environment["mode"], strict=True))
+        present = [name for name in modes if (folder / f"{name}.csv").exists()]
+        data = {name: migrations.experiment(name, _read(folder, name)) for name in present}
+        reduced = {name for name in data if modes[name] != "full"}
+        claims = verdicts(data)
+        claims.loc[[claim.source in reduced for claim, _ in STATEMENTS.values()], "evidence"] += " (Reduced run.)"
+        return cls(environment, data, reduced, claims)
+
+    def on(self, claims: Iterable[Claim]) -> pd.DataFrame:
+        """The rows of the statements of some claims."""
+        chosen = list(claims)
+        return self.claims[[claim in chosen for claim, _ in STATEMENTS.values()]]
+
+    def open_section(self, page: Page, heading: str, experiment: str) -> bool:
+        """Start the section of an experiment, and return whether that was run."""
+        page.add(f"## {heading}")
+        if experiment in self.reduced:
+            page.add("*From a reduced run.*")
+        if experiment not in self.data:
+            needs = _NEEDS.get(experiment, f"`gnn-numba reproduce --only {experiment}`")
+            page.add(f"Not run. It needs {needs}.")
+        return experiment in self.data
 
 
-def _tally(claims: pd.DataFrame) -> str:
-    """The verdicts on some statements, as in "3 hold, 1 fails and 2 are inconclusive"."""
-    counts = claims["verdict"].value_counts()
-    wordings = {
-        HOLDS: ("holds", "hold"),
-        FAILS: ("fails", "fail"),
-        INCONCLUSIVE: ("is inconclusive", "are inconclusive"),
-        NOT_RUN: ("was not run", "were not run"),
-    }
-    found = [f"{counts[name]} {words[int(counts[name] > 1)]}" for name, words in wordings.items() if name in counts]
-    return rules.listed(found)
+def _with_verdicts(rows: pd.DataFrame) -> list[str]:
+    return [
+        f"**{row.verdict.capitalize()}:** {literal(row.claim)}. {literal(row.evidence)}" for row in rows.itertuples()
+    ]
 
 
-def _add_opening(page: Page, data: Data, claims: pd.DataFrame, is_reduced: bool) -> None:
-    """Add the first screen: the answer in plain words, and one figure."""
-    page.add(
-        "The graph neural network of Scarselli et al. (2009) has no stack of layers. Its nodes pass messages, with the "
-        "same weights in every round, until their states stop changing: a fixed point."
-    )
-    papers = claims[claims["source"] == "paper"]
-    answers = worth.answers(data["worth"]) if "worth" in data else []
-    answers.append(f"**The paper's analysis of its cost** makes {len(papers)} statements. Measured, {_tally(papers)}.")
-    page.bullets(answers)
-    if "worth" in data:
-        worth.add_figure(page, data["worth"])
-    if is_reduced:
+def _heading_of(claim: Claim) -> str:
+    return f"{CLAIMS.index(claim) + 1}. {claim.title}"
+
+
+def _add_statements(page: Page, results: _Results, verdict: str) -> None:
+    """List the paper's statements that have this verdict, claim by claim."""
+    items = []
+    for claim in _OF_THE_PAPER:
+        rows = results.on([claim]).query("source == 'paper' and verdict == @verdict")
+        lines = [f"\n  - *{literal(row.claim)}.* {literal(row.evidence)}" for row in rows.itertuples()]
+        if lines:
+            items.append(link_to(f"**{claim.title}**", "evidence", _heading_of(claim)) + "".join(lines))
+    page.bullets(items or ["Nothing in this run."])
+
+
+def _add_method(page: Page, results: _Results, experiments: set[str], name: str) -> None:
+    """Add a page's last section. What all its runs have in common is said once, and the rest is a table."""
+    page.add("## Method and machine")
+    if "scaling" in experiments:
         page.add(
-            "> **This is a reduced run,** with fewer sizes, seeds and epochs in the sections so marked. `gnn-numba "
-            "reproduce --full` runs them all."
+            f"The sweeps take {scaling.STEPS} steps in each loop, on random graphs of the most even degrees. "
+            f"They give the positional model {scaling.SLOTS} slots, and lower μ until {scaling.OFFENDING:.0%} of the "
+            "nodes exceed it. A multiplication and an addition are one flop each, and a tanh is not counted."
         )
-    page.contents()
-
-
-def _add_verdicts(page: Page, claims: pd.DataFrame) -> None:
-    """Add the count of the verdicts and each statement that fails: first the paper's, and then our own."""
     page.add(
-        "## The paper's analysis in brief",
-        "The paper gives the cost of each step of training in its Table II, which is Table 5.2 in Glisic and Lorenzo, "
-        "*Artificial Intelligence and Quantum Computing for Advanced Wireless Networks*. The sections from here on use "
-        "its symbols.",
+        "Everything runs in float32. A count has no noise. A figure that depends on the seed or on the clock is a mean "
+        "over runs, with its 95% interval in brackets. Times leave out compilation, and only their ratios within one "
+        f"run are meaningful. Data: {csv_link('environment')}."
     )
-    with page.folded("The symbols"):
-        page.table("symbols", pd.DataFrame(_SYMBOLS.items(), columns=["symbol", "meaning"]))
-    for source, whose in (("paper", "The paper's claims"), ("ours", "Our own settings, conditions and bounds")):
-        rows = claims[claims["source"] == source]
-        page.add(f"**{whose}** make {len(rows)} statements, of which {_tally(rows)}.")
-        failures = rows[rows["verdict"] == FAILS]
-        if len(failures):
-            page.bullets([_verdict_text(row.verdict, row.claim, row.evidence) for row in failures.itertuples()])
-
-
-def _add_heading(page: Page, heading: str, experiment: str, data: Data, reduced: set[str]) -> None:
-    """Start the section of an experiment, and say so if it was reduced or was not run."""
-    page.add(f"{heading} (reduced run)" if experiment in reduced else heading)
-    if experiment not in data:
-        needs = _NEEDS.get(experiment, f"`gnn-numba reproduce --only {experiment}`")
-        page.add(f"Not run. It needs {needs}.")
-
-
-def _add_sections(page: Page, sections: Sections, data: Data, reduced: set[str]) -> None:
-    for heading, experiment, add_section in sections:
-        _add_heading(page, f"## {heading}", experiment, data, reduced)
-        if experiment in data:
-            add_section(page, data[experiment])
-
-
-def _add_claims(page: Page, data: Data, claims: pd.DataFrame, reduced: set[str]) -> None:
-    page.add(
-        "## The claims",
-        "Each statement is tested on its own, from the data. A count has no noise. A figure that depends on the seed "
-        "or on the clock is a mean over runs, with its 95% interval in brackets. A statement **holds** if the whole "
-        "interval passes its test, **fails** if none of it does, and is otherwise **inconclusive**. Data: "
-        f"{csv_link('claims')}.",
-    )
-    for number, claim in enumerate(CLAIMS, 1):
-        _add_heading(page, f"### {number}. {claim.title}", claim.source, data, reduced)
-        if claim.source not in data:
-            continue
-        belongs = [owner is claim for owner, _ in STATEMENTS.values()]
-        page.add(claim.method)
-        page.bullets([_verdict_text(row.verdict, row.claim, row.evidence) for row in claims[belongs].itertuples()])
-        claim.draw(page, data[claim.source])
-
-
-def _seeds_text(data: Data, experiment: str) -> str:
-    if experiment not in data or "seed" not in data[experiment]:
-        return ""
-    return ", ".join(map(str, data[experiment]["seed"].unique()))
-
-
-def _add_method(page: Page, data: Data, environment: pd.DataFrame) -> None:
-    """Add the last section. What all the runs have in common is said once, and the rest is a table."""
-    page.add(
-        "## Method and machine",
-        f"Everything runs in float32. The sweeps take {scaling.STEPS} steps in each loop, give the positional model "
-        f"{scaling.SLOTS} slots, and lower μ until {scaling.OFFENDING:.0%} of the nodes exceed it. Times leave out "
-        f"compilation, and only their ratios within one run are meaningful. Data: {csv_link('environment')}.",
-    )
-    runs = environment.drop(columns="seconds", errors="ignore")
+    runs = results.environment.drop(columns="seconds", errors="ignore")
+    runs = runs[runs["experiment"].isin(experiments & results.data.keys())]
     shared = [column for column in runs.columns.drop("experiment") if runs[column].nunique() == 1]
     if shared:
-        facts = "; ".join(f"{column} {runs[column].iloc[0]}" for column in shared)
-        page.add(f"In every run: {literal(facts)}.")
-    seeds = [_seeds_text(data, name) for name in runs["experiment"]]
+        page.add(f"In every run: {literal('; '.join(f'{column} {runs[column].iloc[0]}' for column in shared))}.")
+    seeds = [results.data[each].get("seed", pd.Series()).nunique() for each in runs["experiment"]]
     with page.folded("The runs"):
-        page.table("machine", runs.drop(columns=shared).assign(seeds=seeds))
+        page.table(f"machine-{name}", runs.drop(columns=shared).assign(seeds=seeds))
+
+
+def _cost_analysis(results: _Results) -> Page:
+    """The report itself."""
+    data = results.data
+    page = Page("What the original graph neural network costs")
+    page.add(
+        "In the graph neural network of Scarselli et al. (2009), nodes pass messages, with the same weights in every "
+        "step, until their states stop changing: a fixed point. A second loop of the same kind gives the gradient."
+    )
+    if results.open_section(page, "Table 5.2, measured", "scaling"):
+        corrected.add_measured_table(page, data["scaling"])
+    with page.folded("The symbols"):
+        page.table("symbols", pd.DataFrame(_SYMBOLS.items(), columns=["symbol", "meaning"]))
+    page.add(f"Other pages: {' · '.join(link_to(each.title, name) for name, each in LINKED_PAGES.items())}")
+    if results.reduced:
+        page.add("> **This is a reduced run,** with fewer sizes, seeds and epochs. `make report-full` runs them all.")
+
+    if results.open_section(page, "Cost against size", "scaling"):
+        claim_figures.add_growth(page, data["scaling"])
+    if results.open_section(page, "The steps of the two loops", "convergence"):
+        page.add(rules.steps_in_words(data["convergence"]))
+        claim_figures.add_loops(page, data["convergence"])
+    if results.open_section(page, "Table 5.2, corrected", "scaling"):
+        corrected.add_corrected_table(page, data["scaling"])
+
+    page.add(
+        "## What the paper gets right",
+        "Each claim of the paper's analysis is split into single statements, and its title links to their tests. A "
+        "statement **holds** if the whole of its interval passes, and **fails** if none of it does. The thresholds "
+        "for words such as *usually* are ours. Statements of one claim share their data, so their number means "
+        f"nothing. Data: {csv_link('claims')}.",
+    )
+    _add_statements(page, results, HOLDS)
+    page.add("## Where the paper's analysis fails")
+    _add_statements(page, results, FAILS)
+    page.add("## What this run cannot decide")
+    _add_statements(page, results, INCONCLUSIVE)
+    page.add(
+        "## Our own conjectures",
+        "The paper does not make these statements. They were written with earlier measurements in view. Those on "
+        f"memory traffic are {link_to('on the page on speed', 'speed', _heading_of(_ON_TRAFFIC[0]))}.",
+    )
+    page.bullets(_with_verdicts(results.on(_OF_THE_PAPER).query("source == 'ours'")))
+    _add_method(page, results, {claim.source for claim in _OF_THE_PAPER}, "report")
+    return page
+
+
+def _linked_page(name: str, results: _Results) -> Page:
+    title, parts = LINKED_PAGES[name]
+    page = Page(title)
+    page.add(f"This page goes with {link_to('the cost analysis', 'report')}, which explains the model and its symbols.")
+
+    for part in parts:
+        if not results.open_section(
+            page, part.heading if isinstance(part, Section) else _heading_of(part), part.source
+        ):
+            continue
+        if isinstance(part, Claim):
+            page.add(part.method)
+            page.bullets(_with_verdicts(results.on([part])))
+        if part.draw:
+            part.draw(page, results.data[part.source])
+    _add_method(page, results, {part.source for part in parts}, name)
+    return page
 
 
 def build(folder: Path) -> pd.DataFrame:
-    """Write report.md, report.html, the figures, claims.csv and exponents.csv. Returns the verdicts."""
-    environment = _read_environment(folder)
-    modes = dict(zip(environment["experiment"], environment["mode"], strict=True))
-    data = {
-        name: migrations.experiment(name, _read(folder, name)) for name in modes if (folder / f"{name}.csv").exists()
-    }
-    reduced = {name for name in data if modes[name] != "full"}
-    claims = verdicts(data)
-    from_reduced_run = [claim.source in reduced for claim, _ in STATEMENTS.values()]
-    claims.loc[from_reduced_run, "evidence"] += " (Reduced run.)"
-
-    page = Page("What a fixed point costs, and when it is worth it")
-    _add_opening(page, data, claims, bool(reduced))
-    _add_sections(page, _ON_DEPTH, data, reduced)
-    _add_verdicts(page, claims)
-    if "scaling" in data:
-        corrected.add_measured_table(page, data["scaling"])
-        corrected.add_corrected_table(page, data["scaling"])
-        write_csv(folder / "exponents.csv", analysis.exponents(data["scaling"]))
-    _add_claims(page, data, claims, reduced)
-    _add_sections(page, _AFTER_THE_CLAIMS, data, reduced)
-    _add_method(page, data, environment)
-
-    write_csv(folder / "claims.csv", claims)
-    page.write(folder)
-    return claims
+    """Write every page, with the figures, claims.csv and exponents.csv. Returns the verdicts."""
+    results = _Results.read(folder)
+    write_csv(folder / "claims.csv", results.claims)
+    if "scaling" in results.data:
+        write_csv(folder / "exponents.csv", analysis.exponents(results.data["scaling"]))
+    for name in LINKED_PAGES:
+        _linked_page(name, results).write(folder, name)
+    _cost_analysis(results).write(folder)
+    return results.claims

@@ -34,13 +34,13 @@ class Statement(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """One claim of the paper, which is one section of the report."""
+    """One claim of the paper."""
 
     title: str
     source: str  # the experiment whose CSV file the rules read
     method: str  # the rules, in words
     statements: tuple[Statement, ...]
-    draw: Callable[[Page, pd.DataFrame], None]
+    draw: Callable[[Page, pd.DataFrame], None] | None = None  # unless the report itself has the figure
 
 
 def _on_offenders(beta: float, prefix: str) -> tuple[Statement, Statement]:
@@ -95,7 +95,6 @@ CLAIMS = (
                 partial(rules.only_the_named_are_quadratic, models=("nonlinear", "positional")),
             ),
         ),
-        figures.add_growth,
     ),
     Claim(
         "The convergence of the loops",
@@ -113,7 +112,6 @@ CLAIMS = (
             ),
             Statement("BACKWARD usually takes at most 15 steps", partial(rules.few_steps, column="itb")),
         ),
-        figures.add_loops,
     ),
     Claim(
         "The number of offending nodes",
@@ -184,9 +182,9 @@ CLAIMS = (
     Claim(
         "The shares of an epoch",
         "shares",
-        "Real training on a larger copy of the setting of the paper's Fig. 5: on the original, launching a kernel "
-        f"takes longer than running it. Similar means within a factor of {rules.ABOUT:g}. To dominate is to exceed "
-        "every other instruction.",
+        "Real training at β = 1000 on a larger copy of the setting of the paper's Fig. 5: on the original, "
+        f"launching a kernel takes longer than running it. Similar means within a factor of {rules.ABOUT:g}. To "
+        "dominate is to exceed every other instruction.",
         (
             Statement("At s = 2, FORWARD and BACKWARD take similar time", rules.phases_take_similar_time),
             Statement(

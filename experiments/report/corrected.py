@@ -9,6 +9,7 @@ from gnn_numba.engine.instructions import INSTRUCTIONS, TABLE
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 
 from . import analysis, rules
+from .verdicts import INCONCLUSIVE, every
 
 
 class _Bound(NamedTuple):
@@ -68,22 +69,27 @@ def cell_text(bound: str, least: float, most: float) -> str:
 
 
 def _table_with_constants(scaling: pd.DataFrame, corrections: dict[tuple[str, str], _Bound]) -> pd.DataFrame:
-    """Table 5.2 as text, with the measured range of flops ÷ bound in each cell."""
-    ranges = analysis.cells(scaling).groupby(["model", "instruction"])["ratio"].agg(["min", "max"])
+    """Table 5.2 as text, with the measured range of flops ÷ bound and the verdict in each cell."""
+    cells = analysis.cells(scaling)
+    ranges = cells.groupby(["model", "instruction"])["ratio"].agg(["min", "max"])
+    verdicts = analysis.growth(cells).groupby(["model", "instruction"])["verdict"].agg(every)
 
     def cell(model: str, name: str) -> str:
         if (model, name) not in ranges.index:
             return "–"
         bound = corrections[model, name].text if (model, name) in corrections else TABLE[name].cells[model].text
-        return cell_text(bound, *ranges.loc[model, name])
+        return f"{cell_text(bound, *ranges.loc[model, name])}: {verdicts.get((model, name), INCONCLUSIVE)}"
 
     measured = set(ranges.index.get_level_values("instruction"))
     rows = []
     for name, instruction in INSTRUCTIONS.items():
         if name in measured:
-            cells = [cell(model, name) for model in analysis.TABLE_MODELS]
-            rows.append([name, instruction.equation, *cells, instruction.executions])
-    return pd.DataFrame(rows, columns=["instruction", "computes", *analysis.TABLE_MODELS, "executions"])
+            texts = [cell(model, name) for model in analysis.TABLE_MODELS]
+            times = "" if instruction.executions == "1" else f", {instruction.executions} times"
+            rows.append([instruction.equation + times, *texts, name])
+    return pd.DataFrame(
+        rows, columns=["instruction", *(f"{model} model" for model in analysis.TABLE_MODELS), "our name"]
+    )
 
 
 def _source_of_flops(scaling: pd.DataFrame) -> str:
@@ -97,13 +103,19 @@ def _source_of_flops(scaling: pd.DataFrame) -> str:
 
 
 def add_measured_table(page: Page, scaling: pd.DataFrame) -> None:
-    """Add the section with the paper's bounds and their measured constants."""
+    """Add the paper's bounds with their measured constants and their verdicts."""
     page.add(
-        "## Table 5.2, measured",
-        "Each cell is the paper's bound, times the range of flops ÷ bound over sweeps of N, E, s and hi up to "
-        f"{scaling['E'].max():,} arcs. {_source_of_flops(scaling)} Data: {csv_link('scaling')}.",
+        "The paper bounds the floating-point operations (flops) of each instruction of an epoch, on N nodes and E arcs "
+        "with states of size s. C is a network's number of weights. Each cell gives **the measured constant × the "
+        "paper's bound**, and whether that constant stays bounded as the sizes grow."
     )
     page.table("table-5.2", _table_with_constants(scaling, {}))
+    page.add(
+        f"{rules.cells_bound(scaling, list(scaling['sweep'].unique())).evidence} The constants are ranges over sweeps "
+        f"of N, E, s and hi, up to {scaling['E'].max():,} arcs. {_source_of_flops(scaling)} The table is the paper's "
+        "Table II, and Table 5.2 in Glisic and Lorenzo, *Artificial Intelligence and Quantum Computing for Advanced "
+        f"Wireless Networks*. Data: {csv_link('scaling')}."
+    )
 
 
 def add_corrected_table(page: Page, scaling: pd.DataFrame) -> None:
@@ -111,8 +123,7 @@ def add_corrected_table(page: Page, scaling: pd.DataFrame) -> None:
     ours = _with_corrected_bounds(scaling)
     check = rules.cells_bound(ours, sweeps=list(scaling["sweep"].unique()))
     page.add(
-        "## Table 5.2, corrected",
-        "These are the bounds that the measurements support, in the same form. They differ in four ways:",
+        "These are the bounds that we propose, in the same form. Only the first change mends a cell that fails:",
     )
     page.bullets(
         [
@@ -120,8 +131,10 @@ def add_corrected_table(page: Page, scaling: pd.DataFrame) -> None:
             "The Jacobian needs only the state columns of the first layer, so the labels' share of C is paid once, "
             "not s times.",
             "Finding the offending nodes (`column_norms`) and the stopping tests (`residual`) get rows.",
-            "Two of the networks hide a size: C_f grows with M, and C_φ with s².",
         ]
     )
     page.table("table-5.2-corrected", _table_with_constants(ours, _CORRECTIONS))
-    page.add(f"Under the test of statement 1a, this table **{check.verdict}**. {check.evidence}")
+    page.add(
+        f"Under the same test, this table **{check.verdict}**. {check.evidence} In both tables, two networks hide a "
+        "size: C_f grows with M, and C_φ with s². The number of outputs is held at 1."
+    )

@@ -105,6 +105,7 @@ def add_subgraph(page: Page, rows: pd.DataFrame) -> None:
         subgraph.PATIENCE,
         "Each run draws its own pattern and graphs. The pattern replaces a random set of nodes, and the labels "
         "are rescaled to unit variance.",
+        "All nodes of a test graph that has no fixed point count as wrong.",
     )
 
 
@@ -128,13 +129,16 @@ def mutagenesis_finding(rows: pd.DataFrame) -> str:
     scores = []
     for name, paper in _mutagenesis_in_the_paper(rows).items():
         runs = accuracy[name, "nonlinear"]
-        samples = runs if len(runs) > 1 else folds.get_group(name)  # a single run takes its interval from its folds
-        verdicts.append(mean_of(samples).within(least=paper))
+        score = mean_of(folds.get_group(name), 0, 100, overlap=1 / 9)
+        verdicts.append(score.within(least=paper))
         baseline = accuracy[name, "baseline"].mean()
-        scores.append(f"{name} {runs.mean():.1f}% (paper: {paper:.1f}%, without bonds: {baseline:.1f}%)")
+        scores.append(
+            f"{name} {runs.mean():.1f}% (95% interval {score.low:.0f} to {score.high:.0f}; paper: {paper:.1f}%; "
+            f"without bonds: {baseline:.1f}%)"
+        )
     outcomes = {
         HOLDS: "reaches the paper's accuracy",
-        FAILS: "falls short of the paper",
+        FAILS: "falls short of the paper on at least one set",
         INCONCLUSIVE: "is inconclusive",
     }
     return f"**Mutagenesis {outcomes[every(verdicts)]}:** {'; '.join(scores)}."
@@ -148,7 +152,8 @@ def add_mutagenesis(page: Page, rows: pd.DataFrame) -> None:
         table.append([name, _score_text(accuracy[name, "nonlinear"]), _score_text(accuracy[name, "baseline"]), paper])
     page.add(
         mutagenesis_finding(rows),
-        "Accuracy in percent under 10-fold cross-validation, as mean ± standard deviation over the runs. The first "
+        "Accuracy in percent under 10-fold cross-validation, as mean ± standard deviation over the runs. The "
+        "intervals are over all folds, corrected for their overlap (Nadeau and Bengio, 2003). The first "
         "atom is supervised. The baseline sees that atom's and the molecule's labels, but no bonds. The authors' "
         "toolbox notes that early versions split the folds wrongly, and it is not known whether the paper's figures "
         "used that split. The molecules and their labels are from Debnath et al. (1991) and Srinivasan et al. "

@@ -119,6 +119,24 @@ def few_steps(convergence: pd.DataFrame, column: str) -> Finding:
     )
 
 
+def steps_in_words(convergence: pd.DataFrame) -> str:
+    """What it_f and it_b come to at the usual tolerance, for each model."""
+    rows = convergence[convergence["tol"] == 1e-3]
+    texts = []
+    for model, runs in rows.groupby("model", sort=False):
+        cold, warm, backward = (
+            f"{runs[name].median():.0f} (at most {runs[name].max():.0f})" for name in ("itf_cold", "itf_warm", "itb")
+        )
+        texts.append(
+            f"In the {model} model, it_f is {cold} from a cold start and {warm} in training, and it_b {backward}."
+        )
+    return (
+        "An epoch repeats `transition` it_f times and `adjoint` it_b times. These are medians over trained models in "
+        "the setting of the paper's Fig. 5, at several μ and sizes, when a loop stops at a relative change of 10⁻³. "
+        + " ".join(texts)
+    )
+
+
 def mostly_no_offenders(penalty: pd.DataFrame, beta: float) -> Finding:
     """Test that t_R is 0 in more than half of the epochs at this β."""
     rows = penalty[penalty["beta"] == beta]

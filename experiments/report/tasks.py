@@ -1,5 +1,7 @@
 """The sections on tasks beyond the paper's."""
 
+import math
+
 import pandas as pd
 
 from gnn_numba.instrumentation.pages import style
@@ -7,7 +9,7 @@ from gnn_numba.instrumentation.pages.page import Page, csv_link
 
 from .. import power_control
 from ..ours import benchmarks, wireless
-from .verdicts import mean_of
+from .verdicts import Measurement, mean_of, outcome_of
 
 _METHOD_STYLES = {
     "model": {"color": "#0072B2", "marker": "o"},
@@ -92,48 +94,68 @@ def add_wireless(page: Page, rows: pd.DataFrame) -> None:
         page.table("wireless", pd.DataFrame(table).replace("nan", "").reset_index())
 
 
-def _leads(parts: pd.DataFrame) -> pd.DataFrame:
-    """Our lead on each data set, plain and tuned. PyG's plain model is its better one on the validation part."""
+def _lead(ours: pd.DataFrame, theirs: pd.DataFrame) -> Measurement:
+    """Our lead in accuracy, paired by part. On one split, the luck of the seed adds to that of the test rows."""
+    leads = ours.set_index(["seed", "part"])["test_accuracy"] - theirs.set_index(["seed", "part"])["test_accuracy"]
+    by_part = mean_of(leads.groupby("part").mean(), -100, 100, overlap=ours["overlap"].mean())
+    if len(leads) == ours["part"].nunique():
+        return by_part
+    by_seed = mean_of(leads.groupby("seed").mean())
+    margin = math.hypot(by_part.high - by_part.value, by_seed.high - by_seed.value)
+    return Measurement(by_part.value, by_part.value - margin, by_part.value + margin)
+
+
+def _leads(rows: pd.DataFrame) -> pd.DataFrame:
+    """Our lead on each data set. PyG's plain model, and the baseline, are the best of their kind in validation."""
     table = []
-    for data, models in parts.groupby("data", sort=False):
-        accuracy = models["test_accuracy"].droplevel("data").unstack("model")
-        validation = models["validation_accuracy"].groupby("model").mean()
-        stock = validation.drop(["gnn-numba", "gnn-numba, tuned", "PyG, tuned"]).idxmax()
-        for ours, theirs in (("gnn-numba", stock), ("gnn-numba, tuned", "PyG, tuned")):
-            lead = mean_of(accuracy[ours] - accuracy[theirs])
-            verdict = "we win" if lead.low > 0 else "we lose" if lead.high < 0 else "no clear difference"
-            table.append([data, ours, theirs, lead.text("+.1f"), verdict])
+    for data, runs in rows.groupby("data", sort=False):
+        of_model = dict(list(runs.groupby("model")))
+        validation = runs.groupby("model")["validation_accuracy"].mean()
+        simple = validation.filter(benchmarks.BASELINES)
+        stock = validation.drop(["gnn-numba", "gnn-numba, tuned", "PyG, tuned", *simple.index]).idxmax()
+        pairs = [("gnn-numba", stock), ("gnn-numba, tuned", "PyG, tuned")]
+        pairs += [("gnn-numba", simple.idxmax())] if len(simple) else []
+        for ours, theirs in pairs:
+            lead = _lead(of_model[ours], of_model[theirs])
+            table.append([data, ours, theirs, lead.text("+.1f"), outcome_of(lead)])
     return pd.DataFrame(table, columns=["data", "ours", "against", "lead in points (95% interval)", "verdict"])
 
 
-def add_benchmarks(page: Page, rows: pd.DataFrame) -> None:
-    """Add the section on public data sets, beside PyTorch Geometric."""
-    parts = rows.groupby(["data", "model", "part"], sort=False).mean(numeric_only=True)
-    groups = parts.groupby(["data", "model"], sort=False)
-    means = groups.mean()
-    page.add(
-        "`gnn-numba train` beside PyTorch Geometric's stock models, which run 200 epochs, and `--tune` beside the best "
-        f"of {rows['trials'].max():.0f} settings of those on the validation part. A lead is the mean difference in "
-        f"test accuracy over {rows['part'].nunique()} paired parts, and counts only if its interval excludes zero. "
-        f"Data: {csv_link('benchmarks')}."
-    )
-    page.table("benchmark-leads", _leads(parts))
-    page.add(
-        f"The parts are a data set's own splits, or folds where its one test part has under {benchmarks.SMALL_TEST} "
-        "rows, as that of PROTEINS has. Those share training rows, so their intervals are somewhat too narrow. "
-        f"Otherwise they are tenths of the test part, each as the mean of {rows['seed'].nunique()} seed(s). From "
-        f"{benchmarks.SEARCHED_ONCE:,} nodes, both libraries search only on the first split. Seconds are the CPU time "
-        "of one training on one thread. Memory is the peak of the whole process, libraries included."
-    )
-    errors = groups["test_accuracy"].sem().fillna(0)
+def _figures_of_models(rows: pd.DataFrame) -> pd.DataFrame:
+    means = rows.groupby(["data", "model"], sort=False).mean(numeric_only=True)
     table = {
-        "accuracy ± its standard error": means["test_accuracy"].map("{:.1f}".format) + errors.map(" ± {:.1f}".format),
+        "accuracy": means["test_accuracy"].map("{:.1f}".format),
+        "AUC": means["test_auc"].map("{:.1f}".format),
         "seconds": means["seconds"].map("{:.1f}".format),
         "seconds of search": means["search_seconds"].map("{:.0f}".format),
         "MB": (means["bytes"] / 1e6).map("{:.0f}".format),
     }
-    with page.folded("The figures of each model"):
-        page.table("benchmarks", pd.DataFrame(table, means.index).replace("nan", "").reset_index())
+    return pd.DataFrame(table, means.index).replace("nan", "").reset_index()
+
+
+def add_benchmarks(page: Page, rows: pd.DataFrame) -> None:
+    """Add the section on public data sets, beside PyTorch Geometric."""
+    page.add(
+        "`gnn-numba train` beside PyTorch Geometric's stock models, and `--tune` beside the best of "
+        f"{rows['trials'].max():.0f} settings of those on the validation part. Both libraries get the same inputs, a "
+        "graph's size included, and stop by the same rule on the validation loss. The deeper stock models have batch "
+        "normalisation and a head that reads every layer. A lead is the mean difference in test accuracy, and counts "
+        f"only if its interval excludes zero. Data: {csv_link('benchmarks')}."
+    )
+    page.table("benchmark-leads", _leads(rows))
+    page.add(
+        f"Leads are paired over {rows['part'].nunique()} parts. These are a data set's own splits, or folds where its "
+        f"one test part has under {benchmarks.SMALL_TEST} rows. Each has another seed, and the interval is corrected "
+        "for their overlap (Nadeau and Bengio, 2003). On a set with one large test part they are its tenths, and the "
+        f"interval also allows for the spread of the seeds. From {benchmarks.SEARCHED_ONCE:,} nodes, both libraries "
+        "search only on the first split. Our defaults were chosen with the validation rows of these very sets in view, "
+        "and the stock models' were not. The rows of PROTEINS that served for that are also test rows of the folds.",
+        "These are the test scores in percent, with the AUC where there are two classes. The largest class is that "
+        "of the training rows, and *no arcs* is our output network alone. "
+        "Seconds are the CPU time of one training on one thread. Memory is the peak of the whole "
+        "process, libraries included.",
+    )
+    page.table("benchmarks", _figures_of_models(rows))
     page.add(
         "Cora is due to McCallum et al. (2000) and Sen et al. (2008), with the split of Yang et al. (2016); Texas and "
         "Cornell to CMU's WebKB and Pei et al. (2020); minesweeper to Platonov et al. (2023); and PROTEINS to Dobson "

@@ -50,15 +50,31 @@ def exact(value: float) -> Measurement:
     return Measurement(value, value, value)
 
 
-def mean_of(samples: ArrayLike, least: float = -math.inf, most: float = math.inf) -> Measurement:
-    """The mean of independent runs, with its 95% interval cut to the possible values, `least` to `most`."""
+def mean_of(samples: ArrayLike, least: float = -math.inf, most: float = math.inf, overlap: float = 0.0) -> Measurement:
+    """The mean of some runs, with its 95% interval cut to the possible values, `least` to `most`.
+
+    Runs on splits of one data set have an `overlap`, as in `intervals.of_mean`.
+    """
     values = np.asarray(samples, float)
     runs = len(values)
     mean = float(values.mean()) if runs else math.nan
     if runs < 2:
         return Measurement(mean, -math.inf, math.inf)
-    low, high = intervals.of_mean(values)
+    low, high = intervals.of_mean(values, overlap)
     return Measurement(mean, max(low, least), min(high, most))
+
+
+def difference_of(ours: ArrayLike, theirs: ArrayLike) -> Measurement:
+    """The difference of two independent means. Its margin is the root of the sum of their squared margins."""
+    first, second = mean_of(ours), mean_of(theirs)
+    lead = first.value - second.value
+    margin = math.hypot(first.high - first.value, second.high - second.value)
+    return Measurement(lead, lead - margin, lead + margin)
+
+
+def outcome_of(lead: Measurement) -> str:
+    """A win or a loss needs an interval that excludes zero."""
+    return "wins" if lead.low > 0 else "loses" if lead.high < 0 else "no clear difference"
 
 
 def ratio_of(samples: ArrayLike) -> Measurement:

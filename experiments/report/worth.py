@@ -1,6 +1,5 @@
-"""The report's answer: what the fixed point scores for its flops, beside networks of a fixed depth."""
+"""What the fixed point scores for its flops, beside networks of a fixed depth."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -12,9 +11,10 @@ from gnn_numba.instrumentation.pages.page import Page, csv_link
 from ..ours import tasks
 from ..ours.worth import FIXED_POINT, PEERS, STOPPED, UNROLLED
 from .rules import listed
+from .verdicts import Measurement, difference_of, outcome_of
 
 TIE = 1.0
-"""Scores within so many points count as the same."""
+"""A model is as good as another if its validation score is at most so many points lower."""
 _LOOKS: dict[str, dict[str, Any]] = {
     FIXED_POINT: {"color": "#D55E00", "marker": "*", "markersize": 13, "linestyle": "", "zorder": 5},
     STOPPED: {"color": "#D55E00", "marker": ".", "linestyle": ":"},
@@ -24,12 +24,6 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "MPNN": {"color": "black", "marker": "D", "markersize": 3.5},
 }
 _LABELS = {UNROLLED: "unrolled (fixed rounds, shared weights)", "MPNN": "message-passing network"}
-_IN_A_SENTENCE = {
-    UNROLLED: "the unrolled model",
-    "GCN": "a GCN",
-    "GraphSAGE": "GraphSAGE",
-    "MPNN": "a message-passing network",
-}
 _ROUNDS_ARE_CALLED = {FIXED_POINT: "round", STOPPED: "round", UNROLLED: "round"}
 
 
@@ -42,7 +36,11 @@ def points_of(rows: pd.DataFrame) -> pd.DataFrame:
     )
     groups = rows.groupby(["task", "family", "setting"], sort=False)
     means = groups[["depth", "validation_score", "test_score", "flops", "activations"]].mean()
-    return means.assign(deviation=groups["test_score"].std()).reset_index().drop(columns="setting")
+    return (
+        means.assign(deviation=groups["test_score"].std(), scores=groups["test_score"].agg(list))
+        .reset_index()
+        .drop(columns="setting")
+    )
 
 
 class Comparison(NamedTuple):
@@ -50,24 +48,19 @@ class Comparison(NamedTuple):
 
     task: str
     fixed_point: pd.Series
-    rival: pd.Series
-    """The cheapest network of a fixed depth that is as good as the fixed point or, if none is, the best."""
+    best: pd.Series
+    """The best network of a fixed depth."""
+    cheapest: pd.Series | None
+    """The cheapest of those that are as good as the fixed point."""
     unrolled: pd.Series | None
     """The cheapest unrolled model that is as good."""
     stopped: pd.Series | None
     """The fewest rounds after which the fixed point's own weights are as good."""
 
-    def share(self, point: pd.Series) -> float:
-        """Another model's flops ÷ those of the fixed point."""
-        return point["flops"] / self.fixed_point["flops"]
-
     @property
-    def verdict(self) -> str:
-        """On the test scores of the fixed point and its rival, and between equal ones on their flops."""
-        lead = self.fixed_point["test_score"] - self.rival["test_score"]
-        if abs(lead) > TIE:
-            return "wins on score" if lead > 0 else "loses on score"
-        return "wins on flops" if self.share(self.rival) > 1 else "loses on flops"
+    def lead(self) -> Measurement:
+        """That of the fixed point's test score over the best network's, with its interval over the seeds."""
+        return difference_of(self.fixed_point["scores"], self.best["scores"])
 
 
 def _cheapest_as_good(points: pd.DataFrame, fixed_point: pd.Series) -> pd.Series | None:
@@ -76,100 +69,44 @@ def _cheapest_as_good(points: pd.DataFrame, fixed_point: pd.Series) -> pd.Series
 
 
 def comparisons(rows: pd.DataFrame) -> list[Comparison]:
-    """The comparison on each task. No test score chooses a model. Without the peers, the rival is an unrolled one."""
+    """The comparison on each task. No test score chooses a model. Without the peers, the rivals are unrolled ones."""
     found = []
     for task, points in points_of(rows).groupby("task", sort=False):
         families = points["family"]
         fixed_point = points[families == FIXED_POINT].iloc[0]
         rivals = points[families.isin(PEERS if families.isin(PEERS).any() else [UNROLLED])]
-        rival = _cheapest_as_good(rivals, fixed_point)
-        if rival is None:
-            rival = rivals.loc[rivals["validation_score"].idxmax()]
-        unrolled, stopped = (_cheapest_as_good(points[families == each], fixed_point) for each in (UNROLLED, STOPPED))
-        found.append(Comparison(task, fixed_point, rival, unrolled, stopped))
+        groups = rivals, points[families == UNROLLED], points[families == STOPPED]
+        as_good = (_cheapest_as_good(each, fixed_point) for each in groups)
+        found.append(Comparison(task, fixed_point, rivals.loc[rivals["validation_score"].idxmax()], *as_good))
     return found
 
 
-def _span(values: Sequence[float], spec: str) -> str:
-    """The range of some values, as in "3 to 8"."""
-    least, most = format(min(values), spec), format(max(values), spec)
-    return least if least == most else f"{least} to {most}"
+def answers(found: list[Comparison]) -> list[str]:
+    """Where the fixed point scores better or worse, and where it is cheaper or dearer, in plain words."""
+    outcomes = {"wins": "higher", "loses": "lower", "no clear difference": "not clearly different"}
+    on_scores = [
+        f"{word} on {listed(names)}"
+        for outcome, word in outcomes.items()
+        if (names := [each.task for each in found if outcome_of(each.lead) == outcome])
+    ]
+    on_flops = [
+        f"{each.fixed_point['flops'] / each.cheapest['flops']:.2g} on {each.task}"
+        for each in found
+        if each.cheapest is not None
+    ]
+    sentences = [f"**Score.** Beside the best network of a fixed depth, the fixed point's is {'; '.join(on_scores)}."]
+    if on_flops:
+        sentences.append(
+            f"**Flops.** Its flops ÷ those of the cheapest such network that is as good are {listed(on_flops)}."
+        )
+    if unmatched := [each.task for each in found if each.cheapest is None]:
+        sentences.append(f"None of those that were tried is as good in validation on {listed(unmatched)}.")
+    return sentences
 
 
 def _depth_text(point: pd.Series) -> str:
     unit = _ROUNDS_ARE_CALLED.get(point["family"], "layer")
     return f"{point['depth']:.0f} {unit}{'' if round(point['depth']) == 1 else 's'}"
-
-
-def _percent(point: pd.Series) -> str:
-    """A test score, with its deviation over the seeds where that is more than a tie."""
-    deviation = f" ± {point['deviation']:.0f}" if point["deviation"] > TIE else ""
-    return f"{point['test_score']:.1f}%{deviation}"
-
-
-def _rival_text(each: Comparison) -> str:
-    """One task, with the fixed point's score and flops beside those of its rival."""
-    share = 1 / each.share(each.rival)
-    cost = f"{share:.1f} times" if share > 1 else f"{share:.0%} of"
-    rival = _IN_A_SENTENCE[each.rival["family"]]
-    if each.verdict.endswith("flops"):
-        return f"{each.task} (it ties with {rival}, for {cost} the flops)"
-    return f"{each.task} ({_percent(each.fixed_point)} to {rival}'s {_percent(each.rival)}, for {cost} the flops)"
-
-
-def _worth_text(won: list[Comparison], rivals: str) -> str:
-    """Where the fixed point wins. The chains are the one task that is built to need many hops."""
-    if not won:
-        return f"**When it is worth it.** It beats {rivals} on none of these tasks."
-    first, *others = sorted(won, key=lambda each: each.rival["test_score"] - each.fixed_point["test_score"])
-    if first.task != "chains":
-        return f"**When it is worth it.** It beats {rivals} on {listed([_rival_text(each) for each in won])}."
-    also = f" It also wins on {listed([_rival_text(each) for each in others])}." if others else ""
-    return (
-        f"**When it is worth it.** Above all when information must travel far: it beats {rivals} on "
-        f"{tasks.CHAIN_LENGTH}-node {_rival_text(first)}.{also}"
-    )
-
-
-def _savings(found: list[Comparison], points: list[pd.Series | None]) -> dict[str, tuple[float, float]]:
-    """By task, a point's depth and its percentage of the fixed point's flops, where it saves a tenth or more."""
-    pairs = [(each, point) for each, point in zip(found, points, strict=True) if point is not None]
-    return {each.task: (point["depth"], 100 * each.share(point)) for each, point in pairs if each.share(point) <= 0.9}
-
-
-def _fewer_rounds_text(found: list[Comparison]) -> list[str]:
-    """What is saved by stopping before convergence, and by training for a fixed number of rounds."""
-    sentences = []
-    if stopped := _savings(found, [each.stopped for each in found]):
-        depths, shares = zip(*stopped.values(), strict=True)
-        sentences.append(
-            f"Stopped after {_span(depths, '.0f')} rounds, it scores the same on {len(stopped)} of the {len(found)} "
-            f"tasks, for {_span(shares, '.0f')}% of its own flops."
-        )
-    if unrolled := _savings(found, [each.unrolled for each in found]):
-        _, shares = zip(*unrolled.values(), strict=True)
-        sentences.append(
-            f"If you know the depth that you need, training for just so many rounds (*unrolled*) is as good on "
-            f"{listed(list(unrolled))}, for {_span(shares, '.0f')}% of the fixed point's flops."
-        )
-    return [" ".join(["**It need not converge.**", *sentences])] if sentences else []
-
-
-def answers(rows: pd.DataFrame) -> list[str]:
-    """What the model costs, where it is worth that, and where it is not, in plain words."""
-    found = comparisons(rows)
-    rounds = _span([each.fixed_point["depth"] for each in found], ".0f")
-    flops = _span([each.fixed_point["flops"] / 1000 for each in found], ".0f")
-    rivals = "the usual stacks of layers" if rows["family"].isin(PEERS).any() else "a fixed number of rounds"
-    won = [each for each in found if each.verdict.startswith("wins")]
-    lost = [_rival_text(each) for each in found if each.verdict.startswith("loses")]
-    return [
-        f"**What it costs.** A prediction takes {rounds} rounds on the tasks below, or {flops} thousand floating-point "
-        "operations (flops) a node. A round is linear in the edges, and more rounds take no more memory to train.",
-        _worth_text(won, rivals),
-        *([f"**When it is not.** It loses on {listed(lost)}."] if lost else []),
-        *_fewer_rounds_text(found),
-    ]
 
 
 def _draw_task(ax: Axes, points: pd.DataFrame) -> None:
@@ -180,13 +117,13 @@ def _draw_task(ax: Axes, points: pd.DataFrame) -> None:
     style.logarithmic(ax, "x")
 
 
-def add_figure(page: Page, rows: pd.DataFrame) -> None:
+def _add_figure(page: Page, rows: pd.DataFrame) -> None:
     """Add the figure of score against flops, with a panel for each task."""
     by_task = list(points_of(rows).groupby("task", sort=False))
     caption = (
         "Test score against the cost of a prediction. Up and to the left is better. A line's points are its depths. "
         "Scores are accuracies on nodes, or in power control a share of the standard algorithm's data rate. In the "
-        f"chains, only the first node shows the class of all. Scores within {TIE:g} point count as a tie."
+        "chains, only the first node shows the class of all."
     )
     with style.panels(1, len(by_task), height=2.2) as (figure, axes):
         for ax, (task, points) in zip(axes, by_task, strict=True):
@@ -208,15 +145,26 @@ def _point_text(point: pd.Series | None, fixed_point: pd.Series) -> str:
     return f"{name}{_depth_text(point)}: {_score_text(point)} for {point['flops'] / fixed_point['flops']:.0%}"
 
 
-def _table_of_verdicts(found: list[Comparison]) -> pd.DataFrame:
+def _table_of_scores(found: list[Comparison], rows: pd.DataFrame) -> pd.DataFrame:
+    constant = rows.groupby("task")["constant_score"].first().map("{:.1f}".format).replace("nan", "")
     table = []
     for each in found:
         ours = each.fixed_point
         own_text = f"{_depth_text(ours)}: {_score_text(ours)} for {ours['flops']:,.0f} flops a node"
-        others = [_point_text(point, ours) for point in (each.rival, each.unrolled, each.stopped)]
-        table.append([each.task, each.verdict, own_text, *others])
-    columns = ["its rival", "trained unrolled, and as good", "its own weights stopped early, and as good"]
-    return pd.DataFrame(table, columns=["task", "the fixed point", "its test score", *columns])
+        lead = each.lead.text("+.1f"), outcome_of(each.lead)
+        table.append([each.task, constant[each.task], own_text, _point_text(each.best, ours), *lead])
+    columns = ["task", "one answer for all", "the fixed point", "the best of a fixed depth", "lead (95% interval)"]
+    return pd.DataFrame(table, columns=[*columns, "verdict"])
+
+
+def _table_of_flops(found: list[Comparison]) -> pd.DataFrame:
+    table = [
+        [each.task, *(_point_text(point, each.fixed_point) for point in (each.cheapest, each.unrolled, each.stopped))]
+        for each in found
+    ]
+    return pd.DataFrame(
+        table, columns=["task", "of a fixed depth", "trained unrolled", "its own weights, stopped early"]
+    )
 
 
 def _table_of_points(points: pd.DataFrame) -> pd.DataFrame:
@@ -242,11 +190,17 @@ def _add_method(page: Page, rows: pd.DataFrame) -> None:
             f"have {tasks.CHAIN_LENGTH} nodes, only the first node's label shows the class of all.",
             f"**Tuning.** Each family of models gets {trials} trainings on each task, and chooses on the validation "
             "part. The fixed point tries the first settings of `--tune`, and the others spread theirs over three "
-            f"depths. Scores are the mean ± standard deviation of {rows['seed'].nunique()} seed(s).",
+            f"depths. Scores are the mean ± standard deviation of {rows['seed'].nunique()} seed(s). The intervals "
+            "are over those seeds, on one split, so they leave out the luck of the test part. Our defaults were chosen "
+            "with the validation parts of Cora and minesweeper in view.",
             '**Unrolled** is our model with `backward="unrolled"` and `tol=0`: a fixed number of rounds that share '
             "their weights, and no penalty.",
-            "**The peers** are trained in PyTorch Geometric, with Adam, residual connections and a linear head. GCN "
-            "and GraphSAGE cannot read arc labels, so they get each node's mean and maximum of those.",
+            "**The peers** are trained in PyTorch Geometric, with Adam, residual connections and a linear head. They "
+            "stop by our rule on the validation loss, and a run that learns nothing is repeated at a lower rate. "
+            "Beyond 8 layers, each layer starts by passing on its neighbours' "
+            "values, as part of our state does. From 8 layers, the MPNN's sums start divided by the mean degree. "
+            "GCN and GraphSAGE cannot read arc labels, so "
+            "they get each node's mean and maximum of those.",
             "**Flops** are counted by one counter on all sides. For the peers it runs short Numba forward passes, "
             "which must give PyTorch's outputs. Ours include the stopping tests. A ReLU costs nothing, and a tanh is "
             "not counted as flops, which favours our model: the last table gives their number.",
@@ -255,19 +209,25 @@ def _add_method(page: Page, rows: pd.DataFrame) -> None:
 
 
 def add_section(page: Page, rows: pd.DataFrame) -> None:
-    """Add the section with the verdict on each task, the method, and all the points of the first figure."""
+    """Add the section with the verdict on each task, the figure, and the method."""
     if not rows["family"].isin(PEERS).any():
         page.add(
             "This run compares the fixed point only with itself unrolled. GCN, GraphSAGE and the message-passing "
             "network need `--full` and the peers extra, and Cora and minesweeper need `--data DIR`."
         )
+    found = comparisons(rows)
+    page.bullets(answers(found))
+    _add_figure(page, rows)
     page.add(
-        f"A model is as good as the fixed point if its validation score is at most {TIE:g} point lower. The fixed "
-        "point's **rival** is the cheapest network of a fixed depth that is as good or, if none is, the best. The "
-        f"higher test score wins, or within {TIE:g} point the fewer flops. Each entry gives the test score in percent, "
-        f"and the flops of a prediction as a share of the fixed point's. Data: {csv_link('worth')}."
+        "The validation score chooses every model in these tables. An entry gives its test score in percent, and the "
+        "flops of a prediction as a share of the fixed point's. A model near the score of *one answer for all* has "
+        f"learned nothing. MPNN is a message-passing network. Data: {csv_link('worth')}."
     )
-    page.table("worth", _table_of_verdicts(comparisons(rows)))
+    page.table("worth", _table_of_scores(found, rows))
+    page.add(
+        f"These are the cheapest models that are as good: at most {TIE:g} point below the fixed point in validation."
+    )
+    page.table("worth-flops", _table_of_flops(found))
     _add_method(page, rows)
     with page.folded("Every point of Figure 1"):
         page.table("worth-points", _table_of_points(points_of(rows)))

@@ -22,16 +22,18 @@ def write_csv(path: Path, frame: pd.DataFrame, digits: int | None = 6) -> None:
         file.write(text.encode())
 
 
-def check_report_folder(folder: Path, table: str, column: str, *other_tables: str) -> None:
+def check_report_folder(folder: Path, table: str, column: str, *others: str) -> None:
     """Refuse a folder in which a report would replace anything but an earlier one of its kind.
 
     A folder holds such a report if it has `table`.csv with this `column`, or the steps of an interrupted run.
+    `others` name its other tables and pages.
     """
     storage.check_writable(folder / "report.html")
     header = storage.first_line(folder / f"{table}.csv")
     if column in header.split(",") or any((folder / ".steps").glob(f"{table}-*")):
         return
-    names = ["report.md", "report.html", *(f"{name}.csv" for name in (table, *other_tables))]
+    names = [f"{name}.{ending}" for name in ("report", table, *others) for ending in ("csv", "md", "html")]
+    names.remove("report.csv")
     in_the_way = [*(folder / name for name in names), *folder.glob("figures/*"), *folder.glob("tables/*")]
     if taken := [path for path in in_the_way if path.exists()]:
         raise InputError(f"{taken[0]} is not from an earlier run of this kind: choose another folder")

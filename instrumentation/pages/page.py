@@ -23,7 +23,7 @@ from . import notation, style
 _CSS = """
 body { font: 16px/1.55 system-ui, sans-serif; color: #1a1a1a; background: #fff;
        max-width: 1040px; margin: 1.2em auto; padding: 0 1em }
-h2 { margin-top: 2em; border-bottom: 1px solid #ddd } h3 { margin-top: 1.8em } img { max-width: 100% }
+h2 { margin-top: 1.3em; border-bottom: 1px solid #ddd } h3 { margin-top: 1.8em } img { max-width: 100% }
 table { border-collapse: collapse; font-size: 14px; display: block; overflow-x: auto;
         font-variant-numeric: tabular-nums }
 th, td { padding: 4px 10px; border-bottom: 1px solid #e3e3e3; text-align: left } th { border-bottom: 2px solid #999 }
@@ -59,9 +59,9 @@ def _anchor(heading: str) -> str:
     return re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
 
 
-def link_to(heading: str) -> str:
-    """A Markdown link to a section of the page."""
-    return f"[{heading}](#{_anchor(heading)})"
+def link_to(text: str, page: str, heading: str = "") -> str:
+    """A Markdown link to a page in the same folder, or to one of its sections."""
+    return f"[{text}]({page}.md{'#' * bool(heading)}{_anchor(heading)})"
 
 
 def _typeset_markdown(block: str) -> str:
@@ -96,7 +96,6 @@ class Page:
         self.blocks = [f"# {literal(title)}"]
         self.files: dict[str, bytes] = {}  # the figures and LaTeX tables, by their path from the page
         self._figure_count = 0
-        self._contents_at: int | None = None
 
     def add(self, *blocks: str) -> None:
         """Add paragraphs or headings, in Markdown."""
@@ -105,10 +104,6 @@ class Page:
     def add_html(self, block: str) -> None:
         """Add a block of HTML, in which the caller has escaped all text."""
         self.add(_Html(block))
-
-    def contents(self) -> None:
-        """Add a table of contents here, of the sections that are still to come."""
-        self._contents_at = len(self.blocks)
 
     @contextmanager
     def folded(self, summary: str) -> Iterator[None]:
@@ -122,11 +117,12 @@ class Page:
         self.add("\n".join(f"- {item}" for item in items))
 
     def table(self, name: str, frame: pd.DataFrame) -> None:
-        """Add a table of plain text, and keep it as tables/NAME.tex."""
+        """Add a table of plain text, and keep it as tables/NAME.tex. A cell's last word "fails" is set in bold."""
         self.files[f"tables/{name}.tex"] = notation.tabular(frame).encode()
         rule = ["---"] * frame.shape[1]
         rows = [list(frame.columns), rule, *frame.to_numpy(object).tolist()]
-        self.add("\n".join("| " + " | ".join(map(literal, row)) + " |" for row in rows))
+        text = "\n".join("| " + " | ".join(map(literal, row)) + " |" for row in rows)
+        self.add(text.replace(" fails |", " **fails** |"))
 
     def figure(self, name: str, figure: Figure, caption: str, source: str) -> None:
         """Add a figure, with a link to its data in SOURCE.csv. Call this within `style.panels`.
@@ -143,28 +139,21 @@ class Page:
             f"**Figure {self._figure_count}.** {caption} Data: {csv_link(source)}. Also as {copies}.",
         )
 
-    def write(self, folder: Path) -> None:
-        """Write report.md, report.html, the figures and the tables."""
-        blocks = self._all_blocks()
-        markdown = "\n\n".join(map(_typeset_markdown, blocks)) + "\n"
-        pages = {"report.md": markdown.encode(), "report.html": self._html(blocks).encode()}
-        for name, content in (self.files | pages).items():
-            with storage.replacing(folder / name) as file:
-                file.write(content)
-
-    def _all_blocks(self) -> list[str]:
+    def write(self, folder: Path, name: str = "report") -> None:
+        """Write NAME.md, NAME.html, the figures and the tables."""
         blocks = list(self.blocks)
-        if self._contents_at is not None:
-            headings = [block[3:] for block in blocks[self._contents_at :] if block.startswith("## ")]
-            entries = [f"{k}. {link_to(heading)}" for k, heading in enumerate(headings, 1)]
-            blocks[self._contents_at : self._contents_at] = ["## Contents", "\n".join(entries)]
-        if any(name.endswith(".tex") for name in self.files):
+        if any(file.endswith(".tex") for file in self.files):
             blocks.append("Each table is also in `tables/` as LaTeX.")
-        return blocks
+        markdown = "\n\n".join(map(_typeset_markdown, blocks)) + "\n"
+        pages = {f"{name}.md": markdown.encode(), f"{name}.html": self._html(blocks).encode()}
+        for path, content in (self.files | pages).items():
+            with storage.replacing(folder / path) as file:
+                file.write(content)
 
     def _html(self, blocks: list[str]) -> str:
         renderer = _renderer()
         body = "".join(block if isinstance(block, _Html) else renderer.render(block) for block in blocks)
+        body = re.sub(r'(<a href="\w+)\.md', r"\1.html", body)  # links to the pages beside this one
         for name, content in self.files.items():
             if name.endswith(".png"):
                 encoded = base64.b64encode(content).decode()

@@ -33,7 +33,7 @@ def test_every_experiment_runs_and_counts_repeat_exactly(tmp_path):
     not_predicted = memory["bytes"] - memory["predicted_bytes"]  # Python's objects and the kept launches
     assert not_predicted.between(0, 250_000).all()
     build(tmp_path / "b")
-    assert "Mutagenesis data set, which is missing" in (tmp_path / "b" / "report.md").read_text()
+    assert "Mutagenesis data set, which is missing" in (tmp_path / "b" / "learning.md").read_text()
 
 
 def test_an_interrupted_run_goes_on_where_it_stopped(tmp_path, monkeypatch):

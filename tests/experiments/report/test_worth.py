@@ -8,22 +8,21 @@ from gnn_numba.experiments.report import worth
 
 
 def rows_of(*peers):
-    """A fixed point that scores 90 for 1,000 flops, and peers of the given validation score, test score and flops."""
-    points = [(FIXED_POINT, 20, 90, 90, 1000), *(("GCN", k + 1, *peer) for k, peer in enumerate(peers))]
+    """A fixed point that scores 90 for 1,000 flops, and peers of a validation score, test scores and flops."""
+    points = [(FIXED_POINT, 20, 90, [89.9, 90, 90.1], 1000), *(("GCN", k + 1, *peer) for k, peer in enumerate(peers))]
     rows = pd.DataFrame(points, columns=["family", "depth", "validation_score", "test_score", "flops"])
-    return rows.assign(task="a task", nodes=1, activations=0, seed=0)
+    return rows.explode("test_score").astype({"test_score": float}).assign(task="a task", nodes=1, activations=0)
 
 
 @pytest.mark.parametrize(
-    ("peers", "depth", "verdict"),
+    ("peers", "best", "cheapest", "score"),
     [
-        ([(70, 99, 10), (80, 80, 100)], 2, "wins on score"),  # a test score chooses nothing
-        ([(89.5, 90.5, 100), (95, 95, 500)], 1, "loses on flops"),
-        ([(80, 80, 100), (90, 90, 5000)], 2, "wins on flops"),
-        ([(95, 95, 5000)], 1, "loses on score"),
+        ([(70, [99] * 3, 10), (80, [80] * 3, 100)], 2, None, "higher"),  # a test score chooses nothing
+        ([(80, [54, 97, 79], 100)], 1, None, "not clearly different"),  # a peer that fails in some seeds is not beaten
+        ([(89.5, [89] * 3, 100), (95, [95] * 3, 500)], 2, 1, "lower"),
     ],
 )
-def test_the_rival_and_the_verdict(peers, depth, verdict):
+def test_the_rivals_and_the_verdict(peers, best, cheapest, score):
     (found,) = worth.comparisons(rows_of(*peers))
-    assert (found.rival["depth"], found.verdict) == (depth, verdict)
-    assert ("It loses on a task" in " ".join(worth.answers(rows_of(*peers)))) == verdict.startswith("loses")
+    assert found.best["depth"] == best and (None if found.cheapest is None else found.cheapest["depth"]) == cheapest
+    assert f"is {score} on a task" in worth.answers([found])[0]
