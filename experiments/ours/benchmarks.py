@@ -79,7 +79,7 @@ def _logits(experiment: Experiment, outcome: Outcome, arcs: bool = True) -> np.n
     )
     classes = np.unique(experiment.y)  # of which training may have lacked some
     probabilities = np.zeros((len(outputs), len(classes)))
-    probabilities[:, np.searchsorted(classes, head.classes)] = head.probabilities(outputs)
+    probabilities[:, np.searchsorted(classes, np.asarray(head.classes))] = head.probabilities(outputs)
     return np.log(probabilities.clip(1e-30))
 
 

@@ -184,8 +184,9 @@ def _add_method(page: Page, results: _Results, experiments: set[str], name: str)
             "nodes exceed it. A multiplication and an addition are one flop each, and a tanh is not counted."
         )
     page.add(
-        "Everything runs in float32. A count has no noise. A figure that depends on the seed or on the clock is a mean "
-        "over runs, with its 95% interval in brackets. Times leave out compilation, and only their ratios within one "
+        "Everything runs in float32. A count has no noise. Unless the text says otherwise, a figure that depends on "
+        "the seed or on the clock is a mean over runs, with its 95% interval in brackets. "
+        "Times leave out compilation, and only their ratios within one "
         f"run are meaningful. Data: {csv_link('environment')}."
     )
     runs = results.environment.drop(columns="seconds", errors="ignore")

@@ -82,7 +82,8 @@ def add_growth(page: Page, scaling: pd.DataFrame) -> None:
     sweeps = list(scaling["sweep"].unique())
     caption = (
         "Whole epochs against each size, with the others fixed. No line should be steeper than the dashed one. "
-        "The factored schedule is the nonlinear model with less arithmetic."
+        "The factored schedule is the nonlinear model without forming A. It saves arithmetic at large s, and costs "
+        "more where nodes outnumber arcs."
     )
     with style.panels(len(measures), len(sweeps), height=2.4, sharex="col") as (figure, axes):
         for ax, (measure, sweep) in zip(axes, product(measures, sweeps), strict=True):
@@ -153,7 +154,8 @@ def add_offenders(page: Page, penalty: pd.DataFrame) -> None:
     runs = list(penalty.query("seed == 0").groupby("beta"))
     caption = (
         "One training run in the setting of the paper's Fig. 5 (10 graphs of 20 nodes and 40 edges, s = 2, hi = "
-        "5) for each β. See how closely the penalty holds ‖A‖₁ to μ, and what the loops need without it."
+        "5) for each β. See how closely the penalty holds ‖A‖₁ to μ, and what the loops need without it. A run "
+        "ends where a value is no longer finite."
     )
     with style.panels(3, len(runs), height=1.9, sharex=True, sharey="row") as (figure, axes):
         grid = axes.reshape(3, -1)
@@ -162,7 +164,8 @@ def add_offenders(page: Page, penalty: pd.DataFrame) -> None:
             column[0].set(title=f"β = {beta:g}")
         for ax, label in zip(grid[:, 0], ("t_R (nodes)", "‖A‖₁", "steps"), strict=True):
             ax.set(ylabel=label)
-        style.logarithmic(grid[1, 0], "y")
+        for ax in grid[1:, 0]:
+            style.logarithmic(ax, "y")
         page.figure("penalty", figure, caption, "penalty")
 
 

@@ -165,15 +165,15 @@ CLAIMS = (
                 "The linear model is faster whenever hi > s", partial(rules.faster, winner="linear", where="hi > s")
             ),
             Statement(
-                "Our condition: it is faster when hi > s and s ≤ 4",
+                "Our condition: in the table schedule, the linear model is faster when hi > s and s ≤ 4",
                 partial(rules.faster, winner="linear", where="hi > s and s <= 4"),
             ),
             Statement(
-                "Our condition: at s ≤ 4 it is faster whatever hi is",
+                "Our condition: in the table schedule, at s ≤ 4 it is faster at every hi tried",
                 partial(rules.faster, winner="linear", where="s <= 4"),
             ),
             Statement(
-                "Our condition: at s ≥ 16 it is slower whatever hi is",
+                "Our condition: in the table schedule, at s ≥ 16 it is slower at every hi tried",
                 partial(rules.faster, winner="nonlinear", where="s >= 16"),
             ),
         ),

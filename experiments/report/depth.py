@@ -52,9 +52,11 @@ def add_gradients(page: Page, rows: pd.DataFrame) -> None:
     unrolled, cut_short = shares.loc[UNROLLED, deepest], shares.loc[CUT_SHORT, deepest]
     page.add(
         "The paper finds the gradient by a second loop at the fixed point, so that it need not keep the states of "
-        "every round, as back-propagation through time does. At "
-        f"{deepest} rounds, going back through them takes {unrolled['flops'] / cut_short['flops']:.1f} times the flops "
-        f"of the paper's way, and {unrolled['bytes'] / cut_short['bytes']:.1f} times the memory. Stopping the second "
+        "every round, as back-propagation through time does. With both made to take "
+        f"{deepest} rounds, where this model needs {costs.loc[costs['gradient'] == EXACT, 'depth'].iloc[0]}, "
+        f"going back through them takes {unrolled['flops'] / cut_short['flops']:.1f} times the flops "
+        f"of the paper's way, and {unrolled['bytes'] / cut_short['bytes']:.1f} times the memory. At fewer rounds less "
+        "memory is saved, as the figure shows. Stopping the second "
         f"loop after one step leaves {shares.loc[(TRUNCATED, 1), 'flops']:.0%} of an epoch's flops."
     )
     _add_costs_of_gradients(page, costs)
@@ -73,8 +75,8 @@ def add_gradients(page: Page, rows: pd.DataFrame) -> None:
 def add_traces(page: Page, rows: pd.DataFrame) -> None:
     """Add the section with the error of both loops against the step, and influence against hops."""
     page.add(
-        "A loop's error falls by about the same factor in each step, and a label's effect by about the same factor "
-        "with each hop. Both are the rate of contraction: **the faster a model converges, the shorter its reach.** A "
+        "A loop's error falls by about the same factor in each step: the rate of contraction. That rate limits how far "
+        "a label acts, but does not set it: where paths branch, one label's effect falls much faster with each hop. A "
         "directed chain has no cycles, so there a loop can keep its error until it reaches the end, and is then exact. "
         "Influence is a derivative, so it misses a label that saturated units pass on like a switch."
     )
@@ -86,7 +88,8 @@ def add_traces(page: Page, rows: pd.DataFrame) -> None:
     caption = (
         "Trained models, with the default settings unless the legend says otherwise. Errors are from `trace`, as "
         "shares of the fixed point's size. Influence is the mean size of the derivative of an output in a label, from "
-        "`influence`. Lines end where float32 does."
+        "`influence`. Values below float32's precision are not drawn. So a chain's line ends, or is missing, "
+        "once its loop is exact."
     )
     with style.panels(1, 3, height=2.6, sharey=True) as (figure, axes):
         for ax, (curve, (xlabel, title)) in zip(axes, panels.items(), strict=True):
@@ -133,11 +136,10 @@ def add_reach(page: Page, rows: pd.DataFrame) -> None:
         )
     page.bullets(findings)
     page.add(
-        "On an undirected chain a label spreads both ways, like heat. Only a rate of contraction very near 1 carries "
-        "it far, as in the linear model with μ = 0.999, and that rate then sets the steps. From "
-        f"{LINEAR_ONLY_FROM} nodes, no other model was tried. The table gives each seed's test accuracy in percent, "
-        f"and in brackets its it_f, out of at most {MOST_STEPS:,}. On short chains the errors are mostly first nodes, "
-        f"of which too few are in the training part. Data: {csv_link('reach')}."
+        "On an undirected chain a label spreads both ways, and the models that carry it far take many "
+        f"steps. From {LINEAR_ONLY_FROM} nodes, the only long-range model that is tried is the linear one with "
+        "μ = 0.999. The table gives each seed's test accuracy in percent, "
+        f"and in brackets its it_f, out of at most {MOST_STEPS:,}. Data: {csv_link('reach')}."
     )
     cells = rows.groupby(["arcs", "length", "settings"])[["test_score", "itf"]].apply(_chain_text)
     page.table("reach", cells.unstack().reset_index())

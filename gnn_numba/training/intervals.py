@@ -39,7 +39,7 @@ def clipped(interval: Interval, least: float, most: float = math.inf) -> Interva
 
 def of_accuracies(accuracies: ArrayLike, overlap: float, rows: int) -> Interval:
     """The interval of a mean accuracy over splits. However well those agree, they have only so many test `rows`."""
-    lows, highs = zip(of_mean(accuracies, overlap), of_share(float(np.mean(accuracies)), rows), strict=True)
+    lows, highs = zip(of_mean(accuracies, overlap), of_share(float(np.asarray(accuracies).mean()), rows), strict=True)
     return clipped((min(lows), max(highs)), 0, 1)
 
 

@@ -33,6 +33,7 @@ h1 { font-size: 1.6em; margin: 0 0 .4em } sub { line-height: 0 } li { margin: .2
 .source { font: 12.5px/1.35 ui-monospace, monospace } .source th { color: #666; font-weight: normal }
 .source td, .source th { vertical-align: top; padding: 0 5px; border: 0; text-align: right; white-space: pre }
 .source td:last-child { text-align: left; border-left: 1px solid #ccc; white-space: pre-wrap; min-width: 36em }
+@media (max-width: 700px) { td { white-space: nowrap } }
 details { margin: 1em 0 } summary { cursor: pointer; color: #0072B2 }
 """
 # An underscore between two letters or digits is no markup, so `it_f` needs no backslash.

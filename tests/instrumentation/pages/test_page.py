@@ -1,10 +1,8 @@
 """A page's contents, folds and symbols."""
 
-import re
-
 import pandas as pd
 
-from gnn_numba.instrumentation.pages.page import Page
+from gnn_numba.instrumentation.pages.page import Page, link_to
 
 
 def written(page, folder):
@@ -12,14 +10,13 @@ def written(page, folder):
     return (folder / "report.html").read_text(encoding="utf-8")
 
 
-def test_the_contents_link_to_each_later_section(tmp_path):
+def test_a_link_to_another_page_leads_to_the_same_format(tmp_path):
     page = Page("title")
-    page.add("## Before")
-    page.contents()
-    page.add("## Speed, against JAX", "### Detail", "## Long chains")
-    html = written(page, tmp_path)
-    targets = re.findall(r'href="#([^"]+)"', html)
-    assert targets == ["speed-against-jax", "long-chains"] and all(f'id="{each}"' in html for each in targets)
+    page.add("## 1. A section", link_to("there", "other", "1. A section"))
+    page.write(tmp_path, "other")
+    assert "(other.md#1-a-section)" in (tmp_path / "other.md").read_text()
+    html = (tmp_path / "other.html").read_text()
+    assert 'href="other.html#1-a-section"' in html and 'id="1-a-section"' in html
 
 
 def test_symbols_are_typeset_but_not_in_code_and_a_users_tag_stays_text(tmp_path):
