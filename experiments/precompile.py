@@ -34,7 +34,10 @@ def compile_training(models: Iterable[Choices], counted: bool) -> Rows:
     classes = np.arange(_NODES) % 2
     for options in models:
         for y, optimizer in ((1.0 * classes, "rprop"), (classes, "adam"), (classes, "sgd")):
-            GNN(**options).fit(graph, y, epochs=1, optimizer=optimizer, costs=counted, progress=False)
+            model = GNN(**options)
+            model.fit(graph, y, epochs=0)
+            offending = model.with_options(mu=1e-4)  # so that the penalty's gradient has work
+            offending.fit(graph, y, epochs=1, optimizer=optimizer, costs=counted, progress=False)
     return []
 
 

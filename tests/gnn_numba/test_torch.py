@@ -55,7 +55,7 @@ def test_gradcheck(torch, options):
 def test_the_penalty_is_the_models_and_forward_runs_once(torch, monkeypatch):
     graph, calls, forward = awkward_graph(30, 90, 2, 1), [], epoch.forward
     layer = layer_of(2, 1, 1, mu=0.005, penalty_weight=2.0).double()
-    layer.transition_W0.data[:, :8] *= 5  # initial weights keep every column below mu
+    layer.transition_W0.data[:, :8] *= 20  # initial weights keep every column below mu
     expected = layer.to_model().gradient(graph, np.zeros(30))
     monkeypatch.setattr(epoch, "forward", lambda ops: calls.append(1) or forward(ops))
     loss = layer(*tensors(torch, graph)).square().sum() + layer.penalty()

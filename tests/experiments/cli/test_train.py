@@ -132,6 +132,6 @@ def test_info_and_estimate_give_the_settings_of_train(tmp_path, cli):
     np.savez(tmp_path / "g.npz", edge_index=arcs, x=rng.normal(size=(12_000, 2)), batch=nodes // 20, y=nodes[:600] % 2)
     info, estimate = (result(cli, command, tmp_path / "g.npz") for command in ("info", "estimate"))
     trained = result(cli, "train", tmp_path / "g.npz", "--epochs", 1)["flags"].replace("--epochs 1", "--epochs 3000")
-    assert info["flags"] == estimate["flags"] == trained and "--output-hidden 32" in trained
-    narrow = result(cli, "estimate", tmp_path / "g.npz", "--output-hidden", 16)
+    assert info["flags"] == estimate["flags"] == trained and "--weight-decay 0.59" in trained
+    narrow = result(cli, "estimate", tmp_path / "g.npz", "--output-hidden", 8)
     assert narrow["flops_per_epoch"] < estimate["flops_per_epoch"]
