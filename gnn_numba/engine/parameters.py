@@ -119,9 +119,11 @@ class Parameters(Metered):
         self._from_host[SCORE] += score
 
     def add_to_gradient(self, more: np.ndarray) -> None:
-        """Add a gradient that was collected earlier to the latest."""
+        """Add a gradient that was collected earlier to the latest, shortened so that it cannot outweigh that."""
         sums = self.device.host(self.sums)
-        sums[:-TOTALS] += more
+        gradient = sums[:-TOTALS]
+        length, most = np.linalg.norm(more), np.linalg.norm(gradient)
+        gradient += more if length <= most else more * (most / length)
         self.device.upload(self.sums, sums)
 
     @instruction

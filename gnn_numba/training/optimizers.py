@@ -47,11 +47,13 @@ class Optimizer(Metered):
         return state
 
     def forget(self) -> None:
-        """Drop Rprop's steps or Adam's momentum, which have led astray. Adam keeps its scale."""
+        """Drop the direction of the last steps, which have led astray. Rprop's long steps shrink, and none grows."""
         device = self.parameters.device
-        state = self._first_state()
-        if self.name == "adam":
-            state[1] = device.host(self.state)[1]
+        state, latest = self._first_state(), device.host(self.state)
+        if self.name == "rprop":
+            state[0] = np.minimum(state[0], latest[0])
+        elif self.name == "adam":
+            state[1] = latest[1]
         device.upload(self.state, state)
 
     @instruction

@@ -89,6 +89,6 @@ def test_no_default_truncates_the_gradient(rings, tmp_path, cli):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_validation_does_not_collapse_on_a_graph_with_hubs(seed, tmp_path, cli):
-    status, _, _ = cli("train", DATA / "tolokers.npz", "--seed", seed, "--epochs", 150, "--out", tmp_path / "m")
+    status, _, _ = cli("train", DATA / "tolokers.npz", "--seed", seed, "--epochs", 180, "--out", tmp_path / "m")
     accuracy = pd.read_csv(tmp_path / "m.history.csv")["validation_accuracy"][1:].dropna()
     assert status == 0 and accuracy.min() > 0.75
