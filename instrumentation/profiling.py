@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from gnn_numba import GNN, Dataset, Graph, InputError
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.engine.job import Job
-from gnn_numba.engine.schedules.positional import packing
+from gnn_numba.engine.schedules.packed import packing
 from gnn_numba.errors import option, whole
 from gnn_numba.kernels.cpu.rows import RUN
 from gnn_numba.model import snapshot_of

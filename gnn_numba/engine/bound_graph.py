@@ -50,30 +50,20 @@ class Buffers:
             """c_uj, the norm of column j of node u in A."""
 
 
-class DeltaRows(NamedTuple):
-    """The rows of each of `Deltas` that a schedule fills."""
-
-    output: int = 0
-    transition: int = 0
-    forcing: int = 0
-    by_target: int = 0
-    by_source: int = 0
-    by_arc: int = 0
-
-
 class Deltas:
     """The gradients at the networks' first layers, from which those at the labels follow. Kernels skip an empty one."""
 
-    def __init__(self, job: Job, rows: DeltaRows, zeros: Allocate) -> None:
+    def __init__(self, job: Job, by_ends: bool, zeros: Allocate) -> None:
+        """`by_ends`: whether h's first layer is applied to each end of the arcs apart."""
         sizes = job.architecture.sizes
         units = sizes["transition"][1]
-        self.output = zeros((rows.output, sizes["output"][1]))
-        self.transition = zeros((rows.transition, units))
-        self.forcing = zeros((rows.forcing, sizes["forcing"][1] if rows.forcing else 1))
-        # Where h's first layer is applied to each end of the arcs apart:
-        self.by_target = zeros((rows.by_target, units))
-        self.by_source = zeros((rows.by_source, units))
-        self.by_arc = zeros((rows.by_arc, units))
+        runs = job.nodes if job.architecture.slots else job.arcs
+        self.output = zeros((job.nodes, sizes["output"][1]))
+        self.transition = zeros((0 if by_ends else runs, units))
+        self.forcing = zeros((job.nodes, sizes["forcing"][1]) if "forcing" in sizes else (0, 1))
+        self.by_target = zeros((job.nodes if by_ends else 0, units))
+        self.by_source = zeros((job.nodes if by_ends else 0, units))
+        self.by_arc = zeros((job.labelled_arcs if by_ends else 0, units))
 
 
 class SegmentSum(NamedTuple):
@@ -108,7 +98,7 @@ class BoundGraph:
         self.buffers = Buffers(job, self.zeros)
         self.nothing = self.zeros((0, 1))
         """What a kernel gets in place of an optional table."""
-        self.deltas = Deltas(job, DeltaRows(), lambda shape: self.nothing)
+        self.deltas = Deltas(job, False, lambda shape: self.nothing)
 
     @cached_property
     def by_target(self) -> SegmentSum:

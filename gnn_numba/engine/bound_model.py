@@ -7,7 +7,7 @@ from typing import SupportsInt
 
 import numpy as np
 
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph, Deltas, SegmentSum
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, SegmentSum
 from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.labels import LabelGradient
@@ -245,14 +245,13 @@ class BoundModel(Metered):
 
     def keep_deltas(self) -> None:
         """Let the next BACKWARD keep what `label_gradient` needs."""
-        self.bound.deltas = Deltas(self.job, self.F.delta_rows(self.job), self.device.zeros)
-        self._at_labels = LabelGradient(self.bound)
+        self._at_labels = LabelGradient(self.bound, self.F.by_ends)
 
     def add_d(self) -> None:
         """Add d = z ∂F/∂w to the gradient and, after `keep_deltas`, z ∂F/∂l to that at the labels."""
         self.F.transition_weight_gradient()
         if self._at_labels is not None:
-            self.F.add_label_terms(self._at_labels)
+            self._at_labels.add_terms_of_F()
 
     @instruction
     def label_gradient(self) -> tuple[np.ndarray, np.ndarray]:

@@ -34,7 +34,7 @@ def _graph_bytes(job: Job, tile: int) -> int:
     if job.training and options.dropout > 0:
         node_labels *= 2
     floats = _floats_of(lambda zeros: Buffers(job, zeros))
-    floats += _floats_of(lambda zeros: schedule.allocate(job, tile, zeros))
+    floats += _floats_of(lambda zeros: schedule.buffers(job, tile, zeros))
     floats += node_labels + job.arcs * architecture.arc_label_dim
     floats += 3 * job.nodes  # scales, degrees and targets
     solved_equations = 2 if job.training and options.solves_for_z else 1
@@ -51,7 +51,7 @@ def _graph_bytes(job: Job, tile: int) -> int:
 
 def delta_bytes(job: Job) -> int:
     """What keeping the deltas for the gradient at the labels adds to a job."""
-    return job.itemsize * _floats_of(lambda zeros: Deltas(job, schedule_for(job).delta_rows(job), zeros))
+    return job.itemsize * _floats_of(lambda zeros: Deltas(job, schedule_for(job).by_ends, zeros))
 
 
 def job_bytes(*jobs: Job, device: Device) -> int:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gnn_numba.engine.bound_graph import BoundGraph
+from gnn_numba.engine.bound_graph import BoundGraph, Deltas
 from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.kernels import labels as kernels
 from gnn_numba.kernels.layout import Array, Net
@@ -38,10 +38,12 @@ class Dropout(Metered):
 
 
 class LabelGradient:
-    """∂e/∂l for the nodes and for the arcs, as it is being added up."""
+    """∂e/∂l for the nodes and for the arcs, as it is being added up. It has the bound graph keep its `Deltas`."""
 
-    def __init__(self, bound: BoundGraph) -> None:
+    def __init__(self, bound: BoundGraph, by_ends: bool) -> None:
         self.bound = bound
+        self._by_ends = by_ends
+        bound.deltas = Deltas(bound.job, by_ends, bound.device.zeros)
         self.of_nodes: Array = bound.device.zeros(bound.g.node_labels.shape)
         self.of_arcs: Array = bound.device.zeros(bound.g.arc_labels.shape)
 
@@ -50,7 +52,32 @@ class LabelGradient:
         if out.size:
             self.bound.run(kernels.add_input_gradient, self.bound.device.plan(len(out)), net, column, deltas, out)
 
-    def add_from_arcs(self, column: int) -> None:
+    def add_terms_of_F(self) -> None:
+        """Add z ∂F/∂l, from the deltas that the latest `transition_weight_gradient` has left."""
+        bound = self.bound
+        if self._by_ends:
+            self._add_from_ends()
+        elif bound.g.slots:
+            self._add_from_slots()
+        elif bound.networks.forcing is None:
+            self._add_from_arcs(column=bound.options.state_dim)
+        else:  # the linear model, whose φ reads no state
+            self._add_from_arcs(column=0)
+            self.add(bound.networks.forcing, 0, bound.deltas.forcing, self.of_nodes)
+
+    def _add_from_slots(self) -> None:
+        """Add the terms of the positional f: for a node's own label, and for the labels in each of its slots."""
+        bound = self.bound
+        net, deltas = bound.networks.transition, bound.deltas.transition
+        s = bound.options.state_dim
+        width = self.of_nodes.shape[1]
+        self.add(net, 0, deltas, self.of_nodes)
+        of_sources = bound.device.zeros((bound.job.arcs, width))
+        bound.run(kernels.slot_gradient, bound.each_arc, bound.g, net, s, deltas, of_sources)
+        bound.run(kernels.slot_gradient, bound.each_arc, bound.g, net, s + width, deltas, self.of_arcs)
+        bound.add_up(bound.by_source, of_sources, self.of_nodes, self.of_nodes)
+
+    def _add_from_arcs(self, column: int) -> None:
         """Add the terms of a transition network that ran on each arc, and read [l_n, l_u, l_a] from `column` on."""
         bound, net = self.bound, self.bound.networks.transition
         deltas = bound.deltas.transition
@@ -62,7 +89,7 @@ class LabelGradient:
         self.add(net, column + width, sums, self.of_nodes)
         self.add(net, column + 2 * width, deltas, self.of_arcs)
 
-    def add_from_ends(self) -> None:
+    def _add_from_ends(self) -> None:
         """Add the terms of an h whose first layer was applied to each end of the arcs apart."""
         net, deltas = self.bound.networks.transition, self.bound.deltas
         s = self.bound.options.state_dim

@@ -7,7 +7,7 @@ from gnn_numba._memory import readable
 from gnn_numba.engine.job import Job, padded
 from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.engine.schedules.factored import FactoredSchedule
-from gnn_numba.engine.schedules.linear import StreamedSchedule
+from gnn_numba.engine.schedules.streamed import StreamedSchedule
 from gnn_numba.graph import Graph
 from gnn_numba.parallel.division import obstacle, uncut_owners
 from gnn_numba.parallel.partition import NODE_WORK, Cut, cut_of, partition

@@ -15,9 +15,9 @@ from gnn_numba.engine.schedules import Schedule, schedule_for
 from gnn_numba.engine.schedules.affine import AffineSchedule
 from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
 from gnn_numba.engine.schedules.factored import FactoredSchedule
-from gnn_numba.engine.schedules.linear import LinearSchedule, StreamedSchedule
-from gnn_numba.engine.schedules.nonlinear import NonlinearSchedule
-from gnn_numba.engine.schedules.positional import PackedSchedule, PositionalSchedule
+from gnn_numba.engine.schedules.packed import PackedSchedule
+from gnn_numba.engine.schedules.streamed import StreamedSchedule
+from gnn_numba.engine.schedules.table import LinearSchedule, NonlinearSchedule, PositionalSchedule
 from gnn_numba.engine.solvers import DEPTH
 from gnn_numba.kernels.cuda import grid
 from gnn_numba.kernels.layout import TOTALS

@@ -11,7 +11,7 @@ from sympy import Expr, Symbol
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules import Schedule, candidates
-from gnn_numba.engine.schedules.linear import StreamedSchedule
+from gnn_numba.engine.schedules.streamed import StreamedSchedule
 from gnn_numba.kernels.cpu.steps import WIDEST
 from gnn_numba.options import Options
 from gnn_numba.training.snapshot import Snapshot

@@ -15,7 +15,7 @@ from gnn_numba.engine import job
 from gnn_numba.engine.architecture import KINDS, Architecture, Widths
 from gnn_numba.engine.job import Job, lanes
 from gnn_numba.engine.schedules import Schedule, factored
-from gnn_numba.engine.schedules.positional import PackedSchedule
+from gnn_numba.engine.schedules.packed import PackedSchedule
 from gnn_numba.engine.solvers import Anderson, Plain
 from gnn_numba.kernels.cpu.rows import RUN
 from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS, TILE

@@ -1,10 +1,10 @@
 """A schedule is a set of kernels for the transition function of one kind of model.
 
-Each kind has a table schedule, which does the arithmetic of Table 5.2, and faster ones that reach the same result:
+`table.py` does the arithmetic of Table 5.2 for each kind. The other schedules reach the same result faster:
 
-    nonlinear     `nonlinear.py`; faster: `factored.py` (the default), `arcwise.py` (the same on a GPU) and `affine.py`
-    linear        `linear.py`, with the faster streamed schedule
-    positional    `positional.py`, with the faster packed schedule
+    nonlinear     `factored.py` (the default), `arcwise.py` (the same on a GPU) and `affine.py`
+    linear        `streamed.py`
+    positional    `packed.py`
 """
 
 from dataclasses import replace
@@ -14,9 +14,9 @@ from gnn_numba.engine.schedules.affine import AffineSchedule
 from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
 from gnn_numba.engine.schedules.base import Schedule
 from gnn_numba.engine.schedules.factored import FactoredSchedule
-from gnn_numba.engine.schedules.linear import LinearSchedule, StreamedSchedule
-from gnn_numba.engine.schedules.nonlinear import NonlinearSchedule
-from gnn_numba.engine.schedules.positional import PackedSchedule, PositionalSchedule
+from gnn_numba.engine.schedules.packed import PackedSchedule
+from gnn_numba.engine.schedules.streamed import StreamedSchedule
+from gnn_numba.engine.schedules.table import LinearSchedule, NonlinearSchedule, PositionalSchedule
 from gnn_numba.errors import InputError, option
 from gnn_numba.options import Options
 

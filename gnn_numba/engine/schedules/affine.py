@@ -1,13 +1,11 @@
 """The nonlinear model's schedule for an h without a hidden layer or a tanh. See `kernels/cpu/affine.py`."""
 
 from gnn_numba.engine.architecture import NONLINEAR, mean_fan_out
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job
-from gnn_numba.engine.labels import LabelGradient
-from gnn_numba.engine.loops import Equation, Stage, stepwise
+from gnn_numba.engine.loops import Stage
 from gnn_numba.engine.schedules.base import Schedule
-from gnn_numba.engine.schedules.factored import deltas_by_ends
 from gnn_numba.engine.solvers import goes_by_colour
 from gnn_numba.errors import option
 from gnn_numba.kernels import factored
@@ -19,7 +17,7 @@ from gnn_numba.options import Options
 class AffineBuffers:
     """h's terms for a source (U, and P = W_x x + U), for an arc (R), and all that is constant at a target (C)."""
 
-    def __init__(self, job: Job, zeros: Allocate) -> None:
+    def __init__(self, job: Job, tile: int, zeros: Allocate) -> None:
         s = job.options.state_dim
         self.U = zeros((job.nodes, s))
         self.P = zeros((job.nodes, s))
@@ -33,6 +31,8 @@ class AffineSchedule(Schedule):
     name = "affine"
     kind = NONLINEAR
     backends = ("cpu",)
+    buffers = AffineBuffers
+    by_ends = True
 
     @classmethod
     def obstacle(cls, options: Options) -> str | None:
@@ -47,21 +47,12 @@ class AffineSchedule(Schedule):
         return job.arcs >= job.nodes
 
     @classmethod
-    def allocate(cls, job: Job, tile: int, zeros: Allocate) -> AffineBuffers:
-        return AffineBuffers(job, zeros)
-
-    @classmethod
     def index_count(cls, job: Job) -> int:
         return 3 * job.nodes + (job.arcs if job.training else 0)
-
-    @classmethod
-    def delta_rows(cls, job: Job) -> DeltaRows:
-        return deltas_by_ends(job)
 
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
         graph, arcs = bound.graph, bound.sorted_arcs
-        self.own = self.allocate(bound.job, bound.device.tile, bound.zeros)
         self._mean = bound.options.aggregation == "mean"
         self._in_degree = graph.in_degree.astype(bound.real)
         self._over_sources = bound.segment_sum(arcs.first_in, arcs.source, bound.g.scale)
@@ -81,9 +72,6 @@ class AffineSchedule(Schedule):
         if len(own.R):
             bound.run(factored.arc_label_setup, bound.each_arc, bound.g, self.net, own.R)
             bound.add_up(bound.by_target, own.R, own.C, own.C)
-
-    def equation(self, backward: bool) -> Equation:
-        return stepwise(self.bound, backward, self.adjoint if backward else self.transition)
 
     @instruction
     def transition(self, x: Array, x_next: Array, stages: list[Stage]) -> None:
@@ -123,6 +111,3 @@ class AffineSchedule(Schedule):
         bound.run(affine.target_gradient, bound.each_node, g, net, sums, deltas.by_target)
         if len(self.own.R):
             bound.run(affine.arc_gradient, bound.each_arc, g, net, z, deltas.by_arc)
-
-    def add_label_terms(self, gradient: LabelGradient) -> None:
-        gradient.add_from_ends()

@@ -1,13 +1,12 @@
 """The equations of `factored.py` for a GPU. See `kernels/arcwise.py` for the steps, and `kernels/factored.py`."""
 
 from gnn_numba.engine.architecture import NONLINEAR
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job
-from gnn_numba.engine.labels import LabelGradient
 from gnn_numba.engine.loops import Equation, QueuedEquation, Stage, Step
 from gnn_numba.engine.schedules.base import Schedule
-from gnn_numba.engine.schedules.factored import FactoredSchedule, deltas_by_ends
+from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.solvers import goes_by_colour
 from gnn_numba.errors import option
 from gnn_numba.kernels import arcwise, factored, segments
@@ -19,7 +18,7 @@ from gnn_numba.options import Options
 class ArcwiseBuffers:
     """The terms of the factored equations, with a row for each node or for each arc."""
 
-    def __init__(self, job: Job, zeros: Allocate) -> None:
+    def __init__(self, job: Job, tile: int, zeros: Allocate) -> None:
         hi = job.options.hidden[0]
         self.U = zeros((job.nodes, hi))
         self.Q = zeros((job.nodes, hi))
@@ -97,6 +96,8 @@ class ArcwiseSchedule(Schedule):
     name = "factored"
     kind = NONLINEAR
     backends = ("cuda",)
+    buffers = ArcwiseBuffers
+    by_ends = True
 
     @classmethod
     def obstacle(cls, options: Options) -> str | None:
@@ -108,17 +109,8 @@ class ArcwiseSchedule(Schedule):
     def pays(cls, job: Job) -> bool:
         return FactoredSchedule.pays(job)
 
-    @classmethod
-    def allocate(cls, job: Job, tile: int, zeros: Allocate) -> ArcwiseBuffers:
-        return ArcwiseBuffers(job, zeros)
-
-    @classmethod
-    def delta_rows(cls, job: Job) -> DeltaRows:
-        return deltas_by_ends(job)
-
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
-        self.own = self.allocate(bound.job, bound.device.tile, bound.zeros)
         self._in_degree = bound.device.array(bound.graph.in_degree.astype(bound.real))
         self._forward = ArcwiseStep(bound, self.own, self._in_degree, backward=False)
         if bound.job.training:
@@ -178,6 +170,3 @@ class ArcwiseSchedule(Schedule):
         bound.run(factored.target_gradient, bound.each_node, g, net, *by_target, deltas.by_target)
         if len(own.R):
             bound.run(factored.arc_label_gradient, bound.each_arc, g, net, own.D, deltas.by_arc)
-
-    def add_label_terms(self, gradient: LabelGradient) -> None:
-        gradient.add_from_ends()

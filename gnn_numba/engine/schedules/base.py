@@ -1,16 +1,16 @@
-"""What every schedule has, and what those share that store A."""
+"""What every schedule has."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, SupportsInt
+from collections.abc import Callable
+from typing import Any, ClassVar, SupportsInt
 
 from gnn_numba.engine.architecture import Kind
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph
 from gnn_numba.engine.instructions import Metered
 from gnn_numba.engine.job import Job
-from gnn_numba.engine.labels import LabelGradient
-from gnn_numba.engine.loops import Equation, Stage
+from gnn_numba.engine.loops import Equation, Stage, stepwise
 from gnn_numba.engine.solvers import SOLVERS, Solver
-from gnn_numba.kernels import penalty, table
+from gnn_numba.kernels import penalty
 from gnn_numba.kernels.layout import Array
 from gnn_numba.options import Options
 
@@ -28,6 +28,10 @@ class Schedule(Metered, ABC):
     """The value of the option `schedule` that selects it."""
     kind: ClassVar[Kind]
     backends: ClassVar[tuple[str, ...]] = ("cpu", "cuda")
+    buffers: ClassVar[Callable[[Job, int, Allocate], Any]]
+    """Makes its `own` buffers, for a device whose kernels work on tiles of so many rows."""
+    by_ends: ClassVar[bool] = False
+    """Whether it applies h's first layer to each end of the arcs apart."""
 
     # What is known before a graph is bound
 
@@ -50,19 +54,9 @@ class Schedule(Metered, ABC):
         return SOLVERS["plain" if needs_whole_steps else "settling"]
 
     @classmethod
-    @abstractmethod
-    def allocate(cls, job: Job, tile: int, zeros: Allocate) -> object:
-        """The schedule's own buffers, on a device whose kernels work on `tile` rows at a time."""
-
-    @classmethod
     def index_count(cls, job: Job) -> int:
         """The 32-bit integers that it keeps beside those of the bound graph, for the memory estimate."""
         return 0
-
-    @classmethod
-    @abstractmethod
-    def delta_rows(cls, job: Job) -> DeltaRows:
-        """The first-layer gradients that `add_label_terms` needs BACKWARD to keep."""
 
     # The instructions
 
@@ -70,13 +64,22 @@ class Schedule(Metered, ABC):
         self.bound = bound
         self.parameters = bound.parameters
         self.net = bound.networks.transition
+        self.own = type(self).buffers(bound.job, bound.device.tile, bound.zeros)
 
     def setup(self) -> None:  # noqa: B027
         """Compute the parts of F that do not depend on x, if there are any."""
 
-    @abstractmethod
     def equation(self, backward: bool) -> Equation:
-        """x = F(x, l), whose step is the instruction `transition`, or z = z A + b, whose step is `adjoint`."""
+        """x = F(x, l), or z = z A + b. Unless a schedule fuses them, its steps are the two methods below."""
+        return stepwise(self.bound, backward, self.adjoint if backward else self.transition)
+
+    def transition(self, x: Array, x_next: Array, stages: list[Stage], /) -> None:
+        """x_next = F(x, l)"""
+        raise NotImplementedError
+
+    def adjoint(self, z: Array, z_next: Array, stages: list[Stage], /) -> None:
+        """z_next = z A + b"""
+        raise NotImplementedError
 
     @abstractmethod
     def jacobian(self, /) -> None:
@@ -96,44 +99,6 @@ class Schedule(Metered, ABC):
     def transition_weight_gradient(self, /) -> None:
         """d = z ∂F/∂w"""
 
-    @abstractmethod
-    def add_label_terms(self, gradient: LabelGradient) -> None:
-        """Add z ∂F/∂l to the gradient at the labels."""
-
     def take_work_done(self) -> WorkDone:
         """What it has done since the last call, where that does not follow from the sizes."""
         return {}
-
-
-class StoredJacobian:
-    """An s×s block for each arc, and a row for each arc's result, which a segment sum then adds up by node."""
-
-    def __init__(self, job: Job, tile: int, zeros: Allocate) -> None:
-        s = job.options.state_dim
-        self.per_arc = zeros((job.arcs, s))
-        in_forward = not job.architecture.kind.penalised  # the linear model's A is F's own matrix
-        if job.training or in_forward:
-            tiles = -(-job.arcs // tile)
-            self.A = zeros((tiles, s * s, tile))
-
-    def add_up_arcs(self, bound: BoundGraph, stage: Stage, out: Array, start: Array = None) -> None:
-        """out[n] = start[n] + the sum of `per_arc` over n's arcs, for the nodes of a stage."""
-        if not len(stage.nodes):
-            bound.add_up(stage.by_node, self.per_arc, out, start)
-            return
-        if start is not None:
-            bound.run(table.move_rows, stage.each_node, stage.rows, start, stage.nodes, False)
-        bound.add_up(stage.by_node, self.per_arc, stage.rows, None if start is None else stage.rows)
-        bound.run(table.move_rows, stage.each_node, stage.rows, out, stage.nodes, True)
-
-    def adjoint(self, bound: BoundGraph, z: Array, z_next: Array, stages: list[Stage]) -> None:
-        """z_next = z A + b"""
-        for stage in stages:
-            bound.run(table.adjoint, stage.each_arc, bound.g, self.A, z, stage.arcs, self.per_arc)
-            self.add_up_arcs(bound, stage, z_next, bound.buffers.b)
-
-
-def measure_block_norms(bound: BoundGraph, A: Array, per_arc: Array) -> None:
-    """c_uj = Σ_{a leaving u} Σ_i |A_a[i, j]|"""
-    bound.run(table.column_norms, bound.each_arc, A, per_arc)
-    bound.add_up(bound.by_source, per_arc, bound.buffers.norms)

@@ -18,11 +18,10 @@ from typing import SupportsInt, cast
 import numpy as np
 
 from gnn_numba.engine.architecture import NONLINEAR, mean_fan_out
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph
 from gnn_numba.engine.fused_loop import FusedEquation, FusedStep, PaddedRows, adjacency_indices
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job, lanes, padded
-from gnn_numba.engine.labels import LabelGradient
 from gnn_numba.engine.loops import Equation
 from gnn_numba.engine.ordering import AdjacencyOf, sorted_arcs
 from gnn_numba.engine.schedules.base import Schedule, WorkDone
@@ -68,7 +67,7 @@ def keeps_slopes(job: Job) -> bool:
 class FactoredBuffers:
     """The terms of this module's equations, and the weights, in rows that are padded to whole vectors."""
 
-    def __init__(self, job: Job, zeros: Allocate) -> None:
+    def __init__(self, job: Job, tile: int, zeros: Allocate) -> None:
         options = job.options
         s, hi = options.state_dim, options.hidden[0]
         state_row, hidden_row = padded(s, options), padded(hi, options)
@@ -220,11 +219,6 @@ exponential saturates also saturates T_a.
 """
 
 
-def deltas_by_ends(job: Job) -> DeltaRows:
-    """The deltas of a schedule that applies h's first layer to each end of the arcs apart."""
-    return DeltaRows(output=job.nodes, by_target=job.nodes, by_source=job.nodes, by_arc=job.labelled_arcs)
-
-
 def _project(step: FusedStep, value: Array) -> None:
     """Fill the step's `table`, which neighbours read, from the iterate: P = W_x x + U or, in BACKWARD, V = W1ᵀ z."""
     step.bound.run(steps.project, step.bound.each_node, step.model, step.update, value, step.table)
@@ -236,6 +230,8 @@ class FactoredSchedule(Schedule):
     name = "factored"
     kind = NONLINEAR
     backends = ("cpu",)
+    buffers = FactoredBuffers
+    by_ends = True
 
     @classmethod
     def obstacle(cls, options: Options) -> str | None:
@@ -249,22 +245,14 @@ class FactoredSchedule(Schedule):
         return job.arcs * (24 + job.options.state_dim) >= 24 * job.nodes
 
     @classmethod
-    def allocate(cls, job: Job, tile: int, zeros: Allocate) -> FactoredBuffers:
-        return FactoredBuffers(job, zeros)
-
-    @classmethod
     def index_count(cls, job: Job) -> int:
         multiplicities = job.arcs // 4 if job.training else 0
         return adjacency_indices(job, with_arc_numbers=job.architecture.arc_label_dim > 0) + multiplicities
 
-    @classmethod
-    def delta_rows(cls, job: Job) -> DeltaRows:
-        return deltas_by_ends(job)
-
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
         self.cpu = cast(CpuDevice, bound.device)
-        self.own = own = self.allocate(bound.job, bound.device.tile, bound.zeros)
+        own = self.own
         self._set_form(exponential=False)
         self._in_degree = bound.graph.in_degree.astype(bound.real)
         self.forward_step = self._step(
@@ -386,9 +374,6 @@ class FactoredSchedule(Schedule):
             bound.run(over_arcs.arc_gradient, bound.each_arc, g, net, incoming, own.V, deltas.by_arc)
         bound.run(over_arcs.target_sums, *self._over_arcs(outgoing=False), incoming, sums, own.V)
         bound.run(factored.target_gradient, bound.each_node, g, net, self._in_degree, z, sums, own.V, deltas.by_target)
-
-    def add_label_terms(self, gradient: LabelGradient) -> None:
-        gradient.add_from_ends()
 
     def take_work_done(self) -> WorkDone:
         done = {"label_setup": (int(self.exponential),), "transition": self.forward_step.take_visits()}

@@ -30,7 +30,7 @@ from gnn_numba.kernels.jit import inline, launcher, named, routine
 from gnn_numba.kernels.layout import Array, Block, Kernel, Lanes, Tile, Work
 from gnn_numba.kernels.stopping import FLOOR, GAIN, SIZE, may_be_last
 
-_WORK_OF_A_LANE = 4  # for each node and arc of a step, in the units of `threads.least_work`
+_WORK_OF_A_LANE = 4  # for each node and arc of a step, in the units of `launches.least_work`
 
 
 class NodeUpdate(NamedTuple):

@@ -1,91 +1,24 @@
-"""The positional model: x_n = f([l_n, slot_1 … slot_M]), with a slot [x_u, l_u, l_a] for each arc into n."""
+"""The positional model's faster schedule. See `kernels/cpu/packed.py`."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from gnn_numba.engine.architecture import POSITIONAL
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph, DeltaRows
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job
-from gnn_numba.engine.labels import LabelGradient
-from gnn_numba.engine.loops import Equation, Stage, stepwise
+from gnn_numba.engine.loops import Stage
 from gnn_numba.engine.ordering import sorted_arcs
-from gnn_numba.engine.schedules.base import Schedule, StoredJacobian, measure_block_norms
+from gnn_numba.engine.schedules.base import Schedule
 from gnn_numba.engine.solvers import goes_by_colour
 from gnn_numba.errors import option
 from gnn_numba.graph import Graph
-from gnn_numba.kernels import labels, table
+from gnn_numba.kernels import table
 from gnn_numba.kernels.cpu import packed
 from gnn_numba.kernels.cpu.tiling import TILE
 from gnn_numba.kernels.layout import Array
 from gnn_numba.options import Options
-
-
-def _add_label_terms(bound: BoundGraph, gradient: LabelGradient) -> None:
-    """z ∂F/∂l: through a node's own label, and through the labels in each of its slots."""
-    net, deltas = bound.networks.transition, bound.deltas.transition
-    s = bound.options.state_dim
-    width = gradient.of_nodes.shape[1]
-    gradient.add(net, 0, deltas, gradient.of_nodes)
-    of_sources = bound.device.zeros((bound.job.arcs, width))
-    bound.run(labels.slot_gradient, bound.each_arc, bound.g, net, s, deltas, of_sources)
-    bound.run(labels.slot_gradient, bound.each_arc, bound.g, net, s + width, deltas, gradient.of_arcs)
-    bound.add_up(bound.by_source, of_sources, gradient.of_nodes, gradient.of_nodes)
-
-
-class PositionalSchedule(Schedule):
-    """The table schedule: f runs on all M slots of each node, and A is stored. See `kernels/table.py`."""
-
-    kind = POSITIONAL
-
-    @classmethod
-    def allocate(cls, job: Job, tile: int, zeros: Allocate) -> StoredJacobian:
-        return StoredJacobian(job, tile, zeros)
-
-    @classmethod
-    def delta_rows(cls, job: Job) -> DeltaRows:
-        return DeltaRows(output=job.nodes, transition=job.nodes)
-
-    def __init__(self, bound: BoundGraph) -> None:
-        super().__init__(bound)
-        self.own = self.allocate(bound.job, bound.device.tile, bound.zeros)
-
-    def equation(self, backward: bool) -> Equation:
-        return stepwise(self.bound, backward, self.adjoint if backward else self.transition)
-
-    @instruction
-    def transition(self, x: Array, x_next: Array, stages: list[Stage]) -> None:
-        """x_next = F(x, l)"""
-        bound = self.bound
-        for stage in stages:
-            is_one_colour = len(stage.nodes) > 0
-            out = stage.rows if is_one_colour else x_next
-            bound.run(table.transition, stage.each_node, bound.g, self.net, x, stage.nodes, out)
-            if is_one_colour:
-                bound.run(table.move_rows, stage.each_node, out, x_next, stage.nodes, True)
-
-    @instruction
-    def jacobian(self) -> None:
-        bound = self.bound
-        bound.run(table.jacobian, bound.each_node, bound.g, self.net, bound.buffers.x.value, self.own.A)
-
-    @instruction
-    def adjoint(self, z: Array, z_next: Array, stages: list[Stage]) -> None:
-        """z_next = z A + b"""
-        self.own.adjoint(self.bound, z, z_next, stages)
-
-    def measure_norms(self, threshold: float) -> None:
-        measure_block_norms(self.bound, self.own.A, self.own.per_arc)
-
-    @instruction
-    def transition_weight_gradient(self) -> None:
-        bound = self.bound
-        x, z = bound.buffers.x.value, bound.buffers.z.value
-        bound.run(table.transition_weight_gradient, bound.each_node, bound.g, self.net, x, z, bound.deltas.transition)
-
-    def add_label_terms(self, gradient: LabelGradient) -> None:
-        _add_label_terms(self.bound, gradient)
 
 
 class Packing(NamedTuple):
@@ -121,7 +54,7 @@ def _result_rows_by_source(graph: Graph) -> np.ndarray:
 class PackedBuffers:
     """What BACKWARD keeps in place of A: f's activations at the fixed point, and a row for each slot that is read."""
 
-    def __init__(self, job: Job, zeros: Allocate) -> None:
+    def __init__(self, job: Job, tile: int, zeros: Allocate) -> None:
         if not job.training:
             return
         architecture = job.architecture
@@ -134,38 +67,27 @@ class PackedBuffers:
 
 
 class PackedSchedule(Schedule):
-    """No arithmetic on the slots that a whole tile leaves empty, and no stored A. See `kernels/cpu/packed.py`."""
+    """No arithmetic on the slots that a whole tile leaves empty, and no stored A."""
 
     name = "packed"
     kind = POSITIONAL
     backends = ("cpu",)
+    buffers = PackedBuffers
 
     @classmethod
     def obstacle(cls, options: Options) -> str | None:
         return option("solver", options.solver) if goes_by_colour(options) else None
 
     @classmethod
-    def allocate(cls, job: Job, tile: int, zeros: Allocate) -> PackedBuffers:
-        return PackedBuffers(job, zeros)
-
-    @classmethod
     def index_count(cls, job: Job) -> int:
         return job.nodes + (job.arcs if job.training else 0)
 
-    @classmethod
-    def delta_rows(cls, job: Job) -> DeltaRows:
-        return PositionalSchedule.delta_rows(job)
-
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
-        self.own = self.allocate(bound.job, bound.device.tile, bound.zeros)
         self._nodes, self._starts = bound.graph.derived(packing)
         if bound.job.training:
             rows = bound.graph.derived(_result_rows_by_source)
             self._slots_by_source = bound.segment_sum(bound.sorted_arcs.first_out, rows)
-
-    def equation(self, backward: bool) -> Equation:
-        return stepwise(self.bound, backward, self.adjoint if backward else self.transition)
 
     @instruction
     def transition(self, x: Array, x_next: Array, stages: list[Stage]) -> None:
@@ -199,6 +121,3 @@ class PackedSchedule(Schedule):
         bound.run(packed.transition_weight_gradient, bound.each_node, bound.g, self.net, x, self._nodes, z, deltas)
         if len(deltas):  # back from the packed order to the nodes' own
             bound.run(table.move_rows, bound.each_node, deltas.copy(), deltas, self._nodes, True)
-
-    def add_label_terms(self, gradient: LabelGradient) -> None:
-        _add_label_terms(self.bound, gradient)
