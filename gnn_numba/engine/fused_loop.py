@@ -1,6 +1,6 @@
 """The CPU's fused loop: steps that make their own stopping test, and follow each other in compiled code.
 
-A schedule describes its step as a `FusedStep`. A `FusedEquation` launches that through `kernels/cpu/loops.py`.
+A schedule gives a `FusedEquation` the arrays of its step, which runs in `kernels/cpu/loops.py`.
 """
 
 from collections.abc import Callable, Iterable
@@ -53,9 +53,15 @@ class Traversal(NamedTuple):
     record: LoopRecord
 
 
-@dataclass
-class FusedStep:
-    """A schedule's fused step for x or, if `update.backward`, for z."""
+def adjacency_indices(job: Job, with_arc_numbers: bool) -> int:
+    """The 32-bit integers of the adjacency lists that a job's fused steps follow: one list for each equation."""
+    each = (2 if with_arc_numbers else 1) * job.arcs + 3 * job.nodes
+    return 2 * each if job.training else each
+
+
+@dataclass(eq=False)
+class FusedEquation(Equation):
+    """The equation of x or, if `update.backward`, of z, with steps that also test for convergence. It needs the CPU."""
 
     bound: BoundGraph
     loop: Kernel
@@ -68,21 +74,98 @@ class FusedStep:
     table: Array
     """What a node's neighbours read of its value."""
     spare_table: Array
-    fill_table: Callable[["FusedStep", Array], None]
+    fill_table: Callable[["FusedEquation", Array], None]
     """Computes `table` from a value. A step then keeps it up to date."""
-    rows: PaddedRows
+    padded: PaddedRows
     order: AdjacencyOf
     """All traversals follow one adjacency list, since a schedule may store figures in its order."""
     _traversals: dict[tuple[object, ...], Traversal] = field(default_factory=dict)
 
-    @property
-    def backward(self) -> bool:
-        return self.update.backward
+    def __post_init__(self) -> None:
+        super().__init__(self.bound, self.update.backward)
 
     @property
-    def padded(self) -> Array:
-        """The padded copy of the iterate, or an empty array where it needs none."""
-        return self.rows.iterate
+    def rows(self) -> Array:
+        """A copy with rows of whole vectors, unless the iterate's own rows are."""
+        return self.padded.iterate if len(self.padded.iterate) else self.value
+
+    def apply(self) -> None:
+        self._begin()
+        gain = float(self.bound.options.tol > 0)  # so that this step costs what one of a loop does
+        new = self.rows if len(self.padded.iterate) else self.spare
+        self.launch(self.traversal(), (self.rows, new, self.table, self.spare_table), 0, 1, [gain, 0, 0, 0, 0, 0])
+        self._end(self.spare)
+        self._exchange(self.spare)
+
+    def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
+        halo = self.bound.halo
+        self._begin()
+        take_steps = self._own_steps(stopping, in_order, skipping) if halo is None else halo.fused_steps(self, stopping)
+
+        def take_step_and_complete() -> Iterable[Residual]:
+            residuals = take_steps()
+            self._complete()
+            return residuals
+
+        if self._watchers:
+            self.iterate(take_step_and_complete, stopping, until_stuck=in_order)
+        else:
+            self.iterate(take_steps, stopping, until_stuck=in_order)
+            self._complete()
+
+    def _complete(self) -> None:
+        """Make `value` the result of the steps so far."""
+        self._end(self.value)
+        if not self.backward:
+            self._exchange(self.value)
+
+    def _own_steps(self, stopping: Stopping, in_order: bool, skipping: bool) -> TakeSteps:
+        """The steps on a graph that is not split among processes. Each call is one launch of the compiled loop."""
+        traversal = self.traversal(in_order, skipping and stopping.tol > 0)
+        traversal.record.awake_until.fill(0)
+        table = self.table
+        spare_table = table if in_order else self.spare_table
+        every_step_is_seen = self._watchers or self.parameters.meter is not None or stopping.comm.size > 1
+        at_once = 1 if every_step_is_seen else STEPS_AT_ONCE
+        taken = 0
+
+        def take_steps() -> list[Residual]:
+            nonlocal taken
+            tables = (spare_table, table) if taken % 2 else (table, spare_table)
+            most_steps = min(at_once, stopping.steps_left(until_stuck=in_order))
+            count = self.launch(traversal, (self.rows, self.rows, *tables), taken, most_steps, stopping.limits())
+            taken += count
+            return self.fused_residual(traversal, count)
+
+        return take_steps
+
+    def launch(self, traversal: Traversal, arrays: tuple, first: int, most_steps: int, limits: list[float]) -> int:
+        """Run the compiled loop, and return its number of steps. `kernels.cpu.loops.looped` describes the arguments."""
+        bound = self.bound
+        adjacency, plan, stages, record = traversal
+        fixed = plan.bounds, stages, bound.parameters.work, adjacency, self.model, self.update, record
+        this_launch = arrays, first, most_steps, np.array(limits, bound.real)
+        with self.executing("adjoint" if self.backward else "transition"):
+            return cast(CpuDevice, bound.device).call(self.loop, launches.least_work(), *fixed, *this_launch)
+
+    @instruction
+    def fused_residual(self, traversal: Traversal, steps: int) -> list[Residual]:
+        """The residuals that the steps of the last launch have measured."""
+        return list(map(Residual._make, traversal.record.log[:steps].tolist()))
+
+    def _begin(self) -> None:
+        """Fill the table and any padded copies that the first step reads."""
+        with self.executing("adjoint_projection" if self.backward else "state_projection"):
+            self.fill_table(self, self.value)
+            self.copy_rows(self.padded.iterate, self.value)
+            if self.constant is not None:
+                self.copy_rows(self.padded.constant, self.constant)
+
+    def _end(self, out: Array) -> None:
+        """Copy the result to `out`, if the steps worked on a padded copy."""
+        if len(self.padded.iterate):
+            with self.executing("adjoint_copy" if self.backward else "state_copy"):
+                self.copy_rows(out, self.padded.iterate)
 
     def traversal(
         self, in_order: bool = False, skipping: bool = False, span: tuple[int, int] | None = None
@@ -120,21 +203,6 @@ class FusedStep:
         if len(out):
             self.bound.run(loops.copy_rows, self.bound.each_node, out, rows)
 
-    def prepare(self, value: Array) -> None:
-        """Fill all that the first step reads."""
-        self.fill_table(self, value)
-        self.copy_rows(self.rows.iterate, value)
-        if self.constant is not None:
-            self.copy_rows(self.rows.constant, self.constant)
-
-    def launch(self, traversal: Traversal, arrays: tuple, first: int, most_steps: int, limits: list[float]) -> int:
-        """Run the compiled loop, and return its number of steps. `kernels.cpu.loops.looped` describes the arguments."""
-        bound = self.bound
-        adjacency, plan, stages, record = traversal
-        fixed = plan.bounds, stages, bound.parameters.work, adjacency, self.model, self.update, record
-        this_launch = arrays, first, most_steps, np.array(limits, bound.real)
-        return cast(CpuDevice, bound.device).call(self.loop, launches.least_work(), *fixed, *this_launch)
-
     def take_visits(self) -> tuple[int, ...]:
         """The nodes, the arcs and the hubs' further runs that steps have visited since the last call."""
         counts = np.zeros(3, np.int64)
@@ -142,94 +210,3 @@ class FusedStep:
             counts += traversal.record.visits.sum(0)[:3]
             traversal.record.visits.fill(0)
         return tuple(counts.tolist())
-
-
-def adjacency_indices(job: Job, with_arc_numbers: bool) -> int:
-    """The 32-bit integers of the adjacency lists that a job's fused steps follow: one list for each equation."""
-    each = (2 if with_arc_numbers else 1) * job.arcs + 3 * job.nodes
-    return 2 * each if job.training else each
-
-
-class FusedEquation(Equation):
-    """An equation whose steps also test for convergence, and follow each other in compiled code. It needs the CPU."""
-
-    def __init__(self, step: FusedStep) -> None:
-        super().__init__(step.bound, step.backward)
-        self.step = step
-
-    @property
-    def rows(self) -> Array:
-        """A copy with rows of whole vectors, unless the iterate's own rows are."""
-        return self.step.padded if len(self.step.padded) else self.value
-
-    def apply(self) -> None:
-        step = self.step
-        self._begin()
-        gain = float(self.bound.options.tol > 0)  # so that this step costs what one of a loop does
-        new = step.padded if len(step.padded) else self.spare
-        self.launch(step.traversal(), (self.rows, new, step.table, step.spare_table), 0, 1, [gain, 0, 0, 0, 0, 0])
-        self._end(self.spare)
-        self._exchange(self.spare)
-
-    def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
-        halo = self.bound.halo
-        self._begin()
-        take_steps = self._own_steps(stopping, in_order, skipping) if halo is None else halo.fused_steps(self, stopping)
-
-        def take_step_and_complete() -> Iterable[Residual]:
-            residuals = take_steps()
-            self._complete()
-            return residuals
-
-        if self._watchers:
-            self.iterate(take_step_and_complete, stopping, until_stuck=in_order)
-        else:
-            self.iterate(take_steps, stopping, until_stuck=in_order)
-            self._complete()
-
-    def _complete(self) -> None:
-        """Make `value` the result of the steps so far."""
-        self._end(self.value)
-        if not self.backward:
-            self._exchange(self.value)
-
-    def _own_steps(self, stopping: Stopping, in_order: bool, skipping: bool) -> TakeSteps:
-        """The steps on a graph that is not split among processes. Each call is one launch of the compiled loop."""
-        traversal = self.step.traversal(in_order, skipping and stopping.tol > 0)
-        traversal.record.awake_until.fill(0)
-        table = self.step.table
-        spare_table = table if in_order else self.step.spare_table
-        every_step_is_seen = self._watchers or self.parameters.meter is not None or stopping.comm.size > 1
-        at_once = 1 if every_step_is_seen else STEPS_AT_ONCE
-        taken = 0
-
-        def take_steps() -> list[Residual]:
-            nonlocal taken
-            tables = (spare_table, table) if taken % 2 else (table, spare_table)
-            most_steps = min(at_once, stopping.steps_left(until_stuck=in_order))
-            count = self.launch(traversal, (self.rows, self.rows, *tables), taken, most_steps, stopping.limits())
-            taken += count
-            return self.fused_residual(traversal, count)
-
-        return take_steps
-
-    def launch(self, traversal: Traversal, arrays: tuple, first: int, most_steps: int, limits: list[float]) -> int:
-        """`FusedStep.launch`, as the instruction `transition` or `adjoint`."""
-        with self.executing("adjoint" if self.backward else "transition"):
-            return self.step.launch(traversal, arrays, first, most_steps, limits)
-
-    @instruction
-    def fused_residual(self, traversal: Traversal, steps: int) -> list[Residual]:
-        """The residuals that the steps of the last launch have measured."""
-        return list(map(Residual._make, traversal.record.log[:steps].tolist()))
-
-    def _begin(self) -> None:
-        """Fill the table and any padded copies that the first step reads."""
-        with self.executing("adjoint_projection" if self.backward else "state_projection"):
-            self.step.prepare(self.value)
-
-    def _end(self, out: Array) -> None:
-        """Copy the result to `out`, if the steps worked on a padded copy."""
-        if len(self.step.padded):
-            with self.executing("adjoint_copy" if self.backward else "state_copy"):
-                self.step.copy_rows(out, self.step.padded)

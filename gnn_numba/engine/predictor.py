@@ -45,8 +45,8 @@ class SmallGraphPredictor:
         self.schedule = FactoredSchedule(bound)
         self.schedule.setup()
         model = BoundModel(self.schedule)
-        step = self.schedule.forward_step
-        traversal = step.traversal(skipping=model.solver_type is Settling and options.tol > 0)
+        equation = self.schedule.x
+        traversal = equation.traversal(skipping=model.solver_type is Settling and options.tol > 0)
         one_chunk = np.zeros(2, np.int64)
         one_stage = np.arange(2, dtype=np.int64)
         x = bound.buffers.x.value
@@ -66,13 +66,13 @@ class SmallGraphPredictor:
             work=parameters.work,
             record=traversal.record,
             x=x,
-            values=step.padded if len(step.padded) else x,
-            table=step.table,
-            spare_table=step.spare_table,
+            values=equation.rows,
+            table=equation.table,
+            spare_table=equation.spare_table,
             o=bound.buffers.o,
         )
         rule = small.StoppingRule(stopping.epsilon, most_steps, limits)
-        self._arguments = room, bound.networks.transition, bound.networks.output, step.model, step.update, rule
+        self._arguments = room, bound.networks.transition, bound.networks.output, equation.model, equation.update, rule
 
     def _takes(self, graph: Graph) -> bool:
         architecture = self.bound.job.architecture

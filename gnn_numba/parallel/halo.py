@@ -50,17 +50,17 @@ class MpiHalo:
         In BACKWARD the ghosts go first. Their rows are what other ranks' nodes get from the arcs here, and their
         owners take those as a part of b.
         """
-        step, rows = equation.step, equation.rows
-        own_nodes = step.traversal(span=(0, self.owned))
-        ghosts = step.traversal(span=(self.owned, len(rows)))
-        tables = [step.table, step.spare_table]
-        b = step.update.constant
-        b_on_border = b.take(self.border, 0) if step.backward else None
+        rows = equation.rows
+        own_nodes = equation.traversal(span=(0, self.owned))
+        ghosts = equation.traversal(span=(self.owned, len(rows)))
+        tables = [equation.table, equation.spare_table]
+        b = equation.update.constant
+        b_on_border = b.take(self.border, 0) if equation.backward else None
 
         def take_step() -> list[Residual]:
             one_step = (rows, rows, *tables), 0, 1, stopping.limits()
             tables.reverse()
-            if step.backward:
+            if equation.backward:
                 equation.launch(ghosts, *one_step)
                 self.gather(rows, b, "adjoint")
                 equation.launch(own_nodes, *one_step)

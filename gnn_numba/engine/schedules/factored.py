@@ -19,7 +19,7 @@ import numpy as np
 
 from gnn_numba.engine.architecture import NONLINEAR, mean_fan_out
 from gnn_numba.engine.bound_graph import Allocate, BoundGraph
-from gnn_numba.engine.fused_loop import FusedEquation, FusedStep, PaddedRows, adjacency_indices
+from gnn_numba.engine.fused_loop import FusedEquation, PaddedRows, adjacency_indices
 from gnn_numba.engine.instructions import instruction
 from gnn_numba.engine.job import Job, lanes, padded
 from gnn_numba.engine.loops import Equation
@@ -160,11 +160,11 @@ _MARGIN = 1e-4
 class FactoredPenalty:
     """Launches the kernels of `kernels/cpu/norms.py` and `kernels/cpu/penalty.py`. Both come after `jacobian`."""
 
-    def __init__(self, bound: BoundGraph, own: FactoredBuffers, backward_step: FusedStep) -> None:
+    def __init__(self, bound: BoundGraph, own: FactoredBuffers, z: FusedEquation) -> None:
         self.bound = bound
         self.own = own
         self.cpu = cast(CpuDevice, bound.device)
-        self._traversal = backward_step.traversal()
+        self._traversal = z.traversal()
         self._leaving = self._arcs_leaving()
         ranking = np.arange(3 * bound.options.state_dim, dtype=np.int32).reshape(3, -1) % bound.options.state_dim
         self._columns = norms.Columns(own.factors, ranking, own.paths, np.zeros(2, bound.real))
@@ -219,9 +219,9 @@ exponential saturates also saturates T_a.
 """
 
 
-def _project(step: FusedStep, value: Array) -> None:
-    """Fill the step's `table`, which neighbours read, from the iterate: P = W_x x + U or, in BACKWARD, V = W1ᵀ z."""
-    step.bound.run(steps.project, step.bound.each_node, step.model, step.update, value, step.table)
+def _project(equation: FusedEquation, value: Array) -> None:
+    """Fill the equation's `table`, which neighbours read, from the iterate: P = W_x x + U or, in BACKWARD, V = W1ᵀ z."""
+    equation.bound.run(steps.project, equation.bound.each_node, equation.model, equation.update, value, equation.table)
 
 
 class FactoredSchedule(Schedule):
@@ -255,22 +255,22 @@ class FactoredSchedule(Schedule):
         own = self.own
         self._set_form(exponential=False)
         self._in_degree = bound.graph.in_degree.astype(bound.real)
-        self.forward_step = self._step(
+        self.x = self._equation(
             steps.Layers(own.W1_transposed, own.W_x_transposed, own.U, own.zero_row),
             NodeUpdate(own.b1, self._in_degree, bound.g.scale, False),
         )
         if bound.job.training:
-            self.backward_step = self._step(
+            self.z = self._equation(
                 steps.Layers(own.W_x, own.W1, own.zero_row, own.zero_row),
                 NodeUpdate(own.padded.in_place_of(bound.buffers.b), bound.g.scale[:0], bound.g.scale, True),
             )
-            self._penalty = FactoredPenalty(bound, own, self.backward_step)
+            self._penalty = FactoredPenalty(bound, own, self.z)
 
-    def _step(self, layers: steps.Layers, update: NodeUpdate) -> FusedStep:
-        """The fused step of FORWARD or, if `update.backward`, of BACKWARD. Both run `factored_loop`."""
+    def _equation(self, layers: steps.Layers, update: NodeUpdate) -> FusedEquation:
+        """The equation of FORWARD or, if `update.backward`, of BACKWARD. Both run `factored_loop`."""
         bound, own = self.bound, self.own
         backward = update.backward
-        return FusedStep(
+        return FusedEquation(
             bound,
             loop=steps.factored_loop,
             model=(self._outgoing if backward else self._incoming, layers),
@@ -279,7 +279,7 @@ class FactoredSchedule(Schedule):
             table=own.V if backward else own.P,
             spare_table=own.spare,
             fill_table=_project,
-            rows=own.padded,
+            padded=own.padded,
             order=AdjacencyOf(backward, goes_by_colour(bound.options), bound.job.architecture.arc_label_dim > 0),
         )
 
@@ -294,7 +294,7 @@ class FactoredSchedule(Schedule):
 
     def _over_arcs(self, outgoing: bool) -> tuple[Plan, Adjacency]:
         """The plan and the adjacency list of a sum over the arcs into each node, or over those that leave it."""
-        traversal = (self.backward_step if outgoing else self.forward_step).traversal()
+        traversal = (self.z if outgoing else self.x).traversal()
         return traversal.plan, traversal.adjacency
 
     def setup(self) -> None:
@@ -339,18 +339,18 @@ class FactoredSchedule(Schedule):
         if exponential == self.exponential:
             return
         self._set_form(exponential)
-        for step in (self.forward_step, self.backward_step) if bound.job.training else (self.forward_step,):
-            _, layers = step.model
-            step.model = self._outgoing if step.backward else self._incoming, layers
+        for equation in (self.x, self.z) if bound.job.training else (self.x,):
+            _, layers = equation.model
+            equation.model = self._outgoing if equation.backward else self._incoming, layers
 
     def equation(self, backward: bool) -> Equation:
-        return FusedEquation(self.backward_step if backward else self.forward_step)
+        return self.z if backward else self.x
 
     @instruction
     def jacobian(self) -> None:
         """P at the fixed point, any kept slopes, and Σ T_a² and Σ T_a⁴ by source, which bound the column norms."""
         bound, own = self.bound, self.own
-        _project(self.forward_step, bound.buffers.x.value)
+        _project(self.x, bound.buffers.x.value)
         bound.run(over_arcs.squares, *self._over_arcs(outgoing=True), self._outgoing_with_scales, own.spare, own.V)
 
     def measure_norms(self, threshold: float) -> None:
@@ -367,7 +367,7 @@ class FactoredSchedule(Schedule):
         x, z = bound.buffers.x.value, bound.buffers.z.value
         incoming, outgoing = self._incoming, self._outgoing
         sums = own.spare
-        _project(self.backward_step, z)
+        _project(self.z, z)
         bound.run(over_arcs.source_sums, *self._over_arcs(outgoing=True), outgoing, sums)
         bound.run(factored.source_gradient, bound.each_node, g, net, x, sums, deltas.by_source)
         if len(own.R):
@@ -376,8 +376,8 @@ class FactoredSchedule(Schedule):
         bound.run(factored.target_gradient, bound.each_node, g, net, self._in_degree, z, sums, own.V, deltas.by_target)
 
     def take_work_done(self) -> WorkDone:
-        done = {"label_setup": (int(self.exponential),), "transition": self.forward_step.take_visits()}
+        done = {"label_setup": (int(self.exponential),), "transition": self.x.take_visits()}
         if self.bound.job.training:
-            done["adjoint"] = self.backward_step.take_visits()
+            done["adjoint"] = self.z.take_visits()
             done |= self._penalty.take_work_done()
         return done

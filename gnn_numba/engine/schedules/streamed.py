@@ -1,7 +1,7 @@
 """The linear model's faster schedule. See `streamed_step` in `kernels/cpu/steps.py`."""
 
 from gnn_numba.engine.bound_graph import Allocate, BoundGraph
-from gnn_numba.engine.fused_loop import FusedEquation, FusedStep, PaddedRows, adjacency_indices
+from gnn_numba.engine.fused_loop import FusedEquation, PaddedRows, adjacency_indices
 from gnn_numba.engine.job import Job, padded
 from gnn_numba.engine.loops import Equation
 from gnn_numba.engine.ordering import AdjacencyOf
@@ -31,9 +31,9 @@ class StreamedBuffers:
             self.A_by_source = zeros(blocks)
 
 
-def _copy_into_table(step: FusedStep, value: Array) -> None:
+def _copy_into_table(equation: FusedEquation, value: Array) -> None:
     """In the linear model, neighbours read a node's value itself."""
-    step.copy_rows(step.table, value)
+    equation.copy_rows(equation.table, value)
 
 
 class StreamedSchedule(LinearSchedule):
@@ -54,14 +54,14 @@ class StreamedSchedule(LinearSchedule):
 
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
-        self.forward_step = self._step(self.own.A, self.own.rho, backward=False)
+        self.x = self._equation(self.own.A, self.own.rho, backward=False)
         if bound.job.training:
-            self.backward_step = self._step(self.own.A_by_source, bound.buffers.b, backward=True)
+            self.z = self._equation(self.own.A_by_source, bound.buffers.b, backward=True)
 
-    def _step(self, A: Array, constant: Array, backward: bool) -> FusedStep:
+    def _equation(self, A: Array, constant: Array, backward: bool) -> FusedEquation:
         bound, own = self.bound, self.own
         no_factors = bound.g.scale[:0]
-        return FusedStep(
+        return FusedEquation(
             bound,
             loop=steps.streamed_loop,
             model=(A, bound.options.state_dim),
@@ -70,7 +70,7 @@ class StreamedSchedule(LinearSchedule):
             table=own.table,
             spare_table=own.spare_table,
             fill_table=_copy_into_table,
-            rows=own.padded,
+            padded=own.padded,
             order=AdjacencyOf(backward, goes_by_colour(bound.options), with_arc_numbers=True),
         )
 
@@ -79,11 +79,11 @@ class StreamedSchedule(LinearSchedule):
         super()._build()
         bound, own = self.bound, self.own
         if bound.job.training:
-            outgoing = self.backward_step.traversal().adjacency
+            outgoing = self.z.traversal().adjacency
             bound.run(steps.follow_blocks, bound.each_arc, outgoing, own.A, own.A_by_source)
 
     def equation(self, backward: bool) -> Equation:
-        return FusedEquation(self.backward_step if backward else self.forward_step)
+        return self.z if backward else self.x
 
     def measure_norms(self, threshold: float) -> None:
         """Only a diagnosis asks for the norms, so their room is made here."""
@@ -91,7 +91,7 @@ class StreamedSchedule(LinearSchedule):
         super().measure_norms(threshold)
 
     def take_work_done(self) -> WorkDone:
-        done = {"transition": self.forward_step.take_visits()}
+        done = {"transition": self.x.take_visits()}
         if self.bound.job.training:
-            done["adjoint"] = self.backward_step.take_visits()
+            done["adjoint"] = self.z.take_visits()
         return done

@@ -83,7 +83,7 @@ def factored_step(
         exponentiate_rows(view(step.spare), nodes, count, step.spare.shape[1])
 
 
-factored_loop = looped(factored_step)  # which `FusedStep.launch` calls
+factored_loop = looped(factored_step)  # which `FusedEquation.launch` calls
 
 
 @tiled(panels=1)
