@@ -68,7 +68,9 @@ def declare(
             f"the counter cannot see calls of {declaration.name}, which is neither Python nor known to Numba: "
             "call it through a Python function of your own, and declare that"
         )
+    if is_python and (inspect.isgeneratorfunction(source) or inspect.iscoroutinefunction(source)):
+        raise InputError(f"{declaration.name} works each time that it resumes: declare a function that it calls")
     if is_python:
-        python_calls.watch(source, declaration.row)
+        python_calls.watch(source, declaration)
     if is_known_to_numba:
         BY_FUNCTION[function] = declaration

@@ -15,11 +15,14 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite.ir import IRBuilder
 from numba import _dynfunc
 from numba.core import event
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import CPUDispatcher, cpu_target
+from numba.core.cpu import CPUContext
+from numba.core.lowering import Lower
+from numba.core.registry import CPUDispatcher, CPUTarget, cpu_target
 from numba.core.typing import cffi_utils
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
@@ -44,14 +47,13 @@ _VECTORIZED_METHODS = {name: getattr(DUFunc, name) for name in _UFUNC_METHODS}
 
 
 def check() -> None:
-    """Raise unless Numba has the private names that the counter uses. Without one, it would miss work."""
-    target.check()
-    ufuncs.check()
-    stencils.check()
-    jitclasses.check()
-    side_doors.check()
-    require_attributes(_dynfunc, "_Generator")
-    require_methods(type(global_compiler_lock), is_locked=0)
+    """Raise unless Numba has the private names that the counter overrides. Without one, it would miss work unseen."""
+    require_attributes(CPUTarget, "_toplevel_target_context", "_toplevel_typing_context")
+    require_methods(CPUDispatcher, _compile_for_args=2)
+    require_methods(CPUContext, post_lowering=2, get_function=3, _compile_subroutine_no_cache=5)
+    require_methods(CPUContext, init=0, load_additional_registries=0, mangler=4, pack_value=5, unpack_value=4)
+    require_methods(Lower, setup_function=1, pre_block=1, lower_inst=1, lower_call=2, _cast_var=2)
+    require_methods(IRBuilder, _insert=1)
 
 
 def is_compiled(function: object) -> bool:
@@ -286,9 +288,8 @@ class _Compilations(event.Listener, threading.local):
         self.depth = max(self.depth - 1, 0)
 
 
-_ABSENT = object()
-_replaced: dict[tuple[type, str], object] = {}
-"""What each class had under each name that is now ours."""
+_replaced: set[tuple[type, str]] = set()
+"""Each class and name that is now ours."""
 _installing = threading.RLock()
 _users: list[object] = []
 _undo = contextlib.ExitStack()
@@ -298,7 +299,11 @@ def _replace(replacements: dict[tuple[type, str], object]) -> None:
     with _installing:
         for (owner, name), ours in replacements.items():
             if _users and (owner, name) not in _replaced:
-                _replaced[owner, name] = vars(owner).get(name, _ABSENT)
+                _replaced.add((owner, name))
+                if name in vars(owner):
+                    _undo.callback(setattr, owner, name, vars(owner)[name])
+                else:
+                    _undo.callback(delattr, owner, name)
                 setattr(owner, name, ours)
 
 
@@ -309,52 +314,43 @@ def _arm_side_doors() -> None:
 
 
 def _install() -> None:
+    _undo.callback(_replaced.clear)
     _replace({(CPUDispatcher, "__call__"): _call_dispatcher, (StencilFunc, "__call__"): _call_stencil})
     _replace({(DUFunc, name): _vectorized_method(name) for name in _UFUNC_METHODS})
     _replace({(GUFunc, "ufunc"): property(_get_ufunc, _set_ufunc)})
     _replace(jitclasses.properties())
     _replace(side_doors.replacements())
     target.forget_stale_twins()
+    _undo.callback(side_doors.disarm, for_good=True)
     side_doors.find()
     side_doors.arm()
-    _undo.callback(side_doors.disarm, for_good=True)
     _undo.enter_context(event.install_listener("numba:compiler_lock", _Compilations()))
     _undo.enter_context(launches.observed())
-
-
-def _uninstall() -> None:
-    _undo.close()
-    for (owner, name), original in _replaced.items():
-        if original is _ABSENT:
-            delattr(owner, name)
-        else:
-            setattr(owner, name, original)
-    _replaced.clear()
 
 
 @contextlib.contextmanager
 def installed() -> Iterator[None]:
     """Have the hooks in place for the length of a block."""
     user = object()
-    with _installing:
-        _users.append(user)
-        if len(_users) == 1:
-            _install()
     try:
+        with _installing:
+            _users.append(user)
+            if len(_users) == 1:
+                _install()
         yield
     finally:
         with _installing:
             if user in _users:  # which it is not in the child of a fork
                 _users.remove(user)
             if not _users:
-                _uninstall()
+                _undo.close()
 
 
 def _uninstall_in_child() -> None:
     global _installing
     _installing = threading.RLock()
     _users.clear()
-    _uninstall()
+    _undo.close()
     python_calls.suspend()
 
 

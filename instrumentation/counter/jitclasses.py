@@ -6,17 +6,10 @@ from typing import Any
 
 from numba.experimental.jitclass import boxing
 
-from gnn_numba.kernels._numba.support import require_attributes
-
 from .blocks import Entry
 
 _CLASS = "__numba_cls_"  # a global of the wrapper that constructs an instance
 _INSTANCE = "__numba_self_"  # the first argument of the other wrappers
-
-
-def check() -> None:
-    """Raise unless Numba has the private names that this module uses."""
-    require_attributes(boxing, "_cache_specialized_box", "_generate_getter", "_specialize_box")
 
 
 def is_wrapper(function: Callable) -> bool:

@@ -10,41 +10,42 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import NamedTuple
-
-import numpy as np
 
 from . import blocks, tally
 from .blocks import Entry
-
-
-class _Watched(NamedTuple):
-    function: Callable  # which keeps its code alive
-    row_of: Callable[[tuple], np.ndarray]  # the cost of a call with these arguments
+from .declarations import Declaration
 
 
 class _Thread(threading.local):
     open_blocks = 0
 
 
-WATCHED: dict[int, _Watched] = {}
-"""By the id of a function's code."""
+_watched: dict[int, dict[Callable, Declaration]] = {}
+"""By the id of their code, which all closures of one factory and all wrappers of one decorator share."""
 _thread = _Thread()
 
 
-def watch(function: Callable, row_of: Callable[[tuple], np.ndarray]) -> None:
-    """From now on, charge `row_of(args)` for each call of a Python function."""
-    WATCHED[id(function.__code__)] = _Watched(function, row_of)
+def watch(function: Callable, declaration: Declaration) -> None:
+    """From now on, charge this cost for each call of a Python function."""
+    _watched.setdefault(id(function.__code__), {})[function] = declaration
     resume()
 
 
+def declared_function(frame: FrameType) -> Callable | None:
+    """The watched function that a frame runs, if it runs one."""
+    for function in _watched.get(id(frame.f_code), ()):
+        closure = zip(frame.f_code.co_freevars, function.__closure__ or (), strict=True)
+        if all(name not in frame.f_locals or frame.f_locals[name] is cell.cell_contents for name, cell in closure):
+            return function
+    return None
+
+
 def _notice(frame: FrameType, event: str, _: object) -> None:
-    if event != "call" or id(frame.f_code) not in WATCHED:
+    if event != "call" or id(frame.f_code) not in _watched or not (function := declared_function(frame)):
         return
-    function, row_of = WATCHED[id(frame.f_code)]
     names, rest, _, values = inspect.getargvalues(frame)
     args = (*(values[name] for name in names[: frame.f_code.co_argcount]), *(values[rest] if rest else ()))
-    charge = functools.partial(tally.charge, row_of(args))
+    charge = functools.partial(tally.charge, _watched[id(frame.f_code)][function].row(args))
     with blocks.lock:
         if tally.current[0] == tally.IDLE_ADDRESS:
             blocks.run(Entry.of(function), charge)
@@ -55,12 +56,12 @@ def _notice(frame: FrameType, event: str, _: object) -> None:
 
 def resume() -> None:
     """Set this thread's hook, if it is needed."""
-    if not (WATCHED and _thread.open_blocks):
+    if not (_watched and _thread.open_blocks):
         return
     if sys.getprofile() in (None, _notice):
         sys.setprofile(_notice)
     else:
-        function, _ = next(iter(WATCHED.values()))
+        function, *_ = next(iter(_watched.values()))
         site = Entry.of(function, "declared Python functions, whose calls a running profiler hides").site
         for block in blocks.owners():
             block.by_site[site] = tally.ONE_UNKNOWN.copy()

@@ -22,8 +22,6 @@ from numba.core.registry import cpu_target
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.ufuncbuilder import GUFuncBuilder, UFuncBuilder
 
-from gnn_numba.kernels._numba.support import require_attributes
-
 from . import blocks, python_calls, tally
 from .compiler.instrument import MARK
 from .declarations import BEHIND_TRIPWIRE
@@ -63,19 +61,13 @@ _tripwires: dict[int, tuple[int, object]] = {}
 """For an address, its tripwire's, and the callback there. That is never freed, as C code may have copied it."""
 
 
-def check() -> None:
-    """Raise unless Numba and `multiprocessing` have the private names that this module uses."""
-    require_attributes(_engine(), "_defined_symbols", "get_function_address")
-    require_attributes(connection.Connection, "_send_bytes")
-
-
 def _engine() -> Any:
     return cpu_target.target_context.codegen()._engine
 
 
 def _note_gap(operation: str, callers: list[FrameType]) -> None:
     """Charge an operation of unknown cost to the line that runs now, unless a call around it has been charged."""
-    if any(frame.f_code is blocks.run.__code__ or id(frame.f_code) in python_calls.WATCHED for frame in callers):
+    if any(frame.f_code is blocks.run.__code__ or python_calls.declared_function(frame) for frame in callers):
         return
     site = Site(callers[0].f_code.co_filename, callers[0].f_lineno, operation) if callers else Site("C", 0, operation)
     for block in blocks.owners():

@@ -9,13 +9,11 @@ from numba.core import compiler, cpu, targetconfig, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.typing import Signature
-from numba.core.typing.context import CallStack
 from numba.experimental.jitclass.base import ClassBuilder
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
 
 from gnn_numba.kernels import jit
-from gnn_numba.kernels._numba.support import require_attributes, require_methods
 
 from . import elements, prices
 from .instrument import MARK, Builder, add_counting
@@ -26,13 +24,6 @@ _POWERS = (operator.pow, operator.ipow, pow)
 _DIVISIONS = (operator.mod, operator.imod, operator.floordiv, operator.ifloordiv, divmod)
 Emitter = Callable[..., ir.Value]
 """Emits the code of an operation, given a builder and the operands."""
-
-
-def check() -> None:
-    """Raise unless Numba has the private methods that this module overrides."""
-    require_methods(cpu.CPUContext, post_lowering=2, get_function=3, _compile_subroutine_no_cache=5)
-    require_methods(cpu.CPUContext, init=0, load_additional_registries=0, mangler=4, pack_value=5, unpack_value=4)
-    require_attributes(CallStack(), "_stack", "_fail_cache")
 
 
 class Typing(IsolatedTyping):

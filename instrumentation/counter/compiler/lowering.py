@@ -16,7 +16,6 @@ from numba.core.utils import OPERATORS_TO_BUILTINS
 from numba.np import arrayobj
 
 import gnn_numba
-from gnn_numba.kernels._numba.support import require_attributes, require_methods
 
 from .. import tally
 from ..declarations import BEHIND_TRIPWIRE, BY_ADDRESS, BY_FUNCTION
@@ -38,14 +37,6 @@ _ON_SHAPES = ("normalize_reshape_value", "_broadcast_onto")
 """Functions of Numba's whose arrays and loops are those of a shape."""
 _C_FUNCTIONS = (types.ExternalFunctionPointer, types.FunctionType)
 _ERRORS_AND_PRINTING = (numba_ir.Print, numba_ir.DynamicRaise, numba_ir.DynamicTryRaise)
-
-
-def check() -> None:
-    """Raise unless Numba has the private names that this module uses."""
-    require_methods(Lower, setup_function=1, pre_block=1, lower_inst=1, lower_call=2, _cast_var=2)
-    require_methods(ir.IRBuilder, _insert=1)
-    require_attributes(Lower, "storevar")
-    require_attributes(pythonapi, "_boxers")
 
 
 def is_library(file: str) -> bool:

@@ -8,17 +8,10 @@ from numba.core import compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.stencils.stencil import StencilFunc, StencilFuncLowerer
 
-from gnn_numba.kernels._numba.support import require_attributes
-
 from .lowering import counting_pipeline
 
 _CALL = StencilFunc.__call__
 _COMPILE_IR = compiler.compile_ir
-
-
-def check() -> None:
-    """Raise unless Numba has the private names that this module uses."""
-    require_attributes(StencilFunc, "_stencil_wrapper", "_install_type", "get_return_type")
 
 
 def _compile_ir(typing_context: object, context: object, *args: object, **keywords: object) -> object:

@@ -22,7 +22,6 @@ from numba.stencils.stencil import StencilFunc
 
 from gnn_numba.kernels import jit
 from gnn_numba.kernels._numba import host
-from gnn_numba.kernels._numba.support import require_attributes, require_methods
 from gnn_numba.kernels.layout import Kernel
 from gnn_numba.kernels.sources import digest_of_packages
 
@@ -34,14 +33,6 @@ from .instrument import MARK
 
 _VERSION = digest_of_packages("gnn_numba.instrumentation.counter")
 _numbers = itertools.count(1)
-
-
-def check() -> None:
-    """Raise unless Numba has the private names that the compiler of twins uses."""
-    require_attributes(CPUTarget, "_toplevel_target_context", "_toplevel_typing_context")
-    require_methods(Dispatcher, _compile_for_args=2)
-    contexts.check()
-    lowering.check()
 
 
 @contextlib.contextmanager

@@ -16,19 +16,10 @@ from numba.np.ufunc import _internal, ufuncbuilder
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
 
-from gnn_numba.kernels._numba.support import require_attributes
-
 from ..blocks import Entry
 from . import elements
 from .instrument import MARK, Origin, add_counting, call_simulator
 from .prices import WORD
-
-
-def check() -> None:
-    """Raise unless Numba has the private names that this module uses."""
-    require_attributes(ufuncbuilder.GUFuncBuilder(lambda x, out: None, "()->()"), "_sigs", "_cres")
-    require_attributes(ufuncbuilder, "_build_element_wise_ufunc_wrapper")
-    require_attributes(DUFunc, "_compile_for_args", "_frozen", "_install_cg", "_add_loop", "_keepalive")
 
 
 def source_of(function: DUFunc | GUFunc) -> Callable:

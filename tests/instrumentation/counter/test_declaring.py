@@ -86,6 +86,35 @@ def test_python_functions_in_and_outside_objmode():
     assert cost.flops == 40
 
 
+def test_functions_that_share_their_code_keep_their_own_costs():
+    def logged(function):
+        return lambda *args: function(*args)
+
+    cheap, dear, undeclared = logged(min), logged(max), logged(sum)
+    declare(cheap, flops=1)
+    declare(dear, flops=lambda x: 10 * len(x))
+    with counting() as cost:
+        cheap([1, 2]), dear([1, 2]), undeclared([1, 2])
+    assert cost.flops == 21
+
+
+def test_a_generator_cannot_be_declared():
+    with pytest.raises(InputError, match="each time that it resumes"):
+        declare(lambda: (yield), flops=1)
+
+
+def test_ctrl_c_as_a_block_opens_leaves_numba_as_it_was(monkeypatch):
+    def interrupted():
+        raise KeyboardInterrupt
+
+    dispatcher = type(njit(lambda: None))
+    before = dispatcher.__call__
+    monkeypatch.setattr("gnn_numba.instrumentation.counter.side_doors.find", interrupted)
+    with pytest.raises(KeyboardInterrupt), counting():
+        pass
+    assert dispatcher.__call__ is before
+
+
 def test_another_profiler_is_left_alone_and_the_count_is_refused():
     def profiler(*event):
         pass
