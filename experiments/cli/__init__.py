@@ -13,13 +13,6 @@ def _exit_at_once(*_: object) -> None:
     os._exit(130)
 
 
-def parser() -> ArgumentParser:
-    """The command's arguments."""
-    from . import flags
-
-    return flags.parser()
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or with those of the process. Returns the exit status."""
     # Within an import, KeyboardInterrupt can turn into another error or be lost. Nothing needs saving yet.

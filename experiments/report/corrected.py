@@ -1,48 +1,20 @@
 """Table 5.2 as the paper has it and as the measurements support it, each with its constants."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import pandas as pd
 
-from gnn_numba.engine.instructions import INSTRUCTIONS, TABLE
+from gnn_numba.engine.instructions import INSTRUCTIONS, TABLE, Cell
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 
 from . import analysis, rules
 from .verdicts import INCONCLUSIVE, every
 
-
-class _Bound(NamedTuple):
-    """A corrected cell: as it is printed, and its value for one execution in each row of the sweeps."""
-
-    text: str
-    value: Callable[[pd.DataFrame], pd.Series]
-
-
-def _one_block(rows: pd.DataFrame) -> pd.Series:
-    """s²hi, the cost of one s×s block of A."""
-    return rows["s"] ** 2 * rows["hi"]
-
-
-def _positional_jacobian(rows: pd.DataFrame) -> pd.Series:
-    return rows["N"] * (rows["M"] * _one_block(rows) + rows["C"])
-
-
-def _nonlinear_jacobian(rows: pd.DataFrame) -> pd.Series:
-    return rows["E"] * (_one_block(rows) + rows["C"])
-
-
-def _penalty_gradient(rows: pd.DataFrame) -> pd.Series:
-    return rows["offending_arcs"] * (_one_block(rows) + rows["C"])
-
-
-_COLUMN_NORMS = _Bound("s²E + 3sN", lambda rows: rows["s"] ** 2 * rows["E"] + 3 * rows["s"] * rows["N"])
-_RESIDUAL = _Bound("sN", lambda rows: rows["s"] * rows["N"])
+_COLUMN_NORMS = Cell("s²E + 3sN", lambda v: v.s**2 * v.E + 3 * v.s * v.N)
+_RESIDUAL = Cell("sN", lambda v: v.s * v.N)
 _CORRECTIONS = {
-    ("positional", "jacobian"): _Bound("N·(M·s²hi + C_f)", _positional_jacobian),
-    ("nonlinear", "jacobian"): _Bound("E·(s²hi + C_h)", _nonlinear_jacobian),
-    ("positional", "penalty_gradient"): _Bound("E_R·(s²hi + C_f)", _penalty_gradient),
-    ("nonlinear", "penalty_gradient"): _Bound("E_R·(s²hi + C_h)", _penalty_gradient),
+    ("positional", "jacobian"): Cell("N·(M·s²hi + C_f)", lambda v: v.N * (v.M * v.s**2 * v.hi + v.C)),
+    ("nonlinear", "jacobian"): Cell("E·(s²hi + C_h)", lambda v: v.E * (v.s**2 * v.hi + v.C)),
+    ("positional", "penalty_gradient"): Cell("E_R·(s²hi + C_f)", lambda v: v.E_R * (v.s**2 * v.hi + v.C)),
+    ("nonlinear", "penalty_gradient"): Cell("E_R·(s²hi + C_h)", lambda v: v.E_R * (v.s**2 * v.hi + v.C)),
     ("positional", "column_norms"): _COLUMN_NORMS,
     ("nonlinear", "column_norms"): _COLUMN_NORMS,
     ("positional", "residual"): _RESIDUAL,
@@ -53,7 +25,7 @@ _CORRECTIONS = {
 
 def _with_corrected_bounds(scaling: pd.DataFrame) -> pd.DataFrame:
     """The sweeps, with our bounds in the place of the paper's where those differ."""
-    rows = scaling.copy()
+    rows = scaling.assign(E_R=scaling["offending_arcs"])
     for (model, name), bound in _CORRECTIONS.items():
         chosen = (rows["model"] == model) & (rows["instruction"] == name)
         rows.loc[chosen, "bound"] = bound.value(rows[chosen]) * rows.loc[chosen, "executions"]
@@ -68,7 +40,7 @@ def cell_text(bound: str, least: float, most: float) -> str:
     return f"{constant} × ({bound})" if is_sum else f"{constant} × {bound}"
 
 
-def _table_with_constants(scaling: pd.DataFrame, corrections: dict[tuple[str, str], _Bound]) -> pd.DataFrame:
+def _table_with_constants(scaling: pd.DataFrame, corrections: dict[tuple[str, str], Cell]) -> pd.DataFrame:
     """Table 5.2 as text, with the measured range of flops ÷ bound and the verdict in each cell."""
     cells = analysis.cells(scaling)
     ranges = cells.groupby(["model", "instruction"])["ratio"].agg(["min", "max"])

@@ -27,13 +27,17 @@ class Sizes(NamedTuple):
     C: int  # of h, f or φ
     C_rho: int
     C_g: int
+    # Our own bounds also use these.
+    E_R: int = 0  # the arcs that leave offending nodes
+    B: int = 0  # the floats in a cache line, which is the least that a gathered state costs
+    M: int = 0
 
 
 class Cell(NamedTuple):
-    """A bound of Table 5.2, as printed and as a number."""
+    """A bound, as printed and as a number."""
 
     text: str
-    value: Callable[[Sizes], int]
+    value: Callable[[Sizes], float]
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Instruction:
     """The instruction under which profiles report this one."""
 
 
-def _for_all(text: str, value: Callable[[Sizes], int]) -> dict[str, Cell]:
+def _for_all(text: str, value: Callable[[Sizes], float]) -> dict[str, Cell]:
     """The same bound for every kind of model."""
     return dict.fromkeys(KINDS, Cell(text, value))
 

@@ -36,7 +36,7 @@ def _version_of_sources() -> str:
     version = digest_of_packages("gnn_numba.kernels")
     if CHECKED:
         version += "_checked"
-    if not patches.SEPARATE_COMPILATION:  # Numba's own cache has another format
+    if not patches.PATCHED:  # Numba's own cache has another format
         version += "_unpatched"
     return version
 

@@ -23,7 +23,7 @@ def _checked_hooks() -> ModuleType:
         f"the counter needs internals of Numba that version {numba.__version__} lacks or has not been tested for: "
         f"to count, run pip install 'numba=={newest}.*'. Training and prediction work without it"
     )
-    if not (support.is_tested() and patches.SEPARATE_COMPILATION):
+    if not patches.PATCHED:
         raise refusal
     try:
         from . import hooks as module

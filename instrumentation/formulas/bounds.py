@@ -1,32 +1,22 @@
 """Bounds on each instruction of a job: the paper's on its flops, and ours on its traffic from main memory."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import pandas as pd
 
 from gnn_numba.engine.architecture import KINDS
-from gnn_numba.engine.instructions import TABLE, Sizes
+from gnn_numba.engine.instructions import TABLE, Cell, Sizes
 from gnn_numba.engine.job import Job
 
 
-def bounds(job: Job, t_r: int) -> dict[str, int]:
-    """The paper's bound on one execution of each instruction that has one, in an epoch with t_R offending nodes.
+def _sizes(job: Job, t_r: int = 0) -> Sizes:
+    """→C and ←C are taken to be the network's number of weights."""
+    weights = (job.architecture.weight_count(net) for net in ("transition", "forcing", "output"))
+    return Sizes(job.nodes, job.arcs, job.options.state_dim, sum(job.options.hidden), t_r, *weights)
 
-    →C and ←C are taken to be the network's number of weights.
-    """
-    architecture, options = job.architecture, job.options
-    sizes = Sizes(
-        N=job.nodes,
-        E=job.arcs,
-        s=options.state_dim,
-        hi=sum(options.hidden),
-        t_R=t_r,
-        C=architecture.weight_count("transition"),
-        C_rho=architecture.weight_count("forcing"),
-        C_g=architecture.weight_count("output"),
-    )
-    return {name: row.cells[options.kind].value(sizes) for name, row in TABLE.items() if options.kind in row.cells}
+
+def bounds(job: Job, t_r: int) -> dict[str, float]:
+    """The paper's bound on one execution of each instruction that has one, in an epoch with t_R offending nodes."""
+    kind, sizes = job.options.kind, _sizes(job, t_r)
+    return {name: row.cells[kind].value(sizes) for name, row in TABLE.items() if kind in row.cells}
 
 
 USUAL_CONSTANT = 12
@@ -50,34 +40,17 @@ def far_above_their_bounds(table: pd.DataFrame) -> list[str]:
     return sentences
 
 
-class TrafficSizes(NamedTuple):
-    """The symbols of the bounds on traffic."""
-
-    N: int
-    E: int
-    s: int
-    E_R: int  # the arcs that leave offending nodes
-    B: int  # the floats in a cache line, which is the least that a gathered state costs
-
-
-class Traffic(NamedTuple):
-    """The order of the floats that one execution fetches, as printed and as a number."""
-
-    text: str
-    value: Callable[[TrafficSizes], float]
-
-
-_NODES = Traffic("N", lambda v: v.N)
-_STATES = Traffic("sN", lambda v: v.s * v.N)
-_GATHERED = Traffic("sN + (s + B)E", lambda v: v.s * v.N + (v.s + v.B) * v.E)
-_BLOCKS = Traffic("sN + (s² + B)E", lambda v: v.s * v.N + (v.s**2 + v.B) * v.E)
+_NODES = Cell("N", lambda v: v.N)
+_STATES = Cell("sN", lambda v: v.s * v.N)
+_GATHERED = Cell("sN + (s + B)E", lambda v: v.s * v.N + (v.s + v.B) * v.E)
+_BLOCKS = Cell("sN + (s² + B)E", lambda v: v.s * v.N + (v.s**2 + v.B) * v.E)
 # The penalty's gradient computes its blocks again. In the positional model, each needs all the target's neighbours.
 _PENALTY = {
-    "nonlinear": Traffic("N + (s + B)E_R", lambda v: v.N + (v.s + v.B) * v.E_R),
-    "positional": Traffic("N + (s + B)E_R·E/N", lambda v: v.N + (v.s + v.B) * v.E_R * v.E / v.N),
+    "nonlinear": Cell("N + (s + B)E_R", lambda v: v.N + (v.s + v.B) * v.E_R),
+    "positional": Cell("N + (s + B)E_R·E/N", lambda v: v.N + (v.s + v.B) * v.E_R * v.E / v.N),
 }
 _BY_NETWORK = ("positional", "nonlinear")
-TRAFFIC: dict[str, dict[str, Traffic]] = {
+TRAFFIC: dict[str, dict[str, Cell]] = {
     "adjoint": dict.fromkeys(KINDS, _BLOCKS),
     "output": dict.fromkeys(KINDS, _STATES),
     "transition": dict.fromkeys(_BY_NETWORK, _GATHERED) | {"linear": _BLOCKS},
@@ -91,7 +64,7 @@ TRAFFIC: dict[str, dict[str, Traffic]] = {
     "column_norms": dict.fromkeys(_BY_NETWORK, _BLOCKS),
     "residual": dict.fromkeys(KINDS, _STATES),
 }
-"""For each instruction of the table schedule and each kind of model, where the data does not fit the cache.
+"""The order of the floats that an instruction of the table schedule fetches, where the data does not fit the cache.
 
 Every array of nodes or arcs is then fetched again by each instruction that reads or writes it, and a state is fetched
 again for each arc that gathers it. The weights and a tile's scratch panels must fit, and the labels' size
@@ -104,7 +77,7 @@ def traffic_bounds(job: Job, offending_arcs: int, line: int) -> dict[str, float]
     options = job.options
     if options.schedule != "table":
         return {}
-    sizes = TrafficSizes(job.nodes, job.arcs, options.state_dim, offending_arcs, line // job.itemsize)
+    sizes = _sizes(job)._replace(E_R=offending_arcs, B=line // job.itemsize)
     return {
         name: job.itemsize * cells[options.kind].value(sizes)
         for name, cells in TRAFFIC.items()

@@ -1,6 +1,6 @@
-"""Apply the patches that fit the installed Numba, and do without the others.
+"""Apply the patches if they fit the installed Numba, and else do without them.
 
-A patch is left out if a private name that it needs is gone or has changed, or if Numba is newer than any that has been
+They are left out if a private name that they need is gone or has changed, or if Numba is newer than any that has been
 tested. The kernels then give the same results at the same speed, and only take longer to compile or load.
 """
 
@@ -36,25 +36,16 @@ def _fits(check: Callable[[], None]) -> bool:
     return True
 
 
-def _check_separate_compilation() -> None:
-    """These two go together: Numba's own cache would store a kernel without the routines that it links to."""
+def _check() -> None:
+    """The CPU's patches go together: Numba's own cache would store a kernel without the routines that it links to."""
     from gnn_numba.kernels._numba import cache, linking
 
     linking.check()
     cache.check()
+    require_methods(type(numba.njit(lambda: None)), get_call_template=2, _compile_for_args=2)
 
 
-def _check_call_template() -> None:
-    require_methods(type(numba.njit(lambda: None)), get_call_template=2)
-
-
-def _check_compile_hook() -> None:
-    require_methods(type(numba.njit(lambda: None)), _compile_for_args=2)
-
-
-SEPARATE_COMPILATION = _fits(_check_separate_compilation)
-CALL_TEMPLATE = _fits(_check_call_template)
-COMPILE_HOOK = _fits(_check_compile_hook)
+PATCHED = _fits(_check)
 
 
 def _known_options(**options: object) -> dict[str, object]:
@@ -70,7 +61,7 @@ def options_for(role: Role) -> dict[str, Any]:
     """The options of `njit` that rest on Numba's internals."""
     # Kernels never allocate, so they need no reference counts.
     options = _known_options(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=role in ("routine", "inline"))
-    if SEPARATE_COMPILATION:
+    if PATCHED:
         from gnn_numba.kernels._numba import linking
 
         options["pipeline_class"] = linking.PIPELINES[role]
@@ -85,14 +76,14 @@ def _plain_type(argument: types.Type) -> types.Type:
 
 def share_versions(routine: Kernel) -> None:
     """Compile one version of a routine, where Numba would compile one for each literal and each width of integer."""
-    if CALL_TEMPLATE:
+    if PATCHED:
         template = routine.get_call_template
         routine.get_call_template = lambda args, keywords: template(tuple(map(_plain_type, args)), keywords)
 
 
 def wrap_compilation(kernel: Kernel, decorator: Callable[[Callable], Callable]) -> None:
     """Decorate what a kernel does when it is first called with some types: compile itself, or load from the disk."""
-    if COMPILE_HOOK:
+    if PATCHED:
         kernel._compile_for_args = decorator(kernel._compile_for_args)
 
 
@@ -101,13 +92,13 @@ def pickle_by_name(routine: Kernel) -> None:
 
     Its key includes the pickle of a kernel's closure, and a compiled function pickles differently in each process.
     """
-    if not SEPARATE_COMPILATION:
+    if not PATCHED:
         routine.__reduce_ex__ = lambda protocol: (str, (routine.py_func.__qualname__,))
 
 
 def attach_safe_cache(compiled: Kernel) -> None:
     """Keep a kernel or a routine on disk, if that patch fits."""
-    if SEPARATE_COMPILATION:
+    if PATCHED:
         from gnn_numba.kernels._numba.cache import SafeCache
 
         with contextlib.suppress(RuntimeError):  # NUMBA_CACHE_LOCATOR_CLASSES allows no folder
@@ -116,7 +107,7 @@ def attach_safe_cache(compiled: Kernel) -> None:
 
 def compile_with_cache(function: Callable, options: dict[str, Any]) -> Kernel:
     """`njit` with a disk cache, where a folder is writable: the safe one if it fits, and else Numba's own."""
-    if SEPARATE_COMPILATION:
+    if PATCHED:
         kernel = numba.njit(**options)(function)
         attach_safe_cache(kernel)
         return kernel
@@ -140,7 +131,7 @@ def cache_cuda_kernel(kernel: Kernel, sources: str) -> None:
 
 def announce_slow_compilations(suffix: str) -> None:
     """Without the safe cache, which would do so, tell the user when a function whose name has this suffix compiles."""
-    if SEPARATE_COMPILATION:
+    if PATCHED:
         return
     with contextlib.suppress(ImportError, AttributeError, TypeError):
         from numba.core import event

@@ -35,7 +35,7 @@ def test_private_names_are_imported_in_two_folders_only():
 def test_every_patch_fits_a_tested_numba():
     if not support.is_tested():
         pytest.skip("this Numba is newer than any that has been tested")
-    assert (patches.SEPARATE_COMPILATION, patches.CALL_TEMPLATE, patches.COMPILE_HOOK) == (True, True, True)
+    assert patches.PATCHED
 
 
 def test_a_method_that_is_gone_or_has_changed_is_a_misfit():
@@ -55,7 +55,7 @@ numba.__version__ = "0.99.0"
 from gnn_numba import BackendError, instrumentation
 from gnn_numba.kernels._numba import patches
 from tests.support import REFERENCE, check_reference
-assert not (patches.SEPARATE_COMPILATION or patches.CALL_TEMPLATE or patches.COMPILE_HOOK)
+assert not patches.PATCHED
 check_reference(next(path for path in REFERENCE if path.stem.startswith("linear")), "float32", schedule="table")
 with pytest.raises(BackendError, match="Training and prediction work without it"):
     instrumentation.count(numba.njit(lambda x: x + x), 1.0)
