@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 import threading
-from argparse import ArgumentParser
 from collections.abc import Sequence
 
 

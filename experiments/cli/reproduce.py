@@ -33,7 +33,7 @@ def _check(args: Namespace, names: list[str]) -> None:
         raise InputError(f"{args.out} has no environment.csv, so there is no run to rebuild the report from")
     if args.backend == "cuda":
         open_device(Options(backend="cuda"))
-    if args.data and not benchmarks.files(args.data):
+    if args.data and (not benchmarks.files(args.data) or (args.only and "mutagenesis" in names)):
         mutagenesis.folders(args.data, needed=True)
     if args.only and "benchmarks" in names and not (benchmarks.installed() and benchmarks.files(args.data)):
         files = ", ".join(f"{name}.npz" for name in benchmarks.SETS)

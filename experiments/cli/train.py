@@ -51,8 +51,6 @@ def _check_flags(args: Namespace) -> None:
         raise InputError("--all-splits runs each of the data's own splits, so --folds and --split-index do not apply")
     if args.resume and not args.out:
         raise InputError("--resume needs the --out of the run to go on from")
-    if args.out and args.comm.rank == 0:
-        storage.check_writable(args.out)
 
 
 def _class_counts(targets: np.ndarray) -> np.ndarray:
@@ -352,7 +350,8 @@ def _train_and_report(training: _Training) -> None:
 def run(args: Namespace) -> None:
     with ExitStack() as held:
         with args.comm.sharing_errors():
-            training = _Training(args)
-            if args.out and args.comm.rank == 0:
+            if args.out and args.comm.rank == 0:  # first, as a live run's checkpoint looks like a stopped one's
+                storage.check_writable(args.out)
                 held.enter_context(storage.reserved(args.out))
+            training = _Training(args)
         _train_and_report(training)

@@ -49,7 +49,7 @@ def _chosen(candidates: list[Choices], run: Callable[[int, int], Rows], seeds: i
     run = functools.cache(run)
     best = int(np.nan_to_num([run(k, 0)[0]["validation_score"] for k in range(len(candidates))]).argmax())
     setting = {"trials": len(candidates), "choices": str(candidates[best])}
-    return [row | {"seed": seed} | setting for seed in range(seeds) for row in run(best, seed)]
+    return [setting | row | {"seed": seed} for seed in range(seeds) for row in run(best, seed)]
 
 
 def _row_of_ours(task: Task, model: GNN, family: str) -> Row:
@@ -102,12 +102,13 @@ def _peer(task: Task, family: str, depth: int, budget: Budget) -> Rows:
 
     def run(k: int, seed: int) -> Rows:
         for rate in usual["rate"] / np.array([1, 3, 10]):  # the lower ones only if it has learned nothing
-            network = fixed_depth.train(family, task, candidates[k] | {"rate": rate}, seed, budget.most_epochs)
+            choices = candidates[k] | {"rate": float(rate)}
+            network = fixed_depth.train(family, task, choices, seed, budget.most_epochs)
             validation, test = (task.score(network.predict(part.graph), part) for part in (task.validation, task.test))
             if validation > task.constant_score(task.validation) + 0.5:
                 break
         flops, activations = network.cost(task.test.graph)
-        scores = {"validation_score": validation, "test_score": test}
+        scores = {"validation_score": validation, "test_score": test, "choices": str(choices)}
         return [{"family": family, **scores, "depth": depth, "flops": flops, "activations": activations}]
 
     with warnings.catch_warnings():

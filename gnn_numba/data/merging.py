@@ -69,6 +69,8 @@ def merged(raws: list[Raw]) -> Raw:
         spare_targets=tuple(dict.fromkeys(name for raw in raws for name in raw.spare_targets)),
         targets=raws[0].targets,
         continuous=raws[0].continuous,
+        classes=all(raw.classes for raw in raws),
+        arrays=all(raw.arrays for raw in raws),
     )
 
 

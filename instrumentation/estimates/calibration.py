@@ -102,7 +102,12 @@ def _cache_path(options: Options) -> Path:
 
     code = (jit.SOURCES, digest_of_packages("gnn_numba.instrumentation"))
     machine = (platform.node(), llvm.get_host_cpu_name(), start_threads(), numba.__version__)
-    key = text_digest(repr((options, code, machine)))
+    gpu = None
+    if options.backend == "cuda":
+        from gnn_numba.kernels.cuda.device import description
+
+        gpu = description()
+    key = text_digest(repr((options, code, machine, gpu)))
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(cache, "gnn-numba", f"calibration-{key}.json")
 

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gnn_numba import GNN, ConvergenceWarning, Dataset, Graph, InputError, storage
-from gnn_numba._arrays import as_array, row_numbers
+from gnn_numba._arrays import as_array
 from gnn_numba._display import Shown
 from gnn_numba.engine.instructions import TABLE
 from gnn_numba.errors import whole
@@ -113,11 +113,12 @@ def _own_data(
     graph = graph_for(model, given)
     if y is None:
         return model, OwnData(graph, None, None)
-    head = Problem.supervised(model, graph, y, train).head
+    problem = Problem.supervised(model, graph, y, train)
     targets = as_array("y", y, may_be_masked=True)
-    training_rows = row_numbers("train", train, len(targets), "row")
-    is_training = np.isin(np.arange(len(targets)), training_rows)
-    return replace(model, head=model.head or head), OwnData(graph, targets, is_training)
+    if np.ndim(train) == 2:  # a mask of the cells
+        targets = np.ma.masked_where(~np.reshape(train, targets.shape), targets)
+    is_training = np.isin(np.arange(len(targets)), problem.targets[0].rows)
+    return replace(model, head=model.head or problem.head), OwnData(graph, targets, is_training)
 
 
 @dataclass(frozen=True)

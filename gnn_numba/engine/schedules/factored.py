@@ -220,7 +220,7 @@ exponential saturates also saturates T_a.
 
 
 def _project(equation: FusedEquation, value: Array) -> None:
-    """Fill the equation's `table`, which neighbours read, from the iterate: P = W_x x + U or, in BACKWARD, V = W1ᵀ z."""
+    """Fill the `table`, which neighbours read, from the iterate: P = W_x x + U or, in BACKWARD, V = W1ᵀ z."""
     equation.bound.run(steps.project, equation.bound.each_node, equation.model, equation.update, value, equation.table)
 
 

@@ -65,3 +65,9 @@ main(["info", "nowhere"])
 def test_ctrl_c_during_the_imports():
     done = subprocess.run([COMMAND[0], "-c", INTERRUPTED], cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (130, "gnn-numba: interrupted\n")
+
+
+def test_the_checkpoint_of_a_live_run_is_not_taken_for_a_stopped_one(tmp_path, cli):
+    (tmp_path / "m.checkpoint").touch()
+    with storage.reserved(tmp_path / "m"):
+        assert "another run is writing" in cli("train", SAMPLE, "--out", tmp_path / "m")[2]

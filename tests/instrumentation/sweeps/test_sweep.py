@@ -71,6 +71,16 @@ def test_parts_of_a_users_data(cli):
     assert table["E"].unique().tolist() == [1000, 2000] and "adjoint" not in set(table["instruction"])
 
 
+@pytest.mark.parametrize("by_train", [False, True])
+def test_targets_that_are_partly_unknown(by_train):
+    graph, y = awkward_graph(40, 90), np.ones((40, 2))
+    known = np.arange(80).reshape(40, 2) < 25
+    given = {"y": y, "train": known} if by_train else {"y": np.ma.masked_where(~known, y)}
+    found = sweep({"state_dim": [3]}, graph=graph, **given).table.set_index("instruction")
+    expected = profile(GNN(schedule="table", state_dim=3), graph, epochs=1, **given).set_index("instruction")
+    assert found.loc["loss_gradient", "flops"] == expected.loc["loss_gradient", "flops"]
+
+
 def test_options_that_are_not_sizes_and_combinations_that_cannot_be(tmp_path):
     vary = {"kind": ["linear", "nonlinear"], "schedule": ["table", "factored"], "hidden": [4]}
     with pytest.warns(DataWarning, match="1 of the combinations are left out"):

@@ -16,6 +16,12 @@ pytestmark = no_other_warnings
 TU = {"X_A__txt": "1, 2\n2, 1\n", "X_graph_indicator__txt": "1\n1\n2\n"}
 
 
+def test_the_classes_of_tu_stay_classes_in_a_list_however_many(tmp_path):
+    numbers = "".join(f"{k}\n" for k in range(1, 26))
+    folder = write_files(tmp_path, X_A__txt="1, 1\n", X_graph_indicator__txt=numbers, X_graph_labels__txt=numbers)
+    assert read([folder, folder]).targets()[0].tolist() == [*range(1, 26)] * 2
+
+
 def test_tu_with_every_optional_file(tmp_path):
     files = {
         "X_node_labels__txt": "0, 5\n1, 5\n2, 6\n",
