@@ -39,5 +39,5 @@ def without_declarations():
     from gnn_numba.instrumentation.counter import declarations, python_calls
 
     yield
-    for declared in (declarations.BY_FUNCTION, declarations.BY_ADDRESS, python_calls.WATCHED):
+    for declared in (declarations.BY_FUNCTION, declarations.BY_ADDRESS, python_calls._watched):
         declared.clear()

@@ -115,7 +115,7 @@ def _own_data(
         return model, OwnData(graph, None, None)
     problem = Problem.supervised(model, graph, y, train)
     targets = as_array("y", y, may_be_masked=True)
-    if np.ndim(train) == 2:  # a mask of the cells
+    if train is not None and np.ndim(train) == 2:  # a mask of the cells
         targets = np.ma.masked_where(~np.reshape(train, targets.shape), targets)
     is_training = np.isin(np.arange(len(targets)), problem.targets[0].rows)
     return replace(model, head=model.head or problem.head), OwnData(graph, targets, is_training)

@@ -1,11 +1,10 @@
 """What every schedule has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, ClassVar, SupportsInt
+from typing import ClassVar, SupportsInt
 
 from gnn_numba.engine.architecture import Kind
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph
+from gnn_numba.engine.bound_graph import BoundGraph
 from gnn_numba.engine.instructions import Metered
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.loops import Equation, Stage, stepwise
@@ -28,8 +27,8 @@ class Schedule(Metered, ABC):
     """The value of the option `schedule` that selects it."""
     kind: ClassVar[Kind]
     backends: ClassVar[tuple[str, ...]] = ("cpu", "cuda")
-    buffers: ClassVar[Callable[[Job, int, Allocate], Any]]
-    """Makes its `own` buffers, for a device whose kernels work on tiles of so many rows."""
+    buffers: ClassVar[type]
+    """The class of its `own` buffers, which takes the job, the rows of the device's tiles, and an `Allocate`."""
     by_ends: ClassVar[bool] = False
     """Whether it applies h's first layer to each end of the arcs apart."""
 
@@ -64,7 +63,7 @@ class Schedule(Metered, ABC):
         self.bound = bound
         self.parameters = bound.parameters
         self.net = bound.networks.transition
-        self.own = type(self).buffers(bound.job, bound.device.tile, bound.zeros)
+        self.own = self.buffers(bound.job, bound.device.tile, bound.zeros)
 
     def setup(self) -> None:  # noqa: B027
         """Compute the parts of F that do not depend on x, if there are any."""

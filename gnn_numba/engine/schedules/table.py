@@ -1,5 +1,7 @@
 """The three models with the arithmetic of Table 5.2, in which A is stored. The kernels are in `kernels/table.py`."""
 
+from typing import ClassVar
+
 from gnn_numba.engine.architecture import LINEAR, NONLINEAR, POSITIONAL
 from gnn_numba.engine.bound_graph import Allocate
 from gnn_numba.engine.instructions import instruction
@@ -27,7 +29,7 @@ class TableBuffers:
 class TableSchedule(Schedule):
     """The instructions of BACKWARD, which are the same for the networks h and f."""
 
-    buffers = TableBuffers
+    buffers: ClassVar[type] = TableBuffers
 
     @property
     def _each_run(self) -> Plan:
