@@ -48,6 +48,8 @@ def _summary(options: Options, graph: Graph, table: pd.DataFrame, inference: boo
         work = "One prediction."
     else:
         work = f"Means over {table['epoch'].max()} epochs, with t_R = {table['t_r'].mean():.3g}."
+        if not table["t_r"].any() and options.kind != "linear":
+            work += " To test the penalty's cell, some node must exceed μ: give more --epochs, or a trained --model."
     if options.backend == "cpu":
         relation = "equal" if table["flops"].equals(table["predicted_flops"]) else "DIFFER FROM"
         flops = f"Flops were counted from the kernels as they ran, and {relation} the closed form."

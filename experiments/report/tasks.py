@@ -139,8 +139,9 @@ def add_benchmarks(page: Page, rows: pd.DataFrame) -> None:
         "`gnn-numba train` beside PyTorch Geometric's stock models, and `--tune` beside the best of "
         f"{rows['trials'].max():.0f} settings of those on the validation part. Both libraries get the same inputs, a "
         "graph's size included, and stop by the same rule on the validation loss. The deeper stock models have batch "
-        "normalisation and a head that reads every layer. A lead is the mean difference in test accuracy, and counts "
-        f"only if its interval excludes zero. Data: {csv_link('benchmarks')}."
+        "normalisation and a head that reads every layer. `--tune` keeps the defaults unless another setting clearly "
+        "beats them in validation, so its scores can equal the plain ones. A lead is the mean difference in test "
+        f"accuracy, and counts only if its interval excludes zero. Data: {csv_link('benchmarks')}."
     )
     page.table("benchmark-leads", _leads(rows))
     page.add(
