@@ -181,10 +181,11 @@ def _add_method(page: Page, results: _Results, experiments: set[str], name: str)
         page.add(
             f"The sweeps take {scaling.STEPS} steps in each loop, on random graphs of the most even degrees. "
             f"They give the positional model {scaling.SLOTS} slots, and lower μ until {scaling.OFFENDING:.0%} of the "
-            "nodes exceed it. A multiplication and an addition are one flop each, and a tanh is not counted."
+            "nodes exceed it. Where nodes far outnumber arcs, fewer do, or none. "
+            "A multiplication and an addition are one flop each, and a tanh is not counted."
         )
     page.add(
-        "Everything runs in float32. A count has no noise. Unless the text says otherwise, a figure that depends on "
+        "The models run in float32. A count has no noise. Unless the text says otherwise, a figure that depends on "
         "the seed or on the clock is a mean over runs, with its 95% interval in brackets. "
         "Times leave out compilation, and only their ratios within one "
         f"run are meaningful. Data: {csv_link('environment')}."

@@ -81,7 +81,8 @@ def add_growth(page: Page, scaling: pd.DataFrame) -> None:
     measures = ["flops", "milliseconds"] if scaling["seconds"].notna().all() else ["flops"]
     sweeps = list(scaling["sweep"].unique())
     caption = (
-        "Whole epochs against each size, with the others fixed. No line should be steeper than the dashed one. "
+        "Whole epochs against each size, with the others fixed. No line of flops should be steeper than the dashed "
+        "one. Times can be, as where the data leaves the cache. "
         "The factored schedule is the nonlinear model without forming A. It saves arithmetic at large s, and costs "
         "more where nodes outnumber arcs."
     )

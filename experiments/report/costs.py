@@ -36,13 +36,13 @@ def add_hidden_work(page: Page, scaling: pd.DataFrame) -> None:
     page.add(
         "The table has no row for finding the offending nodes (`column_norms`), for the stopping tests (`residual`) "
         f"or for the optimiser (`update`). Together they are {together.min():.1f}% to {together.max():.1f}% of the "
-        "nonlinear model's flops here."
+        "nonlinear model's flops in the sweep of s."
     )
     caption = (
         "The share of the flops that the table leaves out (left), and what the factored schedule saves (right), "
         "for the nonlinear model at degree 4. The factored schedule gets the same gradient without forming A, so "
-        "its saving on the Jacobian and the adjoint grows with s. It computes tanh again in each adjoint step, "
-        "which can cost more at small s."
+        "its saving on the Jacobian and the adjoint grows with s. Its adjoint step goes through the hidden layer, "
+        "which takes more flops than z·A at small s."
     )
     with style.panels(1, 2) as (figure, (left, right)):
         for name in percent:

@@ -107,21 +107,29 @@ def converges_exponentially(convergence: pd.DataFrame, column: str) -> Finding:
     return Finding(r_squared.within(least=0.95), f"The median R² is {r_squared.text('.3f')}.")
 
 
+def _at_the_usual_tol(convergence: pd.DataFrame) -> pd.DataFrame:
+    """A row for each model that was trained at tol = 10⁻³. Every sweep has the base point, which counts once."""
+    return convergence[convergence["tol"] == 1e-3].drop_duplicates(["model", "mu", "graphs", "seed"])
+
+
 def few_steps(convergence: pd.DataFrame, column: str) -> Finding:
     """Test that the steps in this column are at most 15 for nine in ten of the models."""
-    rows = convergence[convergence["tol"] == 1e-3]
+    rows = _at_the_usual_tol(convergence)
     steps = rows[column]
     share = _share_of(rows, steps <= 15)
-    return Finding(
-        share.within(least=0.9),
+    evidence = (
         f"That is so for {share.text('.0%')} of the models. The median is {steps.median():.2g} steps, and the most "
-        f"{steps.max():.3g}.",
+        f"{steps.max():.2g}{', as means over the epochs' if column == 'itf_warm' else ''}."
     )
+    if (steps > 15).any():
+        over = (steps > 15).groupby(rows["model"], sort=False)
+        evidence += f" Over 15 are {listed([f'{each.sum()} of {len(each)} {model} models' for model, each in over])}."
+    return Finding(share.within(least=0.9), evidence)
 
 
 def steps_in_words(convergence: pd.DataFrame) -> str:
     """What it_f and it_b come to at the usual tolerance, for each model."""
-    rows = convergence[convergence["tol"] == 1e-3]
+    rows = _at_the_usual_tol(convergence)
     texts = []
     for model, runs in rows.groupby("model", sort=False):
         cold, warm, backward = (
@@ -133,7 +141,7 @@ def steps_in_words(convergence: pd.DataFrame) -> str:
     return (
         "An epoch repeats `transition` it_f times and `adjoint` it_b times. These are medians over trained models in "
         "the setting of the paper's Fig. 5, at several μ and sizes, when a loop stops at a relative change of 10⁻³. "
-        + " ".join(texts)
+        "A model's steps in training are a mean over its epochs, of which some take more. " + " ".join(texts)
     )
 
 
@@ -213,8 +221,11 @@ def jacobian_dominates(shares: pd.DataFrame, measure: str) -> Finding:
     others = table.drop(columns="jacobian")
     lead = ratio_of(table["jacobian"] / others.max(axis=1))
     runner_up = others.mean().idxmax()
+    itb = shares.query("s == 20 and instruction == 'adjoint' and graphs == graphs.max()")["executions"].mean()
     return Finding(
         lead.within(least=1),
         f"The Jacobian takes {table['jacobian'].mean():.0%} of an epoch's {measure}. The largest other "
-        f"instruction, {runner_up}, takes {others[runner_up].mean():.0%}. The ratio of the two is {lead.text()}.",
+        f"instruction, {runner_up}, takes {others[runner_up].mean():.0%}. The ratio of the two is {lead.text()}. That "
+        f"is at it_b = {itb:.1f}; the Jacobian costs as much as "
+        f"{itb * (table['jacobian'] / table['adjoint']).mean():.1f} steps of the adjoint.",
     )

@@ -9,7 +9,8 @@ from gnn_numba.instrumentation.pages.page import Page, csv_link
 
 from .. import power_control
 from ..ours import benchmarks, wireless
-from .verdicts import Measurement, mean_of, outcome_of
+from .rules import listed
+from .verdicts import FAILS, HOLDS, INCONCLUSIVE, Measurement, mean_of, outcome_of, ratio_of
 
 _METHOD_STYLES = {
     "model": {"color": "#0072B2", "marker": "o"},
@@ -24,30 +25,26 @@ def _with_setup_time(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(seconds=rows["seconds"] + rows["setup_seconds"])
 
 
-def _compare_speed(model_seconds: pd.Series, other_seconds: pd.Series, other: str) -> str:
-    """Say at which K the model is faster than another method."""
-    wins = model_seconds < other_seconds
-    if wins.all():
-        return f"faster than {other} at every K"
-    if not wins.any():
-        return f"slower than {other} at every K"
-    faster = ", ".join(map(str, wins.index[wins]))
-    slower = ", ".join(map(str, wins.index[~wins]))
-    return f"faster than {other} at K = {faster} and slower at K = {slower}"
+def _compare_speed(rows: pd.DataFrame, method: str) -> str:
+    """Say at which K the model is faster than another method, by the interval over the seeds."""
+    seconds = _with_setup_time(rows).pivot(index=["K", "seed"], columns="method", values="seconds")
+    ratios = (seconds["model"] / seconds[method]).groupby("K")
+    verdicts = ratios.agg(lambda each: ratio_of(each).within(most=1))
+    words = {HOLDS: "faster", FAILS: "slower", INCONCLUSIVE: "not clearly different"}
+    sizes = verdicts.index.astype(str).groupby(verdicts)
+    return "; ".join(f"{words[verdict]} at K = {listed(list(each))}" for verdict, each in sizes.items())
 
 
 def wireless_finding(rows: pd.DataFrame) -> str:
     """The result of power control."""
     means = _with_setup_time(rows).groupby(["method", "K"])[["rate", "flops", "seconds"]].mean()
     model = means.loc["model"]
-    stopped = means.loc[wireless.STOPPED_WMMSE]
     local = means.loc[wireless.LOCAL_WMMSE]
-    against_full = _compare_speed(model["seconds"], means.loc["WMMSE", "seconds"], "all 100 steps of WMMSE")
-    against_stopped = _compare_speed(model["seconds"], stopped["seconds"], "WMMSE stopped at its rate")
     flops = model["flops"] / local["flops"]
     return (
         f"**Power control** reaches {model['rate'].min():.3f} to {model['rate'].max():.3f} of WMMSE's sum rate. From "
-        f"gains to powers, the model is {against_full}. It is {against_stopped}. Its prediction takes "
+        f"gains to powers, beside all 100 steps of WMMSE, the model is {_compare_speed(rows, 'WMMSE')}. Beside WMMSE "
+        f"stopped at its rate, it is {_compare_speed(rows, wireless.STOPPED_WMMSE)}. Its prediction takes "
         f"{flops.min():.1f} to {flops.max():.1f} times the flops of WMMSE on the same sparse graph, which reaches "
         f"{local['rate'].min():.3f} to {local['rate'].max():.3f}."
     )
@@ -77,8 +74,9 @@ def add_wireless(page: Page, rows: pd.DataFrame) -> None:
         f"{power_control.NEIGHBOURS} others with which it exchanges the most interference, as gains in decibels. Rates "
         f"are shares of that of {wireless.STEPS} steps of WMMSE (Shi et al., 2011) from full power, on new "
         f"networks, as the mean of {rows['seed'].nunique()} training(s). {how_many} solve "
-        "of the model converged. Flops are counted on both sides. The two shortened forms of WMMSE stop at the first "
-        "step that reaches the model's rate on those same networks, or else at 100. Choosing the neighbours takes "
+        "of the model converged. Flops are counted on both sides. The two shortened forms of WMMSE stop once they "
+        "reach the model's rate on those same networks, or else at 100; beyond step 20 that is checked at every fifth. "
+        "WMMSE runs in float64. Choosing the neighbours takes "
         f"time in K², which the µs include and the flops do not. Data: {csv_link('wireless')}.",
         wireless_finding(rows),
     )

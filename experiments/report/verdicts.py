@@ -65,10 +65,19 @@ def mean_of(samples: ArrayLike, least: float = -math.inf, most: float = math.inf
 
 
 def difference_of(ours: ArrayLike, theirs: ArrayLike) -> Measurement:
-    """The difference of two independent means. Its margin is the root of the sum of their squared margins."""
-    first, second = mean_of(ours), mean_of(theirs)
-    lead = first.value - second.value
-    margin = math.hypot(first.high - first.value, second.high - second.value)
+    """The difference of two independent means, with Welch's 95% interval."""
+    from scipy.stats import t
+
+    samples = [np.asarray(each, float) for each in (ours, theirs)]
+    lead = float(samples[0].mean() - samples[1].mean())
+    runs = np.array([len(each) for each in samples])
+    if runs.min() < 2:
+        return Measurement(lead, -math.inf, math.inf)
+    variances = np.array([each.var(ddof=1) for each in samples]) / runs
+    if not variances.any():
+        return exact(lead)
+    freedom = variances.sum() ** 2 / (variances**2 / (runs - 1)).sum()
+    margin = float(t.ppf(0.975, freedom)) * math.sqrt(variances.sum())
     return Measurement(lead, lead - margin, lead + margin)
 
 

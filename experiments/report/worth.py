@@ -181,7 +181,9 @@ def _table_of_points(points: pd.DataFrame) -> pd.DataFrame:
 
 
 def _add_method(page: Page, rows: pd.DataFrame) -> None:
-    trials = rows.loc[rows["family"] == FIXED_POINT, "trials"].max()
+    by_task = rows[rows["family"] == FIXED_POINT].groupby("task")["trials"].max()
+    trials = by_task.max()
+    fewer = "".join(f" It has only {count} on {task}." for task, count in by_task.items() if count < trials)
     page.bullets(
         [
             "**Tasks.** Cora and minesweeper classify nodes, on their public splits. Subgraph matching is the paper's "
@@ -189,9 +191,11 @@ def _add_method(page: Page, rows: pd.DataFrame) -> None:
             f"WMMSE's, in networks of {tasks.LINKS} links. In the chains of Gu et al. (2020), which are directed and "
             f"have {tasks.CHAIN_LENGTH} nodes, only the first node's label shows the class of all.",
             f"**Tuning.** Each family of models gets {trials} trainings on each task, and chooses on the validation "
-            "part. The fixed point tries the first settings of `--tune`, and the others spread theirs over three "
-            f"depths. Scores are the mean ± standard deviation of {rows['seed'].nunique()} seed(s). The intervals "
-            "are over those seeds, on one split, so they leave out the luck of the test part. Our defaults were chosen "
+            f"part. The fixed point tries the first settings of `--tune`.{fewer} The others spread theirs over three "
+            "depths. "
+            f"Scores are the mean ± standard deviation of {rows['seed'].nunique()} seed(s). The intervals "
+            "are Welch's, over those seeds and on one split, so they leave out the luck of the test part. "
+            "Our defaults were chosen "
             "with the validation parts of Cora and minesweeper in view.",
             '**Unrolled** is our model with `backward="unrolled"` and `tol=0`: a fixed number of rounds that share '
             "their weights, and no penalty.",
@@ -203,7 +207,9 @@ def _add_method(page: Page, rows: pd.DataFrame) -> None:
             "they get each node's mean and maximum of those.",
             "**Flops** are counted by one counter on all sides. For the peers it runs short Numba forward passes, "
             "which must give PyTorch's outputs. Ours include the stopping tests. A ReLU costs nothing, and a tanh is "
-            "not counted as flops, which favours our model: the last table gives their number.",
+            "not counted as flops, which favours our model: the last table gives their number. On a set of graphs, the "
+            "fixed point leaves out those that have settled, so its rounds are the slowest graph's. The other models "
+            "run every round on all graphs.",
         ]
     )
 
