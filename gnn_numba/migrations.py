@@ -45,10 +45,8 @@ _ADDED_TO_RUNS = {
     "decay_after": 0,
 }
 """The entries that describe a run and that earlier versions lacked, with the values that all their runs had."""
-_NOT_CHOSEN = ("class_weight", "readout", "max_neighbours", "a loss function", "data")
+_NOT_CHOSEN = ("class_weight", "max_neighbours", "a loss function", "data")
 """The entries that come from the user or the data. `train` may have chosen any other."""
-_EPOCHS_OF_TRAIN = {2: 300, 5: 500}
-"""No checkpoint has its epochs. Those that `train` chose follow from its `validate_every`, and were otherwise 3000."""
 
 
 def model(header: Json, arrays: dict[str, Any]) -> Json:
@@ -69,6 +67,13 @@ def model(header: Json, arrays: dict[str, Any]) -> Json:
     return header | {"options": options, "head": head}
 
 
+def _epochs_of_train(run: Json) -> int:
+    """No checkpoint has its epochs. `train` chose fewer than usual for its batches, and for its dropout."""
+    if run["batch_size"] and run["validate_every"] == 2:
+        return 300
+    return 500 if run["dropout"] and run["validate_every"] == 5 else 3000
+
+
 def checkpoint(header: Json, arrays: dict[str, Any]) -> Json:
     """A checkpoint's header in today's form, with the `rules` under which its run began. The arrays are completed."""
     if "rules" in header:
@@ -80,13 +85,14 @@ def checkpoint(header: Json, arrays: dict[str, Any]) -> Json:
         choices = {name: value for name, value in run.items() if name not in _NOT_CHOSEN}
         rules = {
             "scales_raw_numbers": False,
+            "takes_own_split": False,
             "keeps_copies_together": False,
             "reads_graph_size": False,
             "keeps_indicators": began_in > 1,
             "scores_last_weights": began_in > 1,
             "hashes_classes_one_hot": header["version"] == 1,
             "defaults": {"solver": run["solver"]} | ({"max_iter": 50} if run["max_iter"] == 50 else {}),
-            "choices": choices | {"epochs": _EPOCHS_OF_TRAIN.get(run["validate_every"], 3000)},
+            "choices": choices | {"epochs": _epochs_of_train(run)},
         }
     arrays.setdefault("verified", arrays["weights"])
     return {"columns": None, "finished": header["progress"]["stopped"] or None} | header | {"run": run, "rules": rules}

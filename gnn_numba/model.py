@@ -360,7 +360,7 @@ class GNN:
             (3, 1)
         """
         problem = Problem.unsupervised(with_encoding(self._snapshot, graph), graph)
-        pullback = Pullback(problem)
+        pullback = Pullback(problem, given_labels=graph.node_label_dim if isinstance(graph, Graph) else None)
         self._keep(problem.result(problem.weights()))
         return pullback.outputs, pullback
 

@@ -8,7 +8,6 @@ from gnn_numba._memory import available_bytes, readable
 from gnn_numba.instrumentation import estimate
 from gnn_numba.options import NAMES
 from gnn_numba.training.evaluation import Experiment
-from gnn_numba.training.recipes import Choices
 
 from . import common
 from .flags import as_flags
@@ -31,12 +30,12 @@ def _family(args: Namespace, model: GNN) -> str | Graph | None:
     return graph
 
 
-def _choices_of_train(args: Namespace, dataset: Dataset) -> Choices:
-    """The settings of `train` under the same flags. There are none for data that it could not train on."""
+def _experiment_of_train(args: Namespace, dataset: Dataset) -> Experiment | None:
+    """That of `train` under the same flags. There is none for data that it could not train on."""
     try:
-        return Experiment.usual(dataset, common.options_of(args)).choices(common.typed_choices(args))
+        return Experiment.usual(dataset, common.options_of(args))
     except InputError:
-        return {}
+        return None
 
 
 def run(args: Namespace) -> None:
@@ -47,7 +46,8 @@ def run(args: Namespace) -> None:
     facts = {}
     if args.data:
         model, dataset, graph = common.model_and_data(args, model)
-        if not args.model and (choices := _choices_of_train(args, dataset)):
+        if not args.model and (experiment := _experiment_of_train(args, dataset)):
+            graph, choices = experiment.graph, experiment.choices(common.typed_choices(args))
             model = model.with_options(**{name: value for name, value in choices.items() if name in NAMES})
             facts["flags"] = as_flags(choices)
             dataset.notes.append(f"the model is the one that train would choose: {facts['flags']}")

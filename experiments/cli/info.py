@@ -49,7 +49,8 @@ def _describe_training(dataset: Dataset) -> dict[str, str]:
         experiment = Experiment.usual(dataset, Options())
     except InputError as error:
         return {"training": f"not possible: {error}"}
-    return {"training": experiment.shape.rule(), "flags": as_flags(experiment.choices({}))}
+    added = ". The last label is added: the size of the node's graph" if experiment.encoding.graph_size else ""
+    return {"training": experiment.shape.rule() + added, "flags": as_flags(experiment.choices({}))}
 
 
 def _list_lines(title: str, items: list[str]) -> list[str]:

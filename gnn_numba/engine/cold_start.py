@@ -106,7 +106,7 @@ def _differ(found: np.ndarray, states: np.ndarray, least_size: float, share: flo
     """Whether any row is further from its state than this share of that state's size."""
     with np.errstate(invalid="ignore"):
         distances = np.abs(found - states)
-        suspects = np.flatnonzero(distances > share * least_size) // states.shape[1]
+        suspects = np.unique(np.flatnonzero(distances > share * least_size) // states.shape[1])
         return bool((distances[suspects].max(1) > share * np.abs(states[suspects]).max(1)).any())
 
 

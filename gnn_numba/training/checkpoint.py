@@ -18,10 +18,10 @@ _INTERVAL = 1.0  # seconds
 _OVERHEAD = 0.02  # the largest share of the time that writing may take
 
 
-def rules_of(path: storage.PathLike | None) -> Rules:
-    """The rules of the run in a checkpoint, or today's if there is none."""
+def rules_of(path: storage.PathLike | None, otherwise: Rules = Rules()) -> Rules:  # noqa: B008
+    """The rules of the run in a checkpoint. Where there is none, they are by default today's."""
     if path is None or not storage.holds_something(path):
-        return Rules()
+        return otherwise
     with storage.reading(path, "checkpoint") as (header, _):
         return Rules(**header["rules"])
 

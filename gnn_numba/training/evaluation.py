@@ -26,7 +26,8 @@ from gnn_numba.training.trainer import Rules, Settings
 from gnn_numba.training.units import Scaling, Units
 
 _MARGIN = 1e6  # between a target's size and the ends of the precision's range, for the weights that it scales
-
+_ON_THE_DATA = ("keeps_copies_together", "keeps_indicators", "reads_graph_size")
+"""The `Rules` that decide the split and the encoding. All checkpoints of one command must agree on them."""
 
 _WITHOUT_ARCS = {
     "kind": "nonlinear",
@@ -100,6 +101,7 @@ class Experiment:
     ) -> None:
         """Unless the options name a readout, nodes are told their graph's size, which the default mean would hide."""
         self._dataset = dataset
+        self._rules = Rules(**{name: getattr(rules, name) for name in _ON_THE_DATA})
         self.y = y if y.ndim > 1 else np.ma.getdata(y)  # the split leaves out the rows without a target
         self.split = split
         self.per_graph = dataset.per_graph
@@ -166,7 +168,7 @@ class Experiment:
     def request(self, options: Options, settings: Settings, graph: Graph) -> Request:
         """The fit of a new model on the pieces of the graph that have training rows, validated on their like."""
         new_model = Snapshot(options, encoding=replace(self.encoding, logged_targets=[]))
-        request = Request(new_model, *self._data_around(graph, self.split.train), settings=settings)
+        request = Request(new_model, *self._data_around(graph, self.split.train), settings=settings, rules=self._rules)
         if not self.split.validation.any():
             return replace(request, settings=replace(settings, patience=None, min_improvement=0.0))
         other_graph, other_y, rows = self._data_around(graph, self.split.validation)

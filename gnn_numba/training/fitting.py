@@ -53,6 +53,8 @@ class Request:
     progress: bool | None = False
     accountant: Accounting | None = None
     callback: Callable[[pd.Series], object] | None = None
+    rules: Rules = Rules()  # noqa: RUF009
+    """Those of a run that has no checkpoint to go on from."""
     notes_rows: bool = False
     """Whether the model is to remember the rows that it has seen."""
 
@@ -106,13 +108,13 @@ def fit(request: Request, keep: Callable[[Snapshot], None], division: Division =
     comm, path = division.comm, request.checkpoint
     with comm.aborting_on_error(), comm.own_cores(), ExitStack() as held:
         with comm.sharing_errors():
-            request = _with_own_targets(request, may_encode=not division.is_local)
+            rules = rules_of(path if request.resume else None, request.rules)
+            request = _with_own_targets(request, rules, may_encode=not division.is_local)
             request.check()
             if path is not None and comm.rank == 0:
                 held.enter_context(storage.reserved(path))
                 if not request.resume:
                     check_replaceable(path, request.settings.epochs)
-            rules = rules_of(path) if request.resume else Rules()
         if request.resume:
             comm.check_agreed(storage.holds_something(path or ""), f"to resume, every rank must be able to read {path}")
         problem = set_up(request, division, rules)
@@ -193,7 +195,7 @@ def set_up(request: Request, division: Division = UNDIVIDED, rules: Rules = Rule
     return problem
 
 
-def _with_own_targets(request: Request, may_encode: bool) -> Request:
+def _with_own_targets(request: Request, rules: Rules, may_encode: bool) -> Request:
     """Take from a `Dataset` what the caller has left open: the targets, the readout, and the parts of its split."""
     model, dataset = request.model, request.graph
     if not (isinstance(dataset, Dataset) and dataset.target_columns):
@@ -202,7 +204,7 @@ def _with_own_targets(request: Request, may_encode: bool) -> Request:
         model = model.with_options({"readout": "mean"})
     if request.y is None and (request.loss is None or needs_y(request.loss)):
         request = replace(request, y=dataset.targets(model.head.task if model.head else model.options.task)[0])
-    own = dataset.split
+    own = dataset.split if rules.takes_own_split else None
     if request.train is not None or request.y is None or own is None or (own < 0).all():
         return replace(request, model=model)
     given = Supervision.of(dataset.structure, request.y, None, "y", model.options)

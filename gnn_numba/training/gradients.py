@@ -84,8 +84,12 @@ def gradient(problem: Problem) -> GradientResult:
 class Pullback:
     """BACKWARD at the fixed point that `GNN.vjp` found. It has its own copy of the weights, and may be called often."""
 
-    def __init__(self, problem: Problem, labels: bool = True) -> None:
-        """Run FORWARD. Without `labels`, their gradients are left out, and sparse labels stay sparse."""
+    def __init__(self, problem: Problem, labels: bool = True, given_labels: int | None = None) -> None:
+        """Run FORWARD. Without `labels`, their gradients are left out, and sparse labels stay sparse.
+
+        `given_labels` counts the caller's node labels, where the encoding may have added the graph's size to them.
+        """
+        self._given_labels = given_labels
         (job,) = problem.jobs(dense=labels)
         self._model = problem.bind(more_bytes=footprint.delta_bytes(job) if labels else 0, dense=labels)
         self._labels = labels
@@ -118,7 +122,8 @@ class Pullback:
             require_fixed_point(model, model.z, backward)
             slopes = model.job.architecture.unflatten(totals.gradient)
             if self._labels:
-                slopes["node_labels"], slopes["arc_labels"] = model.label_gradient()
+                of_nodes, of_arcs = model.label_gradient()
+                slopes |= {"node_labels": of_nodes[:, : self._given_labels], "arc_labels": of_arcs}
             warn_unless_settled(model, {model.z: backward}, totals.finite and _all_finite(slopes))
         return slopes
 

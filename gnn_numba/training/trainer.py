@@ -124,6 +124,8 @@ class Rules(NamedTuple):
     """Whether labels and targets that are far from unit size are trained on as if standardised."""
     scores_last_weights: bool = True
     """Whether the weights after the last update are validated too."""
+    takes_own_split: bool = True
+    """Whether a `Dataset` that is given without `train` is trained on by its own split."""
     keeps_copies_together: bool = True
     """Whether the split of the command `train` keeps copies of a graph in one part."""
     keeps_indicators: bool = True

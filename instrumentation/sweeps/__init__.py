@@ -237,6 +237,8 @@ def sweep(
         if y is not None or train is not None:
             raise InputError("score takes its targets and its split from the Dataset, so y and train do not apply")
         fixed = score if isinstance(score, Mapping) else {}
+        if isinstance(vary, Mapping) and "readout" in vary:  # as in `train`, a named readout has no label of the size
+            fixed = {"readout": "mean", **fixed}
         scoring = Scoring(None if model is None else snapshot_of(model), graph, fixed)
         snapshot, data = scoring.model, scoring.data
         inference = inference or scoring.is_trained

@@ -5,13 +5,15 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gnn_numba
-from gnn_numba import GNN, InputError, storage
+from gnn_numba import GNN, InputError, read, storage
 from gnn_numba.experiments.runner import NAMES
+from gnn_numba.training.checkpoint import rules_of
 from tests.fixtures.generate import COMMAND, EXACT, GRAPH, RUNS, TABLES
-from tests.support import ROOT, assert_close, python
+from tests.support import ROOT, SAMPLE, assert_close, python, write_files
 
 RELEASES = sorted((ROOT / "tests" / "fixtures").glob("release-*"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -57,6 +59,30 @@ def test_a_command_of_release_0_1_resumes_under_its_rules(tmp_path, cli, monkeyp
         status, out, error = cli("train", folder, *COMMAND, "--epochs", epochs, "--out", tmp_path / "m", "--resume")
         assert status == 0 and "no checkpoint" not in error, error
     assert json.loads(out)["train_loss"] == pytest.approx(stored(folder, "expected")["train_loss"], rel=1e-7)
+
+
+def test_checkpoints_that_an_old_command_begins_keep_its_split_and_encoding(tmp_path, cli, monkeypatch):
+    """Its first fold has a checkpoint of release 0.1, and the others have none yet."""
+    old = rules_of(ROOT / "tests" / "fixtures" / "interrupted-0.1" / "m.checkpoint")
+    monkeypatch.setattr("gnn_numba.experiments.cli.train.rules_of", lambda _: old._replace(choices={}))
+    monkeypatch.setattr(Path, "unlink", lambda *_, **__: None)
+    assert cli("train", SAMPLE, "--folds", 2, "--epochs", 1, "--out", tmp_path / "m", "--resume")[0] == 0
+    new = rules_of(tmp_path / "m.checkpoint")
+    assert not (new.keeps_copies_together or new.keeps_indicators or new.reads_graph_size)
+
+
+def test_an_old_fit_on_a_dataset_goes_on_without_its_split(tmp_path):
+    rows = np.arange(6)
+    nodes = pd.DataFrame({"id": rows, "x": rows % 3, "y": rows / 2 + 0.1, "split": ["train", "test"] * 3})
+    dataset = read(write_files(tmp_path, edges="source,target\n0,1\n", nodes=nodes.to_csv(index=False)))
+    y, path = dataset.targets()[0], tmp_path / "run"
+    GNN().fit(dataset, y, rows, epochs=2, checkpoint=path)  # on all rows, as release 0.3 did without `train`
+    with storage.reading(path, "checkpoint") as (header, arrays):
+        header, arrays = header | {"first_version": 3}, dict(arrays)
+    del header["rules"]
+    storage.write(path, "checkpoint", header, arrays)
+    history = GNN().fit(dataset, y, epochs=4, checkpoint=path, resume=True)
+    assert history.attrs["rows"] == {"training": 6}
 
 
 def test_every_experiment_is_a_program():

@@ -56,6 +56,9 @@ def test_a_graphs_size_is_seen_unless_a_readout_is_named(cli, tmp_path):
         Graph(plain.edge_index, plain.node_labels, None, plain.graph_index),
     ):
         np.testing.assert_array_equal(model.predict_proba(same), model.predict_proba(dataset))
+        outputs, pullback = model.vjp(same)
+        assert pullback(outputs)["node_labels"].shape == same.node_labels.shape
+    assert "the size of the node's graph" in cli("info", data)[1]
 
     train(cli, data, "--readout", "mean", "--epochs", 1, "--out", tmp_path / "mean")
     assert gnn_numba.load(tmp_path / "mean").encoding.node_label_dim == 2
