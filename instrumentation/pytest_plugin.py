@@ -6,9 +6,9 @@ This module is imported by every pytest run on the machine, so it imports nothin
 import inspect
 import json
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -24,6 +24,8 @@ MISSES_TOLERANCE = 0.1
 """The least tolerance for misses, which a harmless change can move a little by placing an array elsewhere."""
 _ALWAYS_SAVED = ("flops", "activations", "bytes_read", "bytes_written")
 Counts = dict[str, int]
+_UNSAVED = pytest.StashKey[list[tuple[Path, str, Counts]]]()
+"""The counts that a test is to save, if it passes."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -100,8 +102,12 @@ class _Guard:
         from .counter.programs import count_call
         from .counter.tally import MEASURES
 
-        marker = self._request.node.get_closest_marker("flops")
-        settings = dict(marker.kwargs) if marker else {}
+        settings: dict[str, Any] = {}
+        for marker in self._request.node.iter_markers("flops"):  # the closest first
+            try:
+                settings = inspect.signature(_settings).bind(*marker.args, **marker.kwargs).arguments | settings
+            except TypeError as error:
+                pytest.fail(f"the flops marker takes tolerance, strict and misses: {error}", pytrace=False)
         if "tolerance" in keywords and not _has_parameter(kernel, "tolerance"):
             settings["tolerance"] = keywords.pop("tolerance")
         tolerance, strict, misses = _settings(**settings)
@@ -127,7 +133,7 @@ class _Guard:
         key = path + name + number
         saved = migrations.saved_counts(_saved(self._path), group).get(key)
         if config.getoption("--flops-update") or (saved is None and not config.getoption("--flops-strict")):
-            _save(self._path, key, counts)
+            node.stash.setdefault(_UNSAVED, []).append((self._path, key, counts))
             return
         if saved is None:
             pytest.fail(f"{self._path} has no count for {key}: run pytest --flops-update", pytrace=False)
@@ -153,6 +159,13 @@ def flops(request: pytest.FixtureRequest) -> Callable[..., "Cost"]:
     if numba.config.DISABLE_JIT:
         pytest.skip("NUMBA_DISABLE_JIT is set, so no compiled code runs that could be counted")
     return _Guard(request)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
+    if (yield).excinfo is None:
+        for arguments in item.stash.get(_UNSAVED, []):
+            _save(*arguments)
 
 
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None:

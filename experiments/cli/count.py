@@ -4,8 +4,10 @@ import importlib.util
 import os
 import runpy
 import sys
+import threading
 import traceback
 from argparse import Namespace
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from gnn_numba import InputError
@@ -36,6 +38,12 @@ def _execute(target: str, is_module: bool) -> int:
     return 0
 
 
+def _wait_for_threads(before: set[threading.Thread]) -> None:
+    """Let the program's threads finish. A plain `join` would wait for ever on the idle workers of a pool."""
+    if any(not thread.daemon for thread in set(threading.enumerate()) - before):
+        threading._shutdown()  # type: ignore[attr-defined]  # what Python itself does at a program's end
+
+
 def run(args: Namespace) -> int:
     words = args.program[1:] if args.program[:1] == ["--"] else args.program
     if not words:
@@ -51,15 +59,19 @@ def run(args: Namespace) -> int:
         check_report_folder(out, "lines", "iterations", "functions")
 
     status = 0
+    threads = set(threading.enumerate())
     try:
-        with counting(strict=False) as cost:
+        # The redirections change nothing, but undo any of the program's.
+        with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr), counting(strict=False) as cost:
             status = _execute(target, args.is_module)
+            _wait_for_threads(threads)
     except UncountableError:
         if status:  # the program's own message says more
             return status
         raise InputError(f"{name} ran no compiled Numba code, so there is nothing to count") from None
-    functions = cost.by_function.head(_FUNCTIONS_SHOWN).to_string(index=False)
-    print(f"{cost}\n\nThe dearest functions that Python called\n{functions}")
+    print(cost)
+    if len(functions := cost.by_function.head(_FUNCTIONS_SHOWN)):
+        print(f"\nThe dearest functions that Python called\n{functions.to_string(index=False)}")
     if out:
         from gnn_numba.instrumentation.pages.source import write_source_page
 

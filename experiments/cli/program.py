@@ -52,7 +52,8 @@ def _run_command(args: argparse.Namespace) -> int:
     with warnings.catch_warnings(), spelt_by(as_flag):
         warnings.simplefilter("default" if comm.rank == 0 else "ignore", gnn_numba.DataWarning)
         warnings.simplefilter("default", gnn_numba.ConvergenceWarning)
-        warnings.showwarning = _show_warning  # type: ignore[assignment]
+        if args.command != "count":  # whose warnings are a script's
+            warnings.showwarning = _show_warning  # type: ignore[assignment]
         command = importlib.import_module(f".{args.command.replace('-', '_')}", __package__)
         status = command.run(args)
     sys.stdout.flush()

@@ -24,7 +24,7 @@ from ..fits import TOTAL
 from ..pages.folders import check_report_folder
 from ..symbolic.sampling import arguments_at
 from .expressions import Bound
-from .verdicts import COLUMNS, FEWEST_SIZES, HOLDS, as_text, judge
+from .verdicts import COLUMNS, FEWEST_SIZES, HOLDS, LEAST_SPAN, as_text, judge
 
 _MOST_POINTS = 10_000
 
@@ -38,6 +38,7 @@ class ComplexityResult(Shown):
         verdicts: A row for each bound: `function`, `bound`, the `lowest` and the `highest` ratio, the `variable` in
             which the ratio grows most, its `exponent` there, and the `verdict`: "holds", "fails" or "inconclusive".
         measure: What was counted.
+        runs_python: Whether the function is not compiled itself. Its own work, and NumPy's, is then not counted.
 
     Examples:
         >>> import numpy as np
@@ -50,18 +51,24 @@ class ComplexityResult(Shown):
     table: pd.DataFrame
     verdicts: pd.DataFrame
     measure: str
+    runs_python: bool = False
 
     def check(self) -> None:
         """Raise AssertionError unless every bound holds."""
         __tracebackhide__ = True
-        others = self.verdicts[self.verdicts["verdict"] != HOLDS]
-        if len(others):
-            raise AssertionError(
-                f"not every bound on the {self.measure} holds:\n{as_text(others).to_string(index=False)}"
-            )
+        if (self.verdicts["verdict"] != HOLDS).any():
+            raise AssertionError(f"not every bound on the {self.measure} holds:\n{self}")
 
     def _facts(self) -> dict[str, str]:
-        return {"measure": self.measure}
+        facts = {"measure": self.measure}
+        if self.runs_python:
+            facts["not counted"] = "NumPy and Python outside compiled code"
+        sizes = self.table.loc[:, :"function"].drop(columns="function")
+        if narrow := [name for name in sizes if sizes[name].max() < LEAST_SPAN * sizes[name].min()]:
+            facts["too narrow"] = f"a verdict needs values of {', '.join(narrow)} that span a factor of {LEAST_SPAN}"
+        if (self.verdicts["highest"] == 0).any():
+            facts["a count is 0"] = "work on integers shows under measure='iterations'"
+        return facts
 
     def _table(self) -> pd.DataFrame:
         return as_text(self.verdicts)
@@ -79,10 +86,10 @@ def complexity(
 
     Args:
         function: anything that `count` takes.
-        make_arguments: a function from the sizes, by name, to a tuple of its arguments, or to its only argument.
+        make_arguments: a function from the sizes, by name, to a tuple or list of its arguments, or to the only one.
         sizes: the values of each size: at least three, and best four or more that double.
         bounds: each bound, such as "n * log(n) + m", by the name of a compiled function that runs in the call. The
-            count is that of all its calls, with their callees. "total" is the whole call, unless such a function ran.
+            count is that of all its calls, with their callees. "total" is the whole call.
         measure: any count of a `Cost`. Work on integers, as in a sort or a search, shows in "iterations".
         out: a folder for report.html, the figures, the LaTeX tables, complexity.csv and verdicts.csv.
 
@@ -121,6 +128,8 @@ def complexity(
             raise
     totals, by_function = zip(*counted, strict=True)
     counts = pd.DataFrame(by_function, points.index).fillna(0).astype("int64")
+    if TOTAL in claims and TOTAL in counts and own_name != TOTAL and tuple(counts[TOTAL]) != totals:
+        raise InputError(f"{TOTAL!r} can be the whole call, or the function of that name within it: rename that")
     tables, verdicts = [], []
     for name, bound in claims.items():
         if name not in counts and name not in (TOTAL, own_name):
@@ -132,7 +141,9 @@ def complexity(
         figures = {measure: values, "bound": bound.values, "ratio": values / bound.values}
         tables.append(points.assign(**{"function": name} | figures))
         verdicts.append((name, bound.text, *judge(points, list(points), values, bound.values, bound.terms)))
-    result = ComplexityResult(pd.concat(tables, ignore_index=True), pd.DataFrame(verdicts, columns=COLUMNS), measure)
+    table = pd.concat(tables, ignore_index=True)
+    runs_python = not availability.hooks().is_compiled(function)
+    result = ComplexityResult(table, pd.DataFrame(verdicts, columns=COLUMNS), measure, runs_python)
     if out is not None:
         from .page import write_page
 
@@ -152,9 +163,9 @@ def _points(sizes: Mapping[str, Iterable[int]], make_arguments: Callable[..., ob
     for name, given in sizes.items():
         if name in ("function", "bound", "ratio", *MEASURES):
             raise InputError(f"a size cannot be called {name}, which is a column of the result")
-        values[name] = sorted(
-            {whole(f"each size of {name}", size) for size in (given if isinstance(given, Iterable) else [given])}
-        )
+        listed = given if isinstance(given, Iterable) else [given]
+        listed = [int(size) if isinstance(size, float) and size.is_integer() else size for size in listed]  # as 1e3
+        values[name] = sorted({whole(f"each size of {name}", size) for size in listed})
         if len(values[name]) < FEWEST_SIZES:
             raise InputError(
                 f"{name} has {len(values[name])} different size(s), and a verdict needs at least {FEWEST_SIZES}. To "

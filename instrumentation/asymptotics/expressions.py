@@ -60,12 +60,16 @@ class Bound:
         )
 
     def _terms(self, node: ast.expr) -> list[np.ndarray]:
-        """The terms of an expression, with its products multiplied out."""
+        """Terms whose sum is of the order of an expression, with its products multiplied out."""
         match node:
             case ast.BinOp(left, ast.Add(), right):
                 return self._terms(left) + self._terms(right)
             case ast.Call(ast.Name(id="max"), arguments):
                 return [term for argument in arguments for term in self._terms(argument)]
+            case ast.BinOp(left, ast.Sub(), ast.Constant()):
+                return self._terms(left)
+            case ast.BinOp(left, ast.Pow(), ast.Constant() as power):  # (n + m)² is of the order of n² + m²
+                return [term ** self._value(power) for term in self._terms(left)]
             case ast.BinOp(left, ast.Div(), right):
                 return [term / self._value(right) for term in self._terms(left)]
             case ast.BinOp(left, ast.Mult(), right):

@@ -20,6 +20,8 @@ INCONCLUSIVE = "inconclusive"
 FEWEST_SIZES = 3
 LEAST_SPAN = 4
 """The factor by which the sizes must differ. Over a shorter span, one step of a staircase can pass for any growth."""
+_LEAST_STEP = 1.2
+"""Between sizes that are nearer than this factor, rounding hides the trend."""
 
 # The growth of the ratio, as a share of that of a logarithm.
 _NEGLIGIBLE, _SLIGHT, _PLAIN = 0.05, 0.3, 0.6
@@ -52,7 +54,12 @@ def every(verdicts: Iterable[str]) -> str:
 
 def _judged(ratios: pd.Series) -> pd.Series:
     """The ratios at the largest sizes, where lower-order terms have faded: `TAIL` or more, over a factor of 8."""
-    ratios = ratios[(ratios > 0) & (ratios.index > 0)].sort_index()
+    ratios = ratios[(ratios > 0) & (ratios.index > 0)]
+    apart: list[float] = []
+    for size in sorted(ratios.index, reverse=True):
+        if not apart or _LEAST_STEP * size <= apart[0]:
+            apart.insert(0, size)
+    ratios = ratios.loc[apart]
     return ratios.tail(max(TAIL, (ratios.index > ratios.index.max() / 8).sum() + 1))
 
 
@@ -84,7 +91,14 @@ def stays_bounded(ratios: pd.Series) -> str:
 
 
 def _on_grid(sizes: pd.DataFrame, ratios: pd.Series) -> str:
-    """The verdict on the highest ratio at each value of each size."""
+    """The verdict on the highest ratio at each value of each size, unless the bound fails as all sizes grow together.
+
+    In n log n + m log m against n + m, the largest m sets the highest ratio at every n, and the reverse.
+    """
+    ranks = sizes.rank(method="dense", ascending=False)
+    together = ratios[ranks.nunique(axis=1) == 1]
+    if any(stays_bounded(together.groupby(sizes[name]).max()) == FAILS for name in sizes):
+        return FAILS
     return every(stays_bounded(ratios.groupby(sizes[name]).max()) for name in sizes)
 
 

@@ -10,7 +10,8 @@ from numba import njit, vectorize
 
 from gnn_numba import GNN, Graph, InputError
 from gnn_numba.instrumentation import complexity, count, profile, sweep
-from gnn_numba.instrumentation.asymptotics.verdicts import stays_bounded
+from gnn_numba.instrumentation.asymptotics.expressions import Bound
+from gnn_numba.instrumentation.asymptotics.verdicts import judge, stays_bounded
 from gnn_numba.instrumentation.formulas.bounds import far_above_their_bounds
 from tests.support import ROOT
 
@@ -193,6 +194,40 @@ def test_sizes_that_cannot_tell():
     assert stays_bounded(pd.Series(np.log(n) + 60 / n, n)) == "inconclusive"
 
 
+def test_a_nearby_size_hides_no_trend():
+    n = np.array([100, 200, 400, 800, 801])
+    assert stays_bounded(pd.Series(np.floor(n * np.log2(n) + 30 * n) / n, n)) == "fails"
+
+
+@pytest.mark.parametrize(
+    ("counted", "bound", "verdict"),
+    [
+        ("n * log(n) + m * log(m)", "n + m", "fails"),
+        ("n**2 + m**2", "n + m", "fails"),
+        ("n**2 + 20 * m**2", "(n + m)**2", "holds"),
+        ("n**2", "(n + m)**2", "holds"),
+        ("10 * n + m", "n + m - 1", "holds"),
+        ("(n - 1) * (m - 1)", "n * m", "holds"),
+    ],
+)
+def test_known_curves_in_two_sizes(counted, bound, verdict):
+    points = pd.DataFrame([(n, m) for n in SMALL for m in SMALL], columns=["n", "m"])
+    claim, counts = Bound("f", bound, points), pd.Series(Bound("f", counted, points).values)
+    assert judge(points, "nm", counts, claim.values, claim.terms).verdict == verdict
+
+
+@njit
+def fibonacci(n):
+    return 1 if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+
+def test_a_recursive_call_is_an_iteration_and_a_result_says_why_it_cannot_tell():
+    result = complexity(fibonacci, lambda n: n, {"n": [2.0, 5.0, 20.0]}, {"total": "n"}, "iterations")
+    assert result.table["iterations"].tolist() == [2 * fibonacci(n) - 2 for n in (2, 5, 20)]
+    with pytest.raises(AssertionError, match=r"(?s)span a factor of 4.*measure='iterations'"):
+        complexity(fibonacci, lambda n: n, {"n": [4, 5, 6]}, {"total": "n"}).check()
+
+
 @njit
 def add_up(x):
     return x.sum()
@@ -251,6 +286,15 @@ def test_a_function_counts_with_its_callees_whoever_calls_it(tmp_path):
 def test_a_mistake_is_refused_before_anything_runs(changes, message):
     with pytest.raises(InputError, match=message):
         complexity(both, lambda n: pytest.fail("it ran"), **{"sizes": SIZES, "bounds": {"total": "n"}} | changes)
+
+
+def test_a_part_of_the_call_that_is_named_total():
+    @njit
+    def total(x):
+        return x.sum()
+
+    with pytest.raises(InputError, match="rename that"):
+        complexity(lambda x: total(x) + pairs(x), numbers, SIZES, {"total": "n"})
 
 
 def test_a_function_that_never_ran():

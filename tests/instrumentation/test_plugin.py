@@ -104,6 +104,25 @@ def test_each_kind_of_slowdown_fails_and_unchanged_code_passes(tmp_path, monkeyp
     assert all(f"{name} rose" in out for name in ("misses_L1", "iterations", "allocations", "bytes_allocated"))
 
 
+MARKED = """
+import os, numba, numpy as np, pytest
+
+@pytest.mark.flops(0.5)
+class TestBoth:
+    @pytest.mark.flops(misses=False)
+    def test_it(self, flops):
+        assert flops(numba.njit(lambda x: x.sum()), np.ones(int(os.environ["SIZE"]))).result > 1
+"""
+
+
+def test_markers_add_up_and_a_failing_test_saves_nothing(tmp_path, monkeypatch):
+    (tmp_path / "test_mine.py").write_text(MARKED)
+    for size, status in ((1, 1), (10, 0), (14, 0)):
+        monkeypatch.setenv("SIZE", str(size))
+        assert run(tmp_path)[0] == status
+    assert "misses" not in (tmp_path / ".flops" / "test_mine.json").read_text()
+
+
 def test_counts_of_release_0_3_guard_what_they_hold(tmp_path):
     saved = json.dumps({"test_kernel": {"flops": 30, "activations": 0, "bytes_read": 160, "bytes_written": 80}})
     (tmp_path / ".flops").mkdir()

@@ -130,6 +130,8 @@ class _Lower(Lower):
     def lower_call(self, result_type: types.Type, call: numba_ir.Expr) -> ir.Value:
         callee = self.typeof(call.func.name)
         target = self.context.owner
+        if isinstance(callee, types.RecursiveCall):
+            self.builder.charge(Price(iterations=1))
         if isinstance(callee, types.ObjModeDispatcher):
             return self._lower_objmode(result_type, call)
         if callee in target.declared_by_type:

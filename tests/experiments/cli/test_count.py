@@ -53,6 +53,22 @@ def test_the_programs_end_is_its_own(run):
     assert "runpy" not in done.stderr
 
 
+LATE = """
+import concurrent.futures, sys, threading, mine, numpy
+idle = concurrent.futures.ThreadPoolExecutor(1)
+idle.submit(int)
+threading.Timer(0.2, mine.double, [numpy.ones(4321)]).start()
+sys.stdout = open("log.txt", "w")
+sys.stdout.close()
+"""
+
+
+def test_threads_may_outlast_the_script_which_may_close_its_output(run, tmp_path):
+    (tmp_path / "late.py").write_text(LATE)
+    done = run("late.py")
+    assert done.returncode == 0 and "4,321" in done.stdout, done.stderr
+
+
 @pytest.mark.parametrize(("words", "message"), [(["no.py"], "no script no.py"), (["beside.py"], "ran no compiled")])
 def test_nothing_to_count(run, words, message):
     done = run(*words)

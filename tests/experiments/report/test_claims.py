@@ -43,7 +43,7 @@ def crossover():
 def shares():
     rows = grid(graphs=[10, 500], s=[2, 20], seed=range(3), instruction=["transition", "adjoint", "jacobian", "update"])
     cost = rows["instruction"].map({"transition": 3.0, "adjoint": 1.0, "jacobian": 4.0, "update": 1.0})
-    return rows.assign(flops=cost, seconds=cost)
+    return rows.assign(flops=cost, seconds=cost, executions=5)
 
 
 def traffic():
@@ -64,7 +64,7 @@ def seconds_follow_flops(rows):
 PASSING = {
     "traffic": traffic(),
     "scaling": scaling(),
-    "convergence": grid(seed=range(3), tol=[1e-3]).assign(
+    "convergence": grid(model=["linear"], mu=[0.9], graphs=[10], seed=range(3), tol=[1e-3]).assign(
         forward_r2=0.99, backward_r2=0.99, itf_cold=9, itf_warm=2, itb=9
     ),
     "penalty": grid(beta=[1.0, 1000.0], seed=range(3), t_r=[0, 0, 3]),
