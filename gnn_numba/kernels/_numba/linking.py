@@ -5,7 +5,7 @@ For these kernels that takes minutes. Here, the pipeline of each role gives Numb
 one function's LLVM code) that optimises and links in another way.
 """
 
-import hashlib
+import uuid
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
@@ -108,7 +108,8 @@ class _Routine(_Kernel):
         """Compile the routine under a symbol of its own, and leave the stub under the name that callers know."""
         (function,) = _exported(self._final_module)
         name = function.name
-        symbol = _PREFIX + hashlib.sha256(name.encode()).hexdigest()[:24]
+        # Numba's name is unique only within a process, and the cache brings together the routines of several.
+        symbol = _PREFIX + uuid.uuid4().hex
         parameters = ", ".join(f"{argument.type} %a{k}" for k, argument in enumerate(function.arguments))
         # Unchecked routines raise nothing, so the stub reports success and callers lose their error branches.
         status = "%status" if config.BOUNDSCHECK else "0"

@@ -94,3 +94,27 @@ def test_a_full_cache_is_read_without_a_lock_or_the_right_to_write(tmp_path, mon
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     code = HOSTILE + SMALL.format(["f"])
     assert [python("-B", "-c", code, how) for how in ("no locks", "no locks", "read-only")] == ["0\n", "1\n", "1\n"]
+
+
+NAMESAKES = """
+import sys
+from gnn_numba.kernels import jit
+
+def adding(amount):
+    @jit.routine
+    def add(x):
+        return x + amount
+
+    return jit.kernel(jit.named(f"add_{amount}")(lambda x: add(x)))
+
+print([adding(int(amount))(0) for amount in sys.argv[1:]])
+"""
+
+
+@pytest.mark.slow
+def test_routines_of_one_name_that_two_processes_compiled_stay_apart(tmp_path, monkeypatch):
+    """As are those of `table.transition` and `packed.transition`, whose arguments have the same types too."""
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    (tmp_path / "add.py").write_text(NAMESAKES)
+    found = [python(tmp_path / "add.py", *amounts) for amounts in ([1], [2], [1, 2])]
+    assert found == ["[1]\n", "[2]\n", "[1, 2]\n"]
