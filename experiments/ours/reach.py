@@ -44,7 +44,7 @@ def measure(length: int, undirected: bool, seed: int, settings: tuple[int, ...],
 
 
 def steps(run: Run) -> list[Step]:
-    directed = run.pick([10], [30, 200], [10, 30, 100, 200])
+    directed = run.pick([10], [30, 100], [10, 30, 100, 200])
     undirected = run.pick([10], [20], [10, 20, 30, 50, 100, 200])
     found = []
     for length, is_undirected in [*((each, False) for each in directed), *((each, True) for each in undirected)]:

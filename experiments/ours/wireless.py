@@ -120,9 +120,9 @@ def measure(size: int, epochs: int, link_counts: tuple[int, ...], tested_links: 
 
 
 def steps(run: Run) -> list[Step]:
-    size = run.pick(8, 200, 500)
+    size = run.pick(8, 100, 500)
     epochs = run.pick(3, 300, 1000)
-    link_counts = run.pick((10, 30), (10, 30, 100, 300), (10, 30, 100, 300, 1000))
+    link_counts = run.pick((10, 30), (10, 30, 100), (10, 30, 100, 300, 1000))
     tested_links = run.pick(20, 1000, 4000)
     return [Step(measure, (size, epochs, link_counts, tested_links, seed)) for seed in range(run.pick(1, 1, 3))]
 

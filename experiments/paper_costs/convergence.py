@@ -64,10 +64,10 @@ def steps(run: Run) -> list[Step]:
     sweeps: dict[str, list[float]] = {
         "tol": run.pick([1e-2, 1e-3], [1e-1, 1e-2, 1e-3, 1e-4, 1e-5], [1e-1, 1e-2, 1e-3, 1e-4, 1e-5]),
         "mu": run.pick([0.5, 0.9], [0.3, 0.6, 0.9], [0.1, 0.3, 0.5, 0.7, 0.9, 0.97]),
-        "graphs": run.pick([3, 10], [3, 10, 100], [3, 10, 30, 100, 300, 1000]),
+        "graphs": run.pick([3, 10], [3, 10, 30], [3, 10, 30, 100, 300, 1000]),
     }
     return [
-        Step(measure, (kind, sweep, BASE | {sweep: value}, seed, run.pick(10, 200, 500)))
+        Step(measure, (kind, sweep, BASE | {sweep: value}, seed, run.pick(10, 150, 500)))
         for sweep, values in sweeps.items()
         for value in values
         for kind in ("nonlinear", "linear")
