@@ -164,7 +164,7 @@ def _points(sizes: Mapping[str, Iterable[int]], make_arguments: Callable[..., ob
         if name in ("function", "bound", "ratio", *MEASURES):
             raise InputError(f"a size cannot be called {name}, which is a column of the result")
         listed = given if isinstance(given, Iterable) else [given]
-        listed = [int(size) if isinstance(size, float) and size.is_integer() else size for size in listed]  # as 1e3
+        listed = [int(size) if isinstance(size, float) and size % 1 == 0 else size for size in listed]  # as 1e3
         values[name] = sorted({whole(f"each size of {name}", size) for size in listed})
         if len(values[name]) < FEWEST_SIZES:
             raise InputError(
