@@ -97,13 +97,13 @@ class ConvergenceWarning(RuntimeWarning):
     """A loop was cut short by `max_iter` or in an epoch of training, or training diverged.
 
     Examples:
-        To stop at the first such warning, make it an error:
-
         >>> import warnings
-        >>> from gnn_numba import ConvergenceWarning
-        >>> with warnings.catch_warnings():
-        ...     warnings.simplefilter("error", ConvergenceWarning)
-        ...     # Fit or predict here.
+        >>> from gnn_numba import GNN, Graph
+        >>> model = GNN(max_iter=1)
+        >>> with warnings.catch_warnings(record=True, action="always") as caught:
+        ...     states = model.states(Graph([[0, 1], [1, 0]], [1.0, -1.0]))
+        >>> caught[0].category.__name__
+        'ConvergenceWarning'
     """
 
 
@@ -120,6 +120,10 @@ class DataWarning(UserWarning):
         >>> caught[0].message
         DataWarning("edges, column 'weight': 1 empty cell(s) get the training mean (first at row 1)")
     """
+
+
+class TargetWarning(DataWarning):
+    """A doubt about the targets alone, which does not concern a prediction."""
 
 
 def warn(message: str, category: type[Warning]) -> None:

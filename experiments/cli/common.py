@@ -18,6 +18,7 @@ import pandas as pd
 from gnn_numba import GNN, Dataset, Encoding, Graph, InputError, load, storage
 from gnn_numba.data.hints import HINTS, Hints
 from gnn_numba.data.readers import ending_of, read_with
+from gnn_numba.errors import TargetWarning
 from gnn_numba.instrumentation.workloads import FAMILIES
 from gnn_numba.model import model_of, snapshot_of
 from gnn_numba.options import NAMES, Options
@@ -91,7 +92,7 @@ def model_and_data(args: Namespace, model: GNN | None = None) -> tuple[GNN, Data
         )
     with warnings.catch_warnings():
         if args.command == "predict":  # which has no use for targets
-            warnings.filterwarnings("ignore", ".*(is taken as the target|is read as a class)")
+            warnings.simplefilter("ignore", TargetWarning)
         dataset = dataset_of(args, model.encoding)
     return model, dataset, dataset.graph_as_trained(model.encoding)
 

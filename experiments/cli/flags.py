@@ -200,7 +200,12 @@ def _add_settings_flags(group: argparse._ArgumentGroup) -> None:
         typed(f"--{name.replace('_', '-')}", type=type(usual), metavar="N", help=f"{text} (usually {usual})")
     typed("--weight-decay", type=float, metavar="X", help="λ, which adds λw to the gradient of the summed loss")
     typed("--decay-after", type=int, metavar="N", help="the epochs to train before that decay starts")
-    typed("--min-improvement", type=float, metavar="X", help="the share by which it must fall within the patience")
+    typed(
+        "--min-improvement",
+        type=float,
+        metavar="X",
+        help="the share by which the validation loss must fall within the patience",
+    )
     typed("--batch-size", type=int, metavar="N", help="update after every so many graphs")
     typed("--class-weight", type=_class_weight, metavar="WEIGHTS", help="balanced, or such as rare=10,common=1")
 
@@ -322,7 +327,7 @@ def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
 def _add_predict_flags(predict: argparse.ArgumentParser) -> None:
     predict.add_argument("model", metavar="MODEL", type=Path, help="a file from train --out")
     _add_data_flags(predict)
-    predict.add_argument("--out", type=Path, metavar="CSV", help="write here instead of to standard output")
+    predict.add_argument("--out", type=Path, metavar="FILE", help="write CSV, .parquet or .xlsx instead of printing")
     _add_model_flags(predict, ("backend", "tol", "max_iter"), tol=None, max_iter=None)
 
 

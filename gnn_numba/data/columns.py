@@ -39,12 +39,12 @@ class Notes(list[str]):
         super().__init__()
         self.repairs: set[str] = set()
 
-    def warn(self, message: str) -> None:
+    def warn(self, message: str, category: type[DataWarning] = DataWarning) -> None:
         """Record a repair or a doubtful guess, and issue a `DataWarning`. A repeated message is ignored."""
         if message not in self.repairs:
             self.append(message)
             self.repairs.add(message)
-            warn(message, DataWarning)
+            warn(message, category)
 
 
 def key(name: str) -> str:

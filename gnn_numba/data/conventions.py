@@ -7,7 +7,7 @@ import numpy as np
 from gnn_numba.data.columns import Column, Notes, key
 from gnn_numba.data.hints import Hints
 from gnn_numba.data.table import Table
-from gnn_numba.errors import option
+from gnn_numba.errors import TargetWarning, option
 
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _VECTOR = re.compile(rf"[\[({{]?\s*{_NUMBER}(?:(?:\s*[,;|]\s*|\s+){_NUMBER})++,?\s*[\])}}]?")
@@ -64,7 +64,8 @@ def check_default_target(target: Column, nodes: Table, notes: Notes) -> None:
         notes.warn(
             f"{nodes.source.name}: {target.name!r} is taken as the target, but beside 'x' it looks like a "
             f"coordinate. Choose the target with {option('target', 'COLUMN')}{example}; "
-            f"{option('target', target.name)} keeps it"
+            f"{option('target', target.name)} keeps it",
+            TargetWarning,
         )
 
 
@@ -122,6 +123,7 @@ def mark_unlabelled(target: Column, hints: Hints, continuous: bool, notes: Notes
         notes.warn(
             f"{target.source.name}, column {target.name!r}: -1 is read as a class of {count:,} row(s). If it means "
             f"unlabelled, use {option('unlabelled', -1)}; if it is a class, "
-            f"{option('categorical', target.name)} says so"
+            f"{option('categorical', target.name)} says so",
+            TargetWarning,
         )
     return target

@@ -192,8 +192,6 @@ def estimate(
     job = replace(job, training=not inference)
     if trial:
         facts = with_mean_work(facts, trial)
-
-    if trial:
         likely = _steps_in(trial)
     elif graph is None and not (itf and (itb or inference)):
         likely = _steps_without_a_trial(snapshot, job, family)

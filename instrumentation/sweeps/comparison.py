@@ -36,8 +36,8 @@ def _checked(table: pd.DataFrame, name: str) -> pd.DataFrame:
     for column in ("instruction", "flops", "seconds", "bound"):
         if column not in table:
             raise InputError(f"{name} has no column {column!r}, so it is not a profile")
-        if table.empty:
-            raise InputError(f"{name} has no rows, so it is not a profile")
+    if table.empty:
+        raise InputError(f"{name} has no rows, so it is not a profile")
     table = migrations.table_of_costs(table)
     for column in ("flops", "seconds", "bound", "bytes_read", "bytes_written"):
         values = table[column]

@@ -17,7 +17,7 @@ _COUNTING = ("", "unweighted", "positive", "multi", "multiunweighted")
 """The kinds of weights under which the third cell counts the edges that a row stands for."""
 
 
-class Declaration(NamedTuple):
+class NetworkForm(NamedTuple):
     """What the first line says about the network."""
 
     directed: bool
@@ -30,15 +30,15 @@ class Declaration(NamedTuple):
         return self.weights in ("positive", "dynamic") or self.weights.startswith("multi")
 
 
-def form_of(remarks: str) -> Declaration | None:
+def form_of(remarks: str) -> NetworkForm | None:
     """The form that a file's comments declare, or None if they are not KONECT's."""
     found = re.match(r"%\s*(sym|asym|bip)\b[ \t]*(\w*)", remarks.lower())
     if not found:
         return None
-    return Declaration(directed=found[1] == "asym", bipartite=found[1] == "bip", weights=found[2])
+    return NetworkForm(directed=found[1] == "asym", bipartite=found[1] == "bip", weights=found[2])
 
 
-def _final_state(ends: Ends, form: Declaration, notes: Notes) -> Ends:
+def _final_state(ends: Ends, form: NetworkForm, notes: Notes) -> Ends:
     """The edges that stand at the end of a dynamic network. A row with −1 removes one; the fourth cell is the time."""
     table = ends.table
     change, *later = (column.numbers[column.codes] for column in table.columns)
@@ -73,7 +73,7 @@ def _fill_multiplicities(labels: Table, notes: Notes) -> None:
     labels.columns[labels.columns.index(column)] = column.replaced(empty, "1")
 
 
-def ends_of(table: Table, form: Declaration, hints: Hints, notes: Notes) -> Ends:
+def ends_of(table: Table, form: NetworkForm, hints: Hints, notes: Notes) -> Ends:
     """The arcs of a table, with the meaning that its form gives them."""
     if form.bipartite and hints.bipartite is None:
         notes.append("KONECT's 'bip': the two columns number different nodes")

@@ -27,3 +27,11 @@ def test_predict_reads_numbers_as_training_did(tmp_path, cli):
     folder = write_files(tmp_path / "data", edges="source;target\n", nodes=nodes)
     assert cli("train", folder, "--decimal", ",", "--epochs", 50, "--out", tmp_path / "m")[0] == 0
     assert cli("predict", tmp_path / "m", folder)[1] == cli("predict", tmp_path / "m", folder, "--decimal", ",")[1]
+
+
+def test_predict_leaves_out_the_doubts_about_targets(tmp_path, cli):
+    nodes = "id,size,y\n" + "".join(f"{k},{k / 7},{k % 3 - 1}\n" for k in range(30))
+    folder = write_files(tmp_path / "data", edges="source,target\n0,1\n", nodes=nodes)
+    assert "-1 is read as a class" in cli("train", folder, "--epochs", 1, "--out", tmp_path / "m")[2]
+    status, _, said = cli("predict", tmp_path / "m", folder)
+    assert status == 0 and "read as a class" not in said
