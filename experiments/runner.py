@@ -20,6 +20,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from importlib import metadata
@@ -111,6 +112,17 @@ def _start_worker(parent: int) -> None:
     start_threads()
     numba.set_num_threads(1)
     threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def on_threads(count: int) -> Iterator[None]:
+    """Run the kernels of a block on so many threads."""
+    before = start_threads()
+    numba.set_num_threads(count)
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before)
 
 
 def process_pool() -> ProcessPoolExecutor:

@@ -1,11 +1,10 @@
 """Each instruction against this machine's measured peak flops and bandwidth, on one thread and on all."""
 
-import numba
 import numpy as np
 
 from gnn_numba import GNN
 from gnn_numba.experiments import generators
-from gnn_numba.experiments.runner import Run, Step, main
+from gnn_numba.experiments.runner import Run, Step, main, on_threads
 from gnn_numba.experiments.workloads import STILL, fixed_model, own_cache, with_offenders
 from gnn_numba.instrumentation import profile
 from gnn_numba.instrumentation.pages.folders import Rows
@@ -95,22 +94,19 @@ def measure(nodes: int, streamed: int, repeat: int, with_traffic: bool) -> Rows:
     task = generators.regression(nodes, 8 * nodes, 4, "random")
     most = start_threads()
     rows = []
-    try:
-        for variant in ("factored", "nonlinear"):
-            model = with_offenders(fixed_model(variant, 8, 16), task, 0.01)
-            traffic = _traffic(model, task) if with_traffic else {}
-            for threads in sorted({1, min(2, most), most}):
-                numba.set_num_threads(threads)
-                known = {"model": variant, "nodes": nodes, "threads": threads, "seed": 0, "repeat": repeat}
+    for variant in ("factored", "nonlinear"):
+        model = with_offenders(fixed_model(variant, 8, 16), task, 0.01)
+        traffic = _traffic(model, task) if with_traffic else {}
+        for threads in sorted({1, min(2, most), most}):
+            with on_threads(threads):
                 table = profile(model, *task, 1)
                 roofs = _roofs(streamed)
-                table = table.assign(**known, **roofs)
-                table["bytes"] = table["bytes_read"] + table["bytes_written"]
-                table["memory_bytes"] = table["instruction"].map(traffic)
-                figures = ["instruction", "executions", "flops", "activations", "seconds", "bytes", "memory_bytes"]
-                rows += table[[*known, *roofs, *figures]].to_dict("records")
-    finally:
-        numba.set_num_threads(most)
+            known = {"model": variant, "nodes": nodes, "threads": threads, "seed": 0, "repeat": repeat}
+            table = table.assign(**known, **roofs)
+            table["bytes"] = table["bytes_read"] + table["bytes_written"]
+            table["memory_bytes"] = table["instruction"].map(traffic)
+            figures = ["instruction", "executions", "flops", "activations", "seconds", "bytes", "memory_bytes"]
+            rows += table[[*known, *roofs, *figures]].to_dict("records")
     return rows
 
 

@@ -4,16 +4,13 @@ The bounds are for data that does not fit the cache, so the sweeps of N, E and s
 grows the graph from within this machine's own cache to far beyond it, and is timed on one thread.
 """
 
-import numba
-
 from gnn_numba.experiments import generators
-from gnn_numba.experiments.runner import Run, Step, main
+from gnn_numba.experiments.runner import Run, Step, main, on_threads
 from gnn_numba.experiments.workloads import STILL, VARIANTS, fixed_model, own_cache, with_offenders
 from gnn_numba.instrumentation import Cache, profile
 from gnn_numba.instrumentation.formulas.bounds import traffic_bounds
 from gnn_numba.instrumentation.pages.folders import Rows
 from gnn_numba.instrumentation.profiling import problem_of
-from gnn_numba.kernels.cpu.launches import start_threads
 
 TIMED = True
 SMALL_CACHE = Cache(sizes=2**19)
@@ -49,12 +46,8 @@ def against_bound(variant: str, sweep: str, nodes: int, arcs: int, s: int) -> Ro
 
 def against_seconds(variant: str, nodes: int, repeat: int) -> Rows:
     """One point of the sweep NE, in a second epoch. The traffic is the same in every repeat, so the first has it."""
-    most = start_threads()
-    numba.set_num_threads(1)
-    try:
+    with on_threads(1):
         rows = _profile(variant, nodes, 4 * nodes, s=8, epochs=2, cache=None if repeat else own_cache())
-    finally:
-        numba.set_num_threads(most)
     return [{"sweep": "NE", "size": nodes, "repeat": repeat} | row for row in rows]
 
 

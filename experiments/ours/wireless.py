@@ -8,7 +8,7 @@ import numpy as np
 
 from gnn_numba import GNN, Graph, Status
 from gnn_numba.experiments.power_control import graph_of, local_wmmse, networks, rivals, sum_rate, wmmse
-from gnn_numba.experiments.runner import Run, Step, main
+from gnn_numba.experiments.runner import Run, Step, main, on_threads
 from gnn_numba.instrumentation import count, profile
 from gnn_numba.instrumentation.pages.folders import Rows
 
@@ -49,9 +49,10 @@ def trained(size: int, epochs: int, seed: int) -> GNN:
 
 
 def _latency(call: Callable[[], object]) -> float:
-    """The seconds of the fastest of 7 calls, after one that warms up."""
-    call()
-    return min(timeit.repeat(call, number=1, repeat=7))
+    """The seconds of the fastest of 7 calls, after one that warms up. WMMSE is serial, so all get one thread."""
+    with on_threads(1):
+        call()
+        return min(timeit.repeat(call, number=1, repeat=7))
 
 
 def _rate(gains: np.ndarray, powers: np.ndarray) -> float:

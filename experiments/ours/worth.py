@@ -89,16 +89,17 @@ def _unrolled(task: Task, depth: int, budget: Budget) -> Rows:
 
 
 def _peer(task: Task, family: str, depth: int, budget: Budget) -> Rows:
-    """A narrow network and a wide one. Where labels outnumber the training nodes, they are regularised as usual."""
+    """A narrow network and a wide one. Where labels outnumber the training nodes, the choice is of regularisation."""
     from gnn_numba.experiments.ours.peers import fixed_depth
 
     usual: Choices = {"depth": depth, "rate": 0.01 if depth <= 8 else 0.003}
     if task.shape.overfits:
-        usual |= {"dropout": 0.5, "decay": 5e-4, "aggregation": "mean"}
+        usual |= {"width": 64, "dropout": 0.5, "decay": 5e-4, "aggregation": "mean"}
+        other = usual | {"dropout": 0.8, "decay": 5e-3}
     else:
-        usual |= {"dropout": 0.0, "decay": 0.0, "aggregation": "sum"}
-    widths = (16, 64) if task.shape.overfits else (8, 32)
-    candidates = [usual | {"width": width} for width in widths][: budget.trials]
+        usual |= {"width": 8, "dropout": 0.0, "decay": 0.0, "aggregation": "sum"}
+        other = usual | {"width": 32}
+    candidates = [usual, other][: budget.trials]
 
     def run(k: int, seed: int) -> Rows:
         for rate in usual["rate"] / np.array([1, 3, 10]):  # the lower ones only if it has learned nothing

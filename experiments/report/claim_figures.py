@@ -153,10 +153,12 @@ def _draw_training_run(column: np.ndarray, run: pd.DataFrame) -> None:
 def add_offenders(page: Page, penalty: pd.DataFrame) -> None:
     """Show one training run for each weight of the penalty."""
     runs = list(penalty.query("seed == 0").groupby("beta"))
+    epochs = penalty.query("beta == 0").groupby("seed")["epoch"].max()
+    ended_early = (epochs < penalty["epoch"].max()).sum()
     caption = (
-        "One training run in the setting of the paper's Fig. 5 (10 graphs of 20 nodes and 40 edges, s = 2, hi = "
-        "5) for each β. See how closely the penalty holds ‖A‖₁ to μ, and what the loops need without it. A run "
-        "ends where a value is no longer finite."
+        "The first seed's training in the setting of the paper's Fig. 5 (10 graphs of 20 nodes and 40 edges, s = 2, "
+        "hi = 5), for each β. A run ends where a value is no longer finite. Without the penalty, the runs last "
+        f"{epochs.min():,} to {epochs.max():,} epochs, and {ended_early} of {len(epochs)} end early."
     )
     with style.panels(3, len(runs), height=1.9, sharex=True, sharey="row") as (figure, axes):
         grid = axes.reshape(3, -1)

@@ -8,6 +8,7 @@ from gnn_numba.instrumentation.pages.page import Page, csv_link
 
 from ..ours.gradients import CUT_SHORT, EXACT, TRUNCATED, UNROLLED
 from ..ours.reach import LINEAR_ONLY_FROM, MOST_STEPS
+from .rules import listed
 
 SOLVED = 97
 """The accuracy in percent from which a length of chain counts as solved."""
@@ -109,7 +110,9 @@ def _longest_solved(runs: pd.DataFrame) -> str:
     solved = medians[medians["test_score"] >= SOLVED]
     if solved.empty:
         return "none"
-    return f"{solved.index[-1]} nodes, at it_f = {solved['itf'].iloc[-1]:,.0f}"
+    missed = [str(length) for length in medians.index.difference(solved.index) if length < solved.index[-1]]
+    exception = f" (but not {listed(missed)})" if missed else ""
+    return f"{solved.index[-1]} nodes{exception}, at it_f = {solved['itf'].iloc[-1]:,.0f}"
 
 
 def _chain_text(runs: pd.DataFrame) -> str:

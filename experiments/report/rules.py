@@ -26,6 +26,8 @@ from .verdicts import (
 
 SLACK = 0.15
 """How far an exponent may exceed the one that is claimed."""
+_PAPERS_ITB = 5
+"""The paper's Fig. 5 shows 4 to 5 steps of BACKWARD."""
 ABOUT = 2.0
 """The factor within which two costs are about the same."""
 QUADRATIC = 1.5
@@ -222,10 +224,12 @@ def jacobian_dominates(shares: pd.DataFrame, measure: str) -> Finding:
     lead = ratio_of(table["jacobian"] / others.max(axis=1))
     runner_up = others.mean().idxmax()
     itb = shares.query("s == 20 and instruction == 'adjoint' and graphs == graphs.max()")["executions"].mean()
+    worth_in_steps = itb * (table["jacobian"] / table["adjoint"]).mean()
+    at_the_papers_steps = "more" if worth_in_steps > _PAPERS_ITB else "less"
     return Finding(
         lead.within(least=1),
         f"The Jacobian takes {table['jacobian'].mean():.0%} of an epoch's {measure}. The largest other "
         f"instruction, {runner_up}, takes {others[runner_up].mean():.0%}. The ratio of the two is {lead.text()}. That "
-        f"is at it_b = {itb:.1f}; the Jacobian costs as much as "
-        f"{itb * (table['jacobian'] / table['adjoint']).mean():.1f} steps of the adjoint.",
+        f"is at it_b = {itb:.1f}; the Jacobian costs as much as {worth_in_steps:.1f} steps of the adjoint. So at the "
+        f"{_PAPERS_ITB} steps of the paper's Fig. 5, it would cost {at_the_papers_steps} than the adjoint.",
     )

@@ -76,7 +76,9 @@ def add_wireless(page: Page, rows: pd.DataFrame) -> None:
         f"networks, as the mean of {rows['seed'].nunique()} training(s). {how_many} solve "
         "of the model converged. Flops are counted on both sides. The two shortened forms of WMMSE stop once they "
         "reach the model's rate on those same networks, or else at 100; beyond step 20 that is checked at every fifth. "
-        "WMMSE runs in float64. Choosing the neighbours takes "
+        "Flops and times are those of each seed's first test network, on one thread. The rates at the largest K rest "
+        f"on {rows['networks'].min()} networks for each seed. WMMSE runs in float64. "
+        "Choosing the neighbours takes "
         f"time in K², which the µs include and the flops do not. Data: {csv_link('wireless')}.",
         wireless_finding(rows),
     )

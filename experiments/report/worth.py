@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from matplotlib.axes import Axes
 
+from gnn_numba.engine.stopping import HORIZON
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 
@@ -56,6 +57,8 @@ class Comparison(NamedTuple):
     """The cheapest unrolled model that is as good."""
     stopped: pd.Series | None
     """The fewest rounds after which the fixed point's own weights are as good."""
+    unbeaten: list[str]
+    """The families whose best model the fixed point does not clearly beat."""
 
     @property
     def lead(self) -> Measurement:
@@ -68,6 +71,10 @@ def _cheapest_as_good(points: pd.DataFrame, fixed_point: pd.Series) -> pd.Series
     return as_good.loc[as_good["flops"].idxmin()] if len(as_good) else None
 
 
+def _best(points: pd.DataFrame) -> pd.Series:
+    return points.loc[points["validation_score"].idxmax()]
+
+
 def comparisons(rows: pd.DataFrame) -> list[Comparison]:
     """The comparison on each task. No test score chooses a model. Without the peers, the rivals are unrolled ones."""
     found = []
@@ -77,7 +84,12 @@ def comparisons(rows: pd.DataFrame) -> list[Comparison]:
         rivals = points[families.isin(PEERS if families.isin(PEERS).any() else [UNROLLED])]
         groups = rivals, points[families == UNROLLED], points[families == STOPPED]
         as_good = (_cheapest_as_good(each, fixed_point) for each in groups)
-        found.append(Comparison(task, fixed_point, rivals.loc[rivals["validation_score"].idxmax()], *as_good))
+        unbeaten = [
+            "our model unrolled" if family == UNROLLED else family
+            for family, models in points[families.isin([*PEERS, UNROLLED])].groupby("family")
+            if outcome_of(difference_of(fixed_point["scores"], _best(models)["scores"])) != "wins"
+        ]
+        found.append(Comparison(task, fixed_point, _best(rivals), *as_good, unbeaten=unbeaten))
     return found
 
 
@@ -95,12 +107,16 @@ def answers(found: list[Comparison]) -> list[str]:
         if each.cheapest is not None
     ]
     sentences = [f"**Score.** Beside the best network of a fixed depth, the fixed point's is {'; '.join(on_scores)}."]
+    for each in found:
+        if outcome_of(each.lead) == "wins" and each.unbeaten:
+            sentences.append(f"But on {each.task} it has no clear lead over {listed(each.unbeaten)}.")
     if on_flops:
         sentences.append(
-            f"**Flops.** Its flops ÷ those of the cheapest such network that is as good are {listed(on_flops)}."
+            f"**Flops.** Its flops ÷ those of the cheapest such network that is as good are {listed(on_flops)}. "
+            "The second table shows what it saves if it stops before its states have settled."
         )
     if unmatched := [each.task for each in found if each.cheapest is None]:
-        sentences.append(f"None of those that were tried is as good in validation on {listed(unmatched)}.")
+        sentences.append(f"No such network that was tried is as good in validation on {listed(unmatched)}.")
     return sentences
 
 
@@ -192,7 +208,7 @@ def _add_method(page: Page, rows: pd.DataFrame) -> None:
             f"have {tasks.CHAIN_LENGTH} nodes, only the first node's label shows the class of all.",
             f"**Tuning.** Each family of models gets {trials} trainings on each task, and chooses on the validation "
             f"part. The fixed point tries the first settings of `--tune`.{fewer} The others spread theirs over three "
-            "depths. "
+            "depths, with two widths or, on Cora, two strengths of regularisation. "
             f"Scores are the mean ± standard deviation of {rows['seed'].nunique()} seed(s). The intervals "
             "are Welch's, over those seeds and on one split, so they leave out the luck of the test part. "
             "Our defaults were chosen "
@@ -206,7 +222,9 @@ def _add_method(page: Page, rows: pd.DataFrame) -> None:
             "GCN and GraphSAGE cannot read arc labels, so "
             "they get each node's mean and maximum of those.",
             "**Flops** are counted by one counter on all sides. For the peers it runs short Numba forward passes, "
-            "which must give PyTorch's outputs. Ours include the stopping tests. A ReLU costs nothing, and a tanh is "
+            "which must give PyTorch's outputs. Ours include the stopping tests. A prediction iterates until a step "
+            f"changes the states by under tol ÷ {HORIZON}, so it takes more rounds than an epoch, which stops at tol. "
+            "A ReLU costs nothing, and a tanh is "
             "not counted as flops, which favours our model: the last table gives their number. On a set of graphs, the "
             "fixed point leaves out those that have settled, so its rounds are the slowest graph's. The other models "
             "run every round on all graphs.",

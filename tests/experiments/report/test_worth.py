@@ -26,3 +26,9 @@ def test_the_rivals_and_the_verdict(peers, best, cheapest, score):
     (found,) = worth.comparisons(rows_of(*peers))
     assert found.best["depth"] == best and (None if found.cheapest is None else found.cheapest["depth"]) == cheapest
     assert f"is {score} on a task" in worth.answers([found])[0]
+
+
+def test_a_win_names_the_families_that_it_does_not_cover():
+    unsteady = rows_of((79, [54, 97, 79], 100)).query("family == 'GCN'").assign(family="MPNN")
+    found = worth.comparisons(pd.concat([rows_of((80, [80] * 3, 100)), unsteady]))
+    assert worth.answers(found)[1] == "But on a task it has no clear lead over MPNN."
