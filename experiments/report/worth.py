@@ -83,13 +83,13 @@ def comparisons(rows: pd.DataFrame) -> list[Comparison]:
         fixed_point = points[families == FIXED_POINT].iloc[0]
         rivals = points[families.isin(PEERS if families.isin(PEERS).any() else [UNROLLED])]
         groups = rivals, points[families == UNROLLED], points[families == STOPPED]
-        as_good = (_cheapest_as_good(each, fixed_point) for each in groups)
+        cheapest, unrolled, stopped = (_cheapest_as_good(each, fixed_point) for each in groups)
         unbeaten = [
             "our model unrolled" if family == UNROLLED else family
             for family, models in points[families.isin([*PEERS, UNROLLED])].groupby("family")
             if outcome_of(difference_of(fixed_point["scores"], _best(models)["scores"])) != "wins"
         ]
-        found.append(Comparison(task, fixed_point, _best(rivals), *as_good, unbeaten=unbeaten))
+        found.append(Comparison(task, fixed_point, _best(rivals), cheapest, unrolled, stopped, unbeaten))
     return found
 
 

@@ -17,7 +17,7 @@ from gnn_numba.training.snapshot import Snapshot
 from ..workloads import family_graph
 
 TYPICAL_RATE = 0.45
-"""The factor by which a step shrinks the error. The report's trained models have 0.3 (nonlinear) to 0.55 (linear)."""
+"""The factor by which a step shrinks the error. The report's medians are about 0.4 (nonlinear) and 0.5 (linear)."""
 SMALL_NODES = 4000
 SMALL_ARCS = 2**17
 """The most nodes and arcs of the graph on which a trained model's loops are tried."""
