@@ -249,7 +249,8 @@ def add_section(page: Page, rows: pd.DataFrame) -> None:
     )
     page.table("worth", _table_of_scores(found, rows))
     page.add(
-        f"These are the cheapest models that are as good: at most {TIE:g} point below the fixed point in validation."
+        f"These are the cheapest models that are as good: at most {TIE:g} point below the fixed point in validation. "
+        "A small change in a validation score can pick another width or depth, at several times the flops."
     )
     page.table("worth-flops", _table_of_flops(found))
     _add_method(page, rows)
