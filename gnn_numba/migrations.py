@@ -84,7 +84,6 @@ def checkpoint(header: Json, arrays: dict[str, Any]) -> Json:
     if began_in < 4:
         choices = {name: value for name, value in run.items() if name not in _NOT_CHOSEN}
         rules = {
-            "scales_raw_numbers": False,
             "takes_own_split": False,
             "keeps_copies_together": False,
             "reads_graph_size": False,
@@ -95,7 +94,8 @@ def checkpoint(header: Json, arrays: dict[str, Any]) -> Json:
             "choices": choices | {"epochs": _epochs_of_train(run)},
         }
     arrays.setdefault("verified", arrays["weights"])
-    return {"columns": None, "finished": header["progress"]["stopped"] or None} | header | {"run": run, "rules": rules}
+    lacking = {"columns": None, "units": None, "finished": header["progress"]["stopped"] or None}
+    return lacking | header | {"run": run, "rules": rules}
 
 
 # Folders of sweeps and reports, and saved counts

@@ -159,6 +159,8 @@ class GNNClassifier(ClassifierMixin, _Estimator):
 class GNNRegressor(RegressorMixin, _Estimator):
     """Predicts one or more amounts for each graph. The arguments are those of `GNNClassifier`, but `class_weight`.
 
+    It trains on standardised amounts, so `history_` is in those units.
+
     Examples:
         >>> import networkx as nx
         >>> graphs = [nx.star_graph(size) for size in range(2, 8)]

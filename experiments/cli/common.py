@@ -24,6 +24,7 @@ from gnn_numba.model import model_of, snapshot_of
 from gnn_numba.options import NAMES, Options
 from gnn_numba.training import recipes
 from gnn_numba.training.evaluation import options_for
+from gnn_numba.training.problem import targets_in
 from gnn_numba.training.snapshot import Snapshot
 
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d*)?([eE][+-]?\d+)?$)[=+\-@\t\r\n]")
@@ -102,7 +103,7 @@ def targets_for(model: GNN, dataset: Dataset) -> tuple[np.ndarray, np.ndarray] |
     head = snapshot_of(model).head
     if not dataset.target_columns or dataset.per_graph != (model.options.readout is not None):
         return None, None
-    y, known = dataset.targets(head.task if head else model.options.task)
+    y, known = targets_in(dataset, snapshot_of(model))
     if head is not None and head.classes is not None:
         class_names = [str(name) for name in head.classes.tolist()]
         known = known & pd.Series(np.asarray(y)).map(str).isin(class_names).to_numpy()

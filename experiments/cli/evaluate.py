@@ -9,6 +9,7 @@ from gnn_numba import GNN, Dataset, InputError
 from gnn_numba.data.labels import NO_PART, PARTS
 from gnn_numba.model import snapshot_of
 from gnn_numba.training import metrics, prediction
+from gnn_numba.training.problem import targets_in
 
 from . import common
 from .scoring import aligned, by_class, shown
@@ -19,7 +20,7 @@ _TEST = PARTS.index("test")
 def _targets(model: GNN, dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """The targets and the mask of the known ones. They must be of the shape that the model predicts."""
     head = snapshot_of(model).head
-    y, known = dataset.targets(head.task if head else model.options.task)
+    y, known = targets_in(dataset, snapshot_of(model))
     if dataset.per_graph and model.options.readout is None:
         raise InputError("the targets belong to graphs, but the model predicts for nodes")
     if not dataset.per_graph and model.options.readout is not None:

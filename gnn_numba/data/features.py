@@ -118,12 +118,7 @@ class Feature:
         """For each distinct value of the column, its label, or the number of its category (-1 for none)."""
         if self.categories is None:
             return self._standardised(column, notes)
-        exact = {name: k for k, name in enumerate(self.categories)}
-        alike = {_plain(name): k for name, k in exact.items()}
-        texts = column.texts.tolist()
-        categories = np.array(
-            [exact[text] if text in exact else alike.get(_plain(text), -1) for text in texts], np.int32
-        )
+        categories = places_among(self.categories, column.texts.tolist())
         empty = column.texts == ""
         unseen = (categories < 0) & ~empty
         was_covered = self.coverage > 0.75 and self.width < MAX_CATEGORIES
@@ -202,6 +197,13 @@ class GraphSize:
         from scipy import sparse
 
         return sparse.csr_array(sparse.hstack([labels, sparse.csr_array(column)]))
+
+
+def places_among(categories: list[str], texts: list[str]) -> np.ndarray:
+    """The place of each text's category, or -1. Failing an exact match, "Red" is "red" and "3.0" is "3"."""
+    exact = {name: k for k, name in enumerate(categories)}
+    alike = {_plain(name): k for name, k in exact.items()}
+    return np.array([exact[text] if text in exact else alike.get(_plain(text), -1) for text in texts], np.int32)
 
 
 def _plain(category: str) -> str:

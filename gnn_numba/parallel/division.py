@@ -173,6 +173,8 @@ def _on_own_nodes(request: Request, owned: ArrayLike) -> Request:
     validation = own_among("validation", request.validation)
     if train is None:
         train = own if validation is None else np.setdiff1d(own, validation)
+        if np.ma.isMaskedArray(request.y):
+            train = np.intersect1d(train, np.nonzero(~np.ma.getmaskarray(request.y))[0])
     return replace(request, graph=graph, train=train, validation=validation)
 
 

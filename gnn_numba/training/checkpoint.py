@@ -12,7 +12,9 @@ import numpy as np
 from gnn_numba import storage
 from gnn_numba.errors import InputError, option
 from gnn_numba.kernels.layout import Array
+from gnn_numba.training.problem import Problem
 from gnn_numba.training.trainer import Progress, Rules, Trainer, history_matrix, records_of
+from gnn_numba.training.units import Units
 
 _INTERVAL = 1.0  # seconds
 _OVERHEAD = 0.02  # the largest share of the time that writing may take
@@ -24,6 +26,12 @@ def rules_of(path: storage.PathLike | None, otherwise: Rules = Rules()) -> Rules
         return otherwise
     with storage.reading(path, "checkpoint") as (header, _):
         return Rules(**header["rules"])
+
+
+def units_of(path: storage.PathLike) -> Units | None:
+    """The units that a checkpoint's weights are in. They are its model's, which earlier data may have decided."""
+    with storage.reading(path, "checkpoint") as (header, _):
+        return header["units"] and Units.from_json(header["units"])
 
 
 def refusal_to_restart(path: storage.PathLike) -> InputError:
@@ -60,13 +68,14 @@ class Checkpoint:
     """The file in which a trainer is kept. Rank 0 writes it, with rows in the data's order, so any ranks can resume."""
 
     def __init__(
-        self, path: storage.PathLike, trainer: Trainer, rules: Rules, facts: storage.Json, positions: np.ndarray
+        self, path: storage.PathLike, trainer: Trainer, rules: Rules, facts: storage.Json, problem: Problem
     ) -> None:
-        """`facts` describe the run beside its options. `positions` number this rank's nodes within all the data."""
+        """`facts` describe the run beside its options."""
         self.path = Path(path)
         self.trainer = trainer
         self._rules = rules
-        self._positions = positions
+        self._units = problem.units
+        self._positions = positions = problem.parts[0].origin.positions
         kept = trainer.training.kept
         self._owned = kept.bound.halo.owned if kept and kept.bound.halo else len(positions)
         self._due = 0.0
@@ -114,6 +123,7 @@ class Checkpoint:
             header = {
                 "run": self._run,
                 "rules": self._rules._asdict(),
+                "units": self._units and self._units.to_json(),
                 "progress": asdict(trainer.progress),
                 "columns": trainer.columns,
                 "finished": is_finished,

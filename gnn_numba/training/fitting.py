@@ -20,10 +20,10 @@ from gnn_numba.graph import Graph
 from gnn_numba.kernels.progress import Bar
 from gnn_numba.options import Options
 from gnn_numba.training import second_compiler
-from gnn_numba.training.checkpoint import Checkpoint, check_replaceable, rules_of
+from gnn_numba.training.checkpoint import Checkpoint, check_replaceable, rules_of, units_of
 from gnn_numba.training.loaders import make_loaders
 from gnn_numba.training.own_loss import LossFunction, needs_y, wants
-from gnn_numba.training.problem import Part, Problem, with_encoding
+from gnn_numba.training.problem import Part, Problem, targets_in, with_encoding
 from gnn_numba.training.seen import Seen, keys_of
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import RANGES, Supervision
@@ -131,7 +131,7 @@ def fit(request: Request, keep: Callable[[Snapshot], None], division: Division =
         saver = None
         if path is not None:
             facts = {"a loss function": request.loss is not None, "data": data_hash}
-            saver = Checkpoint(path, trainer, rules, facts, problem.parts[0].origin.positions)
+            saver = Checkpoint(path, trainer, rules, facts, problem)
             with comm.sharing_errors():
                 if request.resume:
                     saver.restore()
@@ -186,7 +186,8 @@ def set_up(request: Request, division: Division = UNDIVIDED, rules: Rules = Rule
         problem = Problem(model, parts, comm=comm, own_loss=request.loss)
     with comm.sharing_errors():
         units = problem.units  # which all ranks compute now, while they still have all their data
-        problem.units = units if rules.scales_raw_numbers else None
+        resumed = request.checkpoint if request.resume else None
+        problem.units = units_of(resumed) if resumed and storage.holds_something(resumed) else units
     with comm.sharing_errors():
         if settings.class_weight is not None:
             problem.weigh_classes(settings.class_weight)
@@ -203,7 +204,7 @@ def _with_own_targets(request: Request, rules: Rules, may_encode: bool) -> Reque
     if dataset.per_graph and model.options.readout is None and model.weights is None:
         model = model.with_options({"readout": "mean"})
     if request.y is None and (request.loss is None or needs_y(request.loss)):
-        request = replace(request, y=dataset.targets(model.head.task if model.head else model.options.task)[0])
+        request = replace(request, y=targets_in(dataset, model)[0])
     own = dataset.split if rules.takes_own_split else None
     if request.train is not None or request.y is None or own is None or (own < 0).all():
         return replace(request, model=model)

@@ -17,7 +17,7 @@ from gnn_numba.engine.bound_model import BoundModel, bind
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.ordering import renumbered
 from gnn_numba.engine.parameters import Parameters, open_device
-from gnn_numba.engine.protocols import ONE_PROCESS, Communicator, Device, Loss
+from gnn_numba.engine.protocols import ONE_PROCESS, Communicator, Device, Loss, Share
 from gnn_numba.engine.solvers import goes_by_colour
 from gnn_numba.errors import InputError, option
 from gnn_numba.graph import Graph, with_labels
@@ -54,6 +54,13 @@ def graph_for(model: Snapshot, data: Graph | Dataset) -> Graph:
     if model.options.dtype == "float32":
         graph.derived(_check_float32)
     return graph
+
+
+def targets_in(dataset: Dataset, model: Snapshot) -> tuple[np.ndarray, np.ndarray]:
+    """`dataset.targets` for the model's task, and in its classes if it has any."""
+    head = model.head
+    y, known = dataset.targets(head.task if head else model.options.task)
+    return y if head is None or head.classes is None else head.respelled(y, known), known
 
 
 def _encoded(model: Snapshot, dataset: Dataset) -> Graph:
@@ -310,9 +317,10 @@ class Problem:
         if self.model.weights is not None:
             return self.model.units
         architecture, graph = self.architecture, self.parts[0].graph
+        owned = graph.halo.owned if isinstance(graph, Share) else graph.num_nodes  # a ghost counts on its own rank
         nodes, arcs = Scaling.none(architecture.node_label_dim), Scaling.none(architecture.arc_label_dim)
         if self.model.encoding is None:  # which has done this, on the training rows alone
-            nodes = Scaling.of(graph.node_labels, architecture.node_label_dim, self.comm)
+            nodes = Scaling.of(graph.node_labels[:owned], architecture.node_label_dim, self.comm)
             arcs = Scaling.of(graph.arc_labels, architecture.arc_label_dim, self.comm)
         units = Units(nodes, arcs, Scaling.none(self.head.outputs))
         if self.has_targets and self._may_scale_targets and self.own_loss is None:
@@ -323,7 +331,8 @@ class Problem:
         for name, scaling in units.scalings.items():
             scaling.check(name, self.options.dtype)
         if architecture.slots:
-            by_degree = self.comm.sum(np.bincount(graph.in_degree, minlength=architecture.slots + 1).astype(float))
+            by_degree = np.bincount(graph.in_degree[:owned], minlength=architecture.slots + 1)
+            by_degree = self.comm.sum(by_degree.astype(float))
             units = units.for_slots(architecture, shares_filled=1 - by_degree.cumsum()[:-1] / by_degree.sum())
         return units if units.changes_anything else None
 

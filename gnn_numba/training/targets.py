@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from gnn_numba._arrays import as_array, as_numbers, compact, finite, row_numbers
 from gnn_numba._memory import check_room
+from gnn_numba.data.features import places_among
 from gnn_numba.errors import DataWarning, InputError, non_negative, option, warn
 from gnn_numba.graph import Graph
 from gnn_numba.options import Options
@@ -187,6 +188,11 @@ class Targets:
         return np.where(wanted, 1, self.criterion.off).astype(self.y.dtype)
 
 
+def _places(classes: np.ndarray) -> dict[Hashable, int]:
+    """The place of each class, also by its text, which is what flags and files give."""
+    return {spelt: k for k, name in enumerate(classes.tolist()) for spelt in (str(name), name)}
+
+
 def class_weights(given: ClassWeight, classes: np.ndarray | None, counts: np.ndarray) -> np.ndarray:
     """A factor for each class. "balanced" gives each class the same total, and leaves the sum over rows as it is."""
     if classes is None:
@@ -197,7 +203,7 @@ def class_weights(given: ClassWeight, classes: np.ndarray | None, counts: np.nda
         raise InputError(
             f"{option('class_weight')} must be 'balanced', or a dict from classes to numbers; got {given!r}"
         )
-    places = {spelt: k for k, name in enumerate(classes.tolist()) for spelt in (str(name), name)}  # flags give text
+    places = _places(classes)
     weights = np.ones(len(classes))
     for name, weight in given.items():
         if name not in places:
@@ -254,6 +260,18 @@ class Head:
             return cls(outputs, np.arange(max(outputs, 2)), False, loss_for(options, "classification"))
         return cls(outputs, None, False, loss_for(options, "regression"))
 
+    def respelled(self, y: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """A data set's classes as the model has them, such as 1 for the text "1.0". Others are left as they are."""
+        assert self.classes is not None
+        classes = self.classes.tolist()
+        codes, found = pd.factorize(np.ma.getdata(y)[known])
+        places = places_among(list(map(str, classes)), list(map(str, found.tolist())))
+        names = [name if place < 0 else classes[place] for name, place in zip(found.tolist(), places, strict=True)]
+        rows = np.zeros(len(y), int)
+        rows[known] = codes + 1
+        respelled = compact([classes[0], *names])[rows]  # an unknown row may hold any class
+        return respelled if known.all() else np.ma.masked_array(respelled, ~known)
+
     def encode(self, supervision: Supervision, dtype: str) -> Targets:
         """The user's values or classes, as the loss kernel reads them."""
         rows, values = supervision.rows, supervision.values
@@ -266,14 +284,14 @@ class Head:
             finite("y", np.where(np.isnan(y), 0, y).reshape(values.shape), dtype, rows)
             return replace(bare, y=y.astype(dtype))
         found, inverse = np.unique(_column(values), return_inverse=True)
-        known = {name: k for k, name in enumerate(self.classes.tolist())}
+        known = _places(self.classes)
         codes = np.array([known.get(name, -1) for name in found.tolist()])[inverse]
         if codes.min() < 0:
             k = int(codes.argmin())
-            more = " and more" if len(known) > 20 else ""
+            more = " and more" if len(self.classes) > 20 else ""
             raise InputError(
                 f"y is {found.tolist()[inverse[k]]!r} at row {rows[k]}, but the model's classes are "
-                f"{list(known)[:20]}{more}"
+                f"{self.classes[:20].tolist()}{more}"
             )
         return replace(bare, codes=codes.astype(np.int32))
 

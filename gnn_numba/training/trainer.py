@@ -120,8 +120,6 @@ class Rules(NamedTuple):
     A new run has the defaults. Only a run that is resumed from an old checkpoint has others.
     """
 
-    scales_raw_numbers: bool = True
-    """Whether labels and targets that are far from unit size are trained on as if standardised."""
     scores_last_weights: bool = True
     """Whether the weights after the last update are validated too."""
     takes_own_split: bool = True

@@ -21,7 +21,7 @@ from gnn_numba.training import metrics, prediction, recipes
 from gnn_numba.training.evaluation import Experiment
 from gnn_numba.training.fitting import set_up
 from gnn_numba.training.loaders import pieces_of
-from gnn_numba.training.problem import Problem, graph_for
+from gnn_numba.training.problem import Problem, graph_for, targets_in
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.trainer import Settings
 
@@ -57,7 +57,7 @@ class Scoring:
         self.given = {name: value for name, value in chosen if value != getattr(Options, name)} | dict(fixed)
         options, _ = recipes.applied(recipes.implied_by(self.given) | self.given)
 
-        self.y, known = dataset.targets(model.head.task if model and model.head else options.task)
+        self.y, known = targets_in(dataset, model) if model and model.head else dataset.targets(options.task)
         self.measure = "rmse" if self.y.dtype.kind == "f" and options.task != "classification" else "accuracy"
         self.split = Splitter(dataset, self.y, known, options.seed).single()
         if model is not None and self.is_trained:

@@ -10,6 +10,7 @@ from mpi4py import MPI
 from gnn_numba import GNN, Graph, InputError
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules import factored
+from gnn_numba.graph import with_labels
 from gnn_numba.instrumentation.estimates.projection import cut_for, halo_traffic
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.parallel import partition
@@ -63,6 +64,12 @@ piece = Graph(
 )
 for kind in ("nonlinear", "linear", "positional"):
     compare({"kind": kind}, (piece, np.where(owned, y, np.nan)[ids]), {}, local=True, owned=owned[ids])
+# Labels that are far from unit size, in whose mean a ghost must not count twice, and masked targets.
+gappy = np.ma.masked_array(y, np.arange(150) % 7 == 0)
+raw, raw_piece = (with_labels(each, 100 * each.node_labels + 500, each.arc_labels) for each in (graph, piece))
+for kind in ("nonlinear", "positional"):
+    losses = model_of(kind=kind).fit(raw_piece, gappy[ids], epochs=3, comm=comm, local=True, owned=owned[ids])["loss"]
+    assert_close(losses.to_numpy(), model_of(kind=kind).fit(raw, gappy, epochs=3)["loss"].to_numpy(), 1e-9)
 # Rank 0 owns the nodes with the fewest arcs and many without any, for which alone "auto" would take another schedule.
 thin = Graph(graph.edge_index, np.resize(graph.node_labels, (300, 2)), graph.arc_labels, node_ids=np.arange(300))
 mine, wanted = np.where(thin.in_degree < 2, 0, 1) == comm.rank, np.resize(y, 300)

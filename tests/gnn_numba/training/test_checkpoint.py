@@ -61,3 +61,15 @@ def test_two_fits_cannot_share_a_checkpoint(tmp_path):
 
     with pytest.raises(InputError, match="another run is writing"):
         fit(callback=lambda row: fit())
+
+
+@pytest.mark.parametrize(("earlier", "later"), [(1, 1000), (1000, 1)])
+def test_a_new_model_resumes_in_the_units_of_the_run(earlier, later, tmp_path):
+    y = np.sin(np.arange(30))
+    stopped, unbroken, resumed = GNN(), GNN(), GNN()
+    for model in (stopped, unbroken):
+        model.fit(GRAPH, earlier * y, epochs=3)
+    stopped.fit(GRAPH, later * y, epochs=3, checkpoint=tmp_path / "run")
+    unbroken.fit(GRAPH, later * y, epochs=6)
+    resumed.fit(GRAPH, later * y, epochs=6, checkpoint=tmp_path / "run", resume=True)
+    assert_same_weights(resumed.get_weights(), unbroken.get_weights())
