@@ -1,4 +1,4 @@
-"""Columns that mean something else than they seem to: drawings, vectors in one cell, and marks for a missing target."""
+"""Columns that mean something else than they seem to: directions, drawings, vectors, and marks for a missing target."""
 
 import re
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from gnn_numba.data.columns import Column, Notes, key
 from gnn_numba.data.hints import Hints
+from gnn_numba.data.raw import Raw
 from gnn_numba.data.table import Table
 from gnn_numba.errors import TargetWarning, option
 
@@ -13,6 +14,17 @@ _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _VECTOR = re.compile(rf"[\[({{]?\s*{_NUMBER}(?:(?:\s*[,;|]\s*|\s+){_NUMBER})++,?\s*[\])}}]?")
 _DRAWING = ("x", "y", "z", "size", "r", "g", "b", "a", "alpha", "color", "colour")
 _MANY_VALUES = 20  # from which a numeric column is more likely a coordinate than a class
+
+
+def take_gephi_directions(raw: Raw, notes: Notes) -> None:
+    """Read the arcs' directions from the column Type of a table from Gephi, if this is one."""
+    kind = raw.arcs.find("type")
+    if kind is None or raw.both_ways is not None:
+        return
+    if set(map(key, kind.texts[:3].tolist())) <= {"directed", "undirected"}:
+        raw.both_ways = (np.strings.lower(kind.texts) == "undirected")[kind.codes]
+        raw.arcs.columns = [column for column in raw.arcs.columns if key(column.name) not in ("type", "id")]
+        notes.append("the arcs' column 'Type' gives their direction; it and 'Id' are not labels")
 
 
 def _has_drawing(columns: dict[str, Column]) -> bool:

@@ -11,7 +11,7 @@ from gnn_numba import migrations
 from gnn_numba._arrays import compact
 from gnn_numba._display import Shown
 from gnn_numba.data import conventions, labels
-from gnn_numba.data.columns import MISSING, Column, Notes, among, key
+from gnn_numba.data.columns import MISSING, Column, Notes, among
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.data.features import note_decades
 from gnn_numba.data.hints import Hints
@@ -40,17 +40,6 @@ def _check_structure(raw: Raw) -> None:
         raise InputError(
             f"{raw.arcs.source.where(arc)}: the arc joins {' and '.join(ends)}, but must stay within one graph"
         )
-
-
-def _take_gephi_directions(raw: Raw, notes: Notes) -> None:
-    """Read the arcs' directions from the column Type of a table from Gephi, if this is one."""
-    kind = raw.arcs.find("type")
-    if kind is None or raw.both_ways is not None:
-        return
-    if set(map(key, kind.texts[:3].tolist())) <= {"directed", "undirected"}:
-        raw.both_ways = (np.strings.lower(kind.texts) == "undirected")[kind.codes]
-        raw.arcs.columns = [column for column in raw.arcs.columns if key(column.name) not in ("type", "id")]
-        notes.append("the arcs' column 'Type' gives their direction; it and 'Id' are not labels")
 
 
 def _would_lose_spelling(column: Column) -> bool:
@@ -112,7 +101,7 @@ class Dataset(Shown):
         self.decimal = hints.decimal
         self.tables = {"nodes": raw.nodes, "graphs": raw.graphs, "arcs": raw.arcs}
 
-        _take_gephi_directions(raw, notes)
+        conventions.take_gephi_directions(raw, notes)
         if hints.directed:
             raw.symmetric = False
             raw.both_ways = None
@@ -381,6 +370,7 @@ class Dataset(Shown):
         raw = Raw(self.edge_index, self.node_ids, nodes, arcs, graphs, self.graph_ids, self.graph_index)
         raw.targets = tuple(column.name for column in self.target_columns)
         raw.continuous = raw.targets if self._continuous else ()
+        raw.classes = self._has_classes
         return raw
 
     @property

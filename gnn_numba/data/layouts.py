@@ -37,10 +37,13 @@ def _is_total(table: Table, row: int, references: Sequence[Column]) -> bool:
     adds_up, has_gap = [], False
     for column, others in zip(table.columns, body.columns, strict=True):
         cell = column.take(np.array([row]))
+        if not references and others.has_words and cell.text(0)[:1].isalnum() and cell.text(0) in others.sample:
+            return False  # it is an arc, between the node `name` and one of the others
         has_gap |= not cell.text(0) and "" not in others.head(1000)
         if cell.text(0) and cell.is_numeric and others.is_numeric:
             total = np.nansum(others.numbers[others.codes])
-            adds_up.append(np.isclose(cell.numbers[0], [total, total / body.rows, body.rows], rtol=0.01).any())
+            means = [total / body.rows] if len(others.values) > 1 else []  # any row has that of a constant column
+            adds_up.append(np.isclose(cell.numbers[0], [total, body.rows, *means], rtol=0.01).any())
     is_of_matrix = table.find(name) is not None
     return all(adds_up) if is_of_matrix else has_gap or any(adds_up)
 

@@ -98,8 +98,17 @@ def _of_incidence(where: str, cells: np.ndarray, ids: np.ndarray, titles: np.nda
 def _has_row_names(table: Table, columns: list[Column], layout: str) -> bool:
     if layout == "matrix":
         return len(columns) > table.rows
-    first = columns[0]
-    return table.numbers_rows(first) or not first.is_numeric or (first.is_distinct and table.rows > 3)
+    first, *others = columns
+    if table.numbers_rows(first) or not first.is_numeric or names.is_id(first.name):
+        return True
+    if not first.is_distinct or table.rows <= 3 or first.has_fractions or not others:
+        return False
+    if np.nanmax(first.numbers) <= _cells(others).max():
+        raise InputError(
+            f"{table.source.name}: the first column could be the names of the rows, or cells like the others. If it "
+            "holds the names, head it id; if not, put a column of names before it"
+        )
+    return True
 
 
 def ends_of(table: Table, layout: str, notes: Notes) -> Ends:

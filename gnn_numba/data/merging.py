@@ -29,7 +29,9 @@ def _column(name: str, pieces: list[Column | int], source: Source) -> Column:
     found = [piece for piece in pieces if isinstance(piece, Column)]
     if all(piece.is_numeric for piece in found):
         numbers = [np.full(each, np.nan) if isinstance(each, int) else each.numbers[each.codes] for each in pieces]
-        return Column.of_values(name, np.concatenate(numbers), source)
+        column = Column.of_values(name, np.concatenate(numbers), source)
+        column.logarithmic = any(piece.logarithmic for piece in found)
+        return column
     texts = [np.full(each, "", TEXT) if isinstance(each, int) else each.texts[each.codes] for each in pieces]
     column = Column.of_text(name, np.concatenate(texts), source)
     column.categorical = any(piece.categorical for piece in found)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gnn_numba.data.columns import Notes
+from gnn_numba.data.conventions import take_gephi_directions
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.hints import HINTS, Hints, Names
 from gnn_numba.data.merging import merged
@@ -80,7 +81,10 @@ def _read_any(data: objects.Foreign, hints: Hints, notes: Notes) -> Raw:
         return objects.from_networkx(items)
     holds_numbers = any(isinstance(item, _NUMBERS_AND_ARRAYS) for item in items)
     if items and is_collection and not isinstance(data, dict) and not holds_numbers:
-        return merged([_read_any(item, hints, notes) for item in items])
+        raws = [_read_any(item, hints, notes) for item in items]
+        for raw in raws:
+            take_gephi_directions(raw, notes)
+        return merged(raws)
     raise InputError(
         f"cannot read a graph from {type(data).__name__}: give a path, a DataFrame of edges, a SciPy sparse matrix, "
         "a NetworkX graph or an object with an edge_index, or a list of such graphs"

@@ -136,8 +136,10 @@ def from_pyg(given: list[Foreign]) -> Raw:
         values = _joined(items, name)
         if values is None:
             continue
-        if name in MASKS and values.ndim == 2 and len(values) not in (raw.nodes.rows, raw.graphs.rows):
-            values = values.T  # it has a row for each split
+        if name in MASKS and values.ndim == 2:
+            rows = raw.nodes.rows if raw.nodes.rows in values.shape else raw.graphs.rows
+            if len(values) != rows:  # it has a row for each split
+                values = values.T
         table = next((table for table in tables if table.rows == values.shape[0]), None)
         if table is None:
             raise InputError(

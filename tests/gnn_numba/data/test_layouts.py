@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from gnn_numba import InputError, read
-from tests.gnn_numba.data.support import INPUTS, arc_columns, arcs, no_other_warnings, read_file
+from tests.gnn_numba.data.support import INPUTS, arc_columns, arcs, no_other_warnings, read_file, read_text
 
 pytestmark = no_other_warnings
 
@@ -56,3 +56,13 @@ def test_second_ids_under_a_quoted_header(tmp_path):
 def test_labels_that_differ_in_each_row_are_no_renaming(tmp_path):
     text = "source,target,year,paid\na,b,1990,4\nb,c,1991,7\nc,a,1995,9\n"
     assert arc_columns(read_file(tmp_path, "g.csv", text)) == ["year", "paid"]
+
+
+def test_the_first_column_of_a_matrix_between_two_kinds_is_not_lost(tmp_path):
+    def edges(text):
+        return read_text(tmp_path, text, "ratings.csv", layout="biadjacency").edge_index.shape[1] // 2
+
+    assert edges("a,b\n0.1,1\n0.2,1\n0.3,1\n0.4,1\n") == 8
+    assert edges("user,b\n101,1\n205,1\n300,1\n41,1\n") == edges("id,b\n5,5\n3,1\n1,1\n4,1\n") == 4
+    with pytest.raises(InputError, match="could be the names of the rows, or cells"):
+        edges("a,b\n5,5\n3,1\n1,1\n4,1\n")

@@ -49,3 +49,8 @@ def test_a_matrix_with_empty_cells_is_no_adjacency_list(tmp_path):
     assert arcs(read_text(tmp_path, triangle, "matrix.csv")) == "b>a c>a c>b d>a d>c"
     star = "hub,a,b,c\na,hub,,\nb,hub,c,\nc,,,\n"
     assert arcs(read_text(tmp_path, star, "list.csv")) == "hub>a hub>b hub>c a>hub b>hub b>c"
+
+
+@pytest.mark.parametrize("last", ["all,cat,5", "all,dog,10", "mean,fish,5"])
+def test_an_arc_of_a_graph_of_words_is_no_total(last, tmp_path):
+    assert len(read_text(tmp_path, f"source,target,weight\ncat,dog,5\ndog,cat,5\n{last}\n").arc_rows) == 3

@@ -45,3 +45,12 @@ def test_real_pyg_objects():
             read([other, empty])
     with pytest.raises(InputError, match="has 2 split"):
         read(plain, split_index=2)
+
+
+@pytest.mark.parametrize("splits", [1, 2])
+def test_masks_with_a_row_for_each_split_and_as_many_splits_as_graphs(splits):
+    train = np.tile([True, False, True, False], (splits, 1))
+    data = SimpleNamespace(
+        edge_index=np.array([[0], [1]]), batch=np.arange(4) * splits // 4, train_mask=train, test_mask=~train
+    )
+    assert read(data).split.tolist() == [0, 2, 0, 2]

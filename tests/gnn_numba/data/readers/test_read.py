@@ -176,3 +176,12 @@ def test_refusals_give_the_real_cause(name, message):
     with pytest.raises(InputError, match=message) as caught:
         read(INPUTS / name)
     assert not re.search("(?i)quote|decimal", str(caught.value))
+
+
+def test_a_graph_in_a_list_reads_as_it_does_alone(tmp_path):
+    (tmp_path / "edges.csv").write_text("Source,Target,Type,Id,mass\n1,2,Undirected,0,10\n2,3,Directed,1,1000\n")
+    alone = read(tmp_path / "edges.csv", log="mass")
+    assert alone.graph().arc_labels.shape == (3, 1)
+    for listed in (read([tmp_path / "edges.csv"], log="mass"), read([alone])):
+        assert listed.edge_index.tolist() == alone.edge_index.tolist()
+        assert [(each.name, each.low, each.high) for each in listed.fit_encoding().features] == [("mass", 1, 3)]
