@@ -75,6 +75,12 @@ class Declaration:
         row[tally.DECLARED] = 1
         return row
 
+    def charge(self, args: tuple, keywords: dict[str, object]) -> None:
+        """Charge a call to the current site, and count it as the function's own for a bound on it."""
+        row = self.row(self.positional(args, keywords))
+        tally.charge(row)
+        tally.note_within(tally.Site("", 0, self.name), row)
+
 
 # The declarations, by each of the things that a call can be recognised by.
 BY_FUNCTION: dict[object, Declaration] = {}

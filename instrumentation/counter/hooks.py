@@ -103,8 +103,7 @@ def _intercept(
     """Make a call, and charge it. `counted` makes it through the twin, and `ordinary` takes its arguments."""
 
     def at_declared_cost() -> object:
-        declaration = BY_FUNCTION[function]
-        tally.charge(declaration.row(declaration.positional(args, keywords)))
+        BY_FUNCTION[function].charge(args, keywords)
         tally.current[0] = tally.NOWHERE_ADDRESS
         return ordinary(*args, **keywords)
 

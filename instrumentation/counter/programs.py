@@ -136,9 +136,12 @@ def count_by_function(
     cost = count_call(function, args, {}, block=block)
     of_functions: Counter[str] = Counter()
     from_python: Counter[str] = Counter()  # which also has ufuncs' loops, and what was declared
+    called_as = {entry.site[:2]: entry.site.operation for entry in block.by_entry}  # as an inherited method is
     for site, row in block.by_site.items():
         if row[tally.ENTERED]:
-            of_functions[site.operation] += int(row[tally.WITHIN])
+            without_class = site.operation.rpartition(".")[2]
+            for name in dict.fromkeys([site.operation, without_class, called_as.get(site[:2], without_class)]):
+                of_functions[name] += int(row[tally.WITHIN])
     for entry, row in block.by_entry.items():
         from_python[entry.site.operation] += int(row[column])
     for name, amount in from_python.items():

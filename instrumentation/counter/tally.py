@@ -109,6 +109,14 @@ def charge(amounts: np.ndarray) -> None:
         np.add(totals, amounts, out=totals)
 
 
+def note_within(function: Site, amounts: np.ndarray) -> None:
+    """Add a call's cost to a function's own total, as compiled code would on its return."""
+    if not is_muted():
+        row = _rows[address_of(function)]
+        row[ENTERED] = 1
+        row[WITHIN] += amounts[followed[0]]
+
+
 def take_rows() -> dict[Site, np.ndarray]:
     """The rows that have changed since they were last taken. They start from zero again."""
     taken = {}

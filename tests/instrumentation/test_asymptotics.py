@@ -6,10 +6,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from numba import njit, vectorize
+from numba import float64, njit, vectorize
+from numba.experimental import jitclass
 
 from gnn_numba import GNN, Graph, InputError
-from gnn_numba.instrumentation import complexity, count, profile, sweep
+from gnn_numba.instrumentation import complexity, count, declare, profile, sweep
 from gnn_numba.instrumentation.asymptotics.expressions import Bound
 from gnn_numba.instrumentation.asymptotics.verdicts import judge, stays_bounded
 from gnn_numba.instrumentation.formulas.bounds import far_above_their_bounds
@@ -286,6 +287,36 @@ def test_a_function_counts_with_its_callees_whoever_calls_it(tmp_path):
 def test_a_mistake_is_refused_before_anything_runs(changes, message):
     with pytest.raises(InputError, match=message):
         complexity(both, lambda n: pytest.fail("it ran"), **{"sizes": SIZES, "bounds": {"total": "n"}} | changes)
+
+
+def test_a_method_counts_whoever_calls_it():
+    @jitclass([("total", float64)])
+    class Adder:
+        def __init__(self):
+            self.total = 0.0
+
+        def add(self, value):
+            self.total += value
+
+    @njit
+    def add_all(adder, x):
+        for value in x:
+            adder.add(value)
+
+    for function, more in ((lambda x: add_all(Adder(), x), 0), (lambda x: (Adder().add(1.0), add_all(Adder(), x)), 1)):
+        result = complexity(function, numbers, SIZES, {"Adder.add": "1", "add": "n"})
+        assert result.table["flops"].tolist() == [n + more for n in SIZES["n"]] * 2
+
+
+def test_a_declared_function_counts_whoever_calls_it():
+    @njit
+    def inner(x):
+        return x[0]
+
+    outer = njit(lambda x: inner(x))
+    declare(inner, flops=lambda x: len(x) ** 2)
+    result = complexity(lambda x: outer(x) + inner(x[:2]), numbers, SIZES, {"inner": "n"})
+    assert result.table["flops"].tolist() == [n**2 + 4 for n in SIZES["n"]]
 
 
 def test_a_part_of_the_call_that_is_named_total():

@@ -58,7 +58,8 @@ class _Lower(Lower):
         """That of the function's first line, unless it is a library's or one that Numba has made up."""
         function = self.func_ir.func_id
         is_users = not (is_library(function.filename) or function.func_name.startswith("__numba"))
-        return Site(function.filename, function.firstlineno, function.func_name) if is_users else None
+        name = function.func_qualname.rpartition("<locals>.")[2]  # with the class of a method
+        return Site(function.filename, function.firstlineno, name) if is_users else None
 
     def pre_block(self, block: numba_ir.Block) -> None:
         super().pre_block(block)
@@ -223,10 +224,9 @@ def _charge_function(
     function: object, keywords: tuple[str, ...], _: None, starred: tuple | None, *values: object
 ) -> None:
     """Charge a declared function's cost. The last of `values` are those of the `keywords`."""
-    declaration = BY_FUNCTION[function]
     positional = len(values) - len(keywords)
     args = (*values[:positional], *(starred or ()))
-    tally.charge(declaration.row(declaration.positional(args, dict(zip(keywords, values[positional:], strict=True)))))
+    BY_FUNCTION[function].charge(args, dict(zip(keywords, values[positional:], strict=True)))
 
 
 def _charge_address(address: int, starred: tuple | None, *args: object) -> None:

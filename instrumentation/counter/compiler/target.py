@@ -65,6 +65,12 @@ class Twin(Dispatcher):
 
     def __init__(self, *args: object, pipeline_class: type = compiler.Compiler, **keywords: object) -> None:
         super().__init__(*args, pipeline_class=lowering.counting_pipeline(pipeline_class), **keywords)
+        self._counterparts: list[compiler.CompileResult] = []
+
+    def is_outdated(self) -> bool:
+        """Whether the original has been compiled again since, as by its `recompile`."""
+        overloads = self.original.overloads if self.original else {}
+        return any(overloads.get(each.signature.args) is not each for each in self._counterparts)
 
     def _compile_for_args(self, *args: object, **keywords: object) -> object:
         with _compiling():
@@ -76,6 +82,7 @@ class Twin(Dispatcher):
             for original in [self.original] if self.original else _ordinary_overloads(self.py_func):
                 if compiled := original.overloads.get(tuple(arguments)):
                     frozen.check(self.py_func, compiled, functools.partial(_compiled_again, original, compiled))
+                    self._counterparts.append(compiled)
                 elif values := frozen.values_of(self.py_func):
                     self.targetdescr.target_context.owner.frozen_early[self.py_func] = values
         return super().compile(signature)
@@ -151,10 +158,16 @@ class Target:
             return tuple(map(self.twin, value))
         if not isinstance(value, CPUDispatcher | StencilFunc):
             return value
+        if isinstance(self.kept.get(value), Twin) and self.kept[value].is_outdated():
+            self.retire(value)
         if value not in self.kept:
             with _compiling():
                 self.kept[value] = stencils.twin(self, value) if isinstance(value, StencilFunc) else self._twin(value)
         return self.kept[value]
+
+    def retire(self, kernel: Kernel) -> None:
+        """Give a function a new twin at its next call. The old one stays alive, as other code may still call it."""
+        self.kept[object()] = self.kept.pop(kernel)
 
     def _twin(self, kernel: Kernel) -> Kernel:
         """It runs on one thread and holds the GIL, since nothing else guards the simulated cache."""
@@ -209,7 +222,7 @@ def forget_stale_twins() -> None:
         if any(frozen.values_of(function) != values for function, values in target.frozen_early.items()):
             target.frozen_early.clear()
             for kernel in [each for each in target.kept if isinstance(each, CPUDispatcher) and not jit.is_ours(each)]:
-                target.kept[object()] = target.kept.pop(kernel)  # which other code may still call
+                target.retire(kernel)
 
 
 def current(traced: bool, with_declarations: bool) -> Target:

@@ -90,3 +90,20 @@ def test_the_disk_cache_of_an_overload_is_neither_written_nor_read(tmp_path):
     assert run("count") == "2\n" and not list(tmp_path.rglob("*.nb?"))
     assert run("plain") == "4.0\n" and list(tmp_path.rglob("*.nbc"))
     assert run("count") == "2\n"
+
+
+def test_a_twin_follows_recompile():
+    steps = 2
+
+    @numba.njit
+    def double(x):
+        for _ in range(steps):
+            x *= 2
+        return x
+
+    assert double(1.0) == count(double, 1.0).result == 4
+    steps = 3
+    assert double(1.0) == count(double, 1.0).result == 4
+    double.recompile()
+    cost = count(double, 1.0)
+    assert (double(1.0), cost.result, cost.flops) == (8, 8, 3)
