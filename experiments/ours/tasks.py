@@ -75,11 +75,11 @@ class Task(ABC):
         return model
 
     def score_of(self, model: GNN, part: TaskPart) -> float:
-        """The score of our model. One whose states overflow has none."""
+        """The score of our model. One whose states overflow scores as a guess does."""
         try:
             _, outputs = prediction.outputs(snapshot_of(model), part.graph)
         except ConvergenceError:
-            return np.nan
+            return self.constant_score(part)
         return self.score(outputs, part)
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gnn_numba import GNN
+from gnn_numba import GNN, ConvergenceError
 from gnn_numba.experiments.ours import benchmarks, tasks
 from gnn_numba.experiments.ours.tasks import Task
 from gnn_numba.experiments.runner import Run, Step, main
@@ -55,9 +55,10 @@ def _chosen(candidates: list[Choices], run: Callable[[int, int], Rows], seeds: i
 def _row_of_ours(task: Task, model: GNN, family: str) -> Row:
     row: Row = {"family": family, "validation_score": task.score_of(model, task.validation)}
     row["test_score"] = task.score_of(model, task.test)
-    if np.isnan(row["test_score"]):
-        return row
-    steps, cost = cost_of_prediction(snapshot_of(model), task.test.graph)
+    try:
+        steps, cost = cost_of_prediction(snapshot_of(model), task.test.graph)
+    except ConvergenceError:
+        return row | {"depth": model.options.max_iter}
     return row | {"depth": steps, "flops": cost.flops, "activations": cost.activations}
 
 

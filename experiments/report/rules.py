@@ -121,7 +121,7 @@ def few_steps(convergence: pd.DataFrame, column: str) -> Finding:
     share = _share_of(rows, steps <= 15)
     evidence = (
         f"That is so for {share.text('.0%')} of the models. The median is {steps.median():.2g} steps, and the most "
-        f"{steps.max():.2g}{', as means over the epochs' if column == 'itf_warm' else ''}."
+        f"{steps.max():.0f}{', as means over the epochs' if column == 'itf_warm' else ''}."
     )
     if (steps > 15).any():
         over = (steps > 15).groupby(rows["model"], sort=False)

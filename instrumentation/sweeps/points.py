@@ -164,6 +164,8 @@ def plan(
 ) -> list[Point]:
     """Every combination of the values, repeat by repeat. One that no model can have is left out with a warning."""
     variables = _checked_variables(vary)
+    if method.offending and "mu" in variables:
+        raise InputError(f"{option('offending')} chooses mu at each point, so mu cannot be varied with it")
     points = []
     refusals = []
     for combination in itertools.product(*variables.values()):

@@ -1,9 +1,11 @@
 """The verdicts on the fixed point beside networks of a fixed depth."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from gnn_numba.experiments.ours.worth import FIXED_POINT
+from gnn_numba.experiments.ours import tasks
+from gnn_numba.experiments.ours.worth import FIXED_POINT, _row_of_ours
 from gnn_numba.experiments.report import worth
 
 
@@ -32,3 +34,11 @@ def test_a_win_names_the_families_that_it_does_not_cover():
     unsteady = rows_of((79, [54, 97, 79], 100)).query("family == 'GCN'").assign(family="MPNN")
     found = worth.comparisons(pd.concat([rows_of((80, [80] * 3, 100)), unsteady]))
     assert worth.answers(found)[1] == "But on a task it has no clear lead over MPNN."
+
+
+def test_a_model_without_a_fixed_point_scores_as_a_guess():
+    task = tasks.named("chains", 4, None)
+    model = task.fit({}, 0, 1)
+    model.set_weights({"transition.W1": np.full_like(model.get_weights()["transition.W1"], 3e38)})
+    row = _row_of_ours(task, model, FIXED_POINT)
+    assert row["test_score"] == task.constant_score(task.test) and "flops" not in row

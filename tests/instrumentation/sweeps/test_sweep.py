@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gnn_numba import GNN, DataWarning, MemoryLimitError
+from gnn_numba import GNN, DataWarning, InputError, MemoryLimitError
 from gnn_numba.instrumentation import profile, sweep
 from gnn_numba.instrumentation.sweeps import points
 from gnn_numba.instrumentation.workloads import family_graph, first_nodes
@@ -89,6 +89,11 @@ def test_options_that_are_not_sizes_and_combinations_that_cannot_be(tmp_path):
     assert result.table.groupby("kind")["t_r"].max().tolist() == [0, pytest.approx(25, abs=2)] and "linear" in repr(
         result
     )
+
+
+def test_mu_cannot_be_both_varied_and_chosen():
+    with pytest.raises(InputError, match="mu cannot be varied"):
+        sweep({"mu": [0.5, 0.9]}, offending=0.1)
 
 
 def test_a_point_that_cannot_fit_is_refused_before_the_first(monkeypatch):
