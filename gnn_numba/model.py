@@ -152,10 +152,6 @@ class GNN:
         """The constructor's arguments, as attributes."""
         return self._snapshot.options
 
-    @options.setter
-    def options(self, options: Options) -> None:
-        self._keep(self._snapshot.with_options(asdict(options)))
-
     @property
     def encoding(self) -> Encoding | None:
         """How a file's columns became labels, for a model that was trained on a `Dataset` or its graph."""
