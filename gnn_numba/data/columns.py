@@ -140,6 +140,7 @@ class Column:
     categorical: bool = False  # numbers in it are names
     logarithmic: bool = False  # the model is to see their logarithms
     typed: bool = False  # its text was declared as text, so words among numbers are no mistake
+    part_of: str = ""  # the vector of which it holds one entry
 
     @classmethod
     def of_text(cls, name: str, cells: np.ndarray, source: Source) -> "Column":

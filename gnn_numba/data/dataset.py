@@ -1,6 +1,7 @@
 """What a reader found: the graph, the columns that are labels, the targets and the split."""
 
 import copy
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -108,7 +109,11 @@ class Dataset(Shown):
         self._add_reverses(raw)
 
         conventions.leave_out_drawing(raw.nodes, hints, notes)
-        named: dict[str, Any] = {hint: tuple(map(self._column_name, getattr(hints, hint))) for hint in _COLUMN_HINTS}
+        raw.targets = self._by_entry(raw.targets, (raw.nodes, raw.graphs))
+        named: dict[str, Any] = {
+            hint: self._by_entry(map(self._column_name, getattr(hints, hint)), self.tables.values())
+            for hint in _COLUMN_HINTS
+        }
         hints = replace(hints, **named)
         with gathered() as separately:
             for name in dict.fromkeys(chain(*named.values())):
@@ -148,6 +153,14 @@ class Dataset(Shown):
             return given
         column = self.tables["nodes"].by_number(given)
         return given if column is None else column.name
+
+    @staticmethod
+    def _by_entry(names: Iterable[str], tables: Collection[Table]) -> tuple[str, ...]:
+        """The names of some columns, with those of its entries in the place of a vector's."""
+        entries: list[str] = []
+        for name in names:
+            entries += [each.name for table in tables for each in table.columns if each.part_of == name] or [name]
+        return tuple(entries)
 
     def _apply_hints_to(self, name: str, hints: Hints) -> None:
         """Do what the hints say about one column."""

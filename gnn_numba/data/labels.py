@@ -32,7 +32,7 @@ def parts_of_rows(column: Column) -> np.ndarray:
     parts = [NO_PART if text in MISSING else _PART_OF.get(key(text)) for text in column.texts.tolist()]
     if None in parts:
         row = column.first_row(np.array([part is None for part in parts]))
-        raise column.error(row, f"{column.text(row)!r} is none of {', '.join(PARTS)}")
+        raise column.error(row, f"{column.text(row)!r} is none of {', '.join(PARTS)}. A row of no part is empty")
     return np.array(parts, int)[column.codes]
 
 
@@ -41,7 +41,9 @@ def _names_parts(column: Column) -> bool:
     if key(column.name) == "split":
         return True
     words = {key(text) for text in column.head(12) if text not in MISSING} if column.is_text else set()
-    return words <= _PART_OF.keys() and len({_PART_OF[word] for word in words}) > 1
+    parts = {_PART_OF[word] for word in words if word in _PART_OF}
+    strays = words - _PART_OF.keys()
+    return len(parts) > 1 and (not strays or (len(strays) == 1 and PARTS.index("train") in parts))
 
 
 def _masks_among(columns: list[Column]) -> dict[int, list[Column]]:

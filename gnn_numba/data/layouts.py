@@ -22,28 +22,29 @@ _OF_CYTOSCAPE = ("name", "sharedname", "sharedinteraction", "selected", "suid")
 
 def _is_total(table: Table, row: int, references: Sequence[Column]) -> bool:
     """Whether a row is named as a total, and adds up the others or has gaps. A note below the nodes counts too."""
-    filled = [column for column in table.columns[:8] if column.is_text and column.text(row)]
+    columns = [column for column in table.columns if column.is_text or column.name != names.FRAME_INDEX]
+    filled = [column for column in columns[:8] if column.text(row)]
     leading = [column for column in filled if column.has_words or not table.numbers_rows(column)][:1]
     titles = [each.text(row) for each in filled if each in leading or (references and each.is_distinct)]
-    is_note = bool(references) and len(table.columns) > len(filled) == 1 and " " in filled[0].text(row)
+    is_note = bool(references) and len(columns) > len(filled) == 1 and " " in filled[0].text(row)
     if is_note and row and 4 * sum(" " in text for text in filled[0].head(100)) <= min(table.rows, 100):
         return not any(filled[0].text(row) in column.sample for column in references)
     name = next((title for title in titles if names.bare(re.split(r":| \(", title)[0]) in names.TOTAL), None)
     if name is None:
         return False
-    body = table.take(np.delete(np.arange(table.rows), row))
-    if any(name in column.sample for column in (*body.columns[:3], *references)):
+    body = [column.take(np.delete(np.arange(table.rows), row)) for column in columns]
+    if any(name in column.sample for column in (*body[:3], *references)):
         return False
     adds_up, has_gap = [], False
-    for column, others in zip(table.columns, body.columns, strict=True):
+    for column, others in zip(columns, body, strict=True):
         cell = column.take(np.array([row]))
         if not references and others.has_words and cell.text(0)[:1].isalnum() and cell.text(0) in others.sample:
             return False  # it is an arc, between the node `name` and one of the others
         has_gap |= not cell.text(0) and "" not in others.head(1000)
         if cell.text(0) and cell.is_numeric and others.is_numeric:
             total = np.nansum(others.numbers[others.codes])
-            means = [total / body.rows] if len(others.values) > 1 else []  # any row has that of a constant column
-            adds_up.append(np.isclose(cell.numbers[0], [total, body.rows, *means], rtol=0.01).any())
+            means = [total / len(others)] if len(others.values) > 1 else []  # any row has that of a constant column
+            adds_up.append(np.isclose(cell.numbers[0], [total, len(others), *means], rtol=0.01).any())
     is_of_matrix = table.find(name) is not None
     return all(adds_up) if is_of_matrix else has_gap or any(adds_up)
 

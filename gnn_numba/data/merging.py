@@ -31,6 +31,7 @@ def _column(name: str, pieces: list[Column | int], source: Source) -> Column:
         numbers = [np.full(each, np.nan) if isinstance(each, int) else each.numbers[each.codes] for each in pieces]
         column = Column.of_values(name, np.concatenate(numbers), source)
         column.logarithmic = any(piece.logarithmic for piece in found)
+        column.part_of = found[0].part_of
         return column
     texts = [np.full(each, "", TEXT) if isinstance(each, int) else each.texts[each.codes] for each in pieces]
     column = Column.of_text(name, np.concatenate(texts), source)

@@ -38,10 +38,13 @@ def blanked(
     end = len(data) if any(data.find(mark[:1], top) >= 0 for mark in _MARKS) else top
     width = usual_width(rows, separator)
     ids_are_numbers = all(is_number(cell) for line in rows[1:] or rows for cell in line.fields(separator)[:1])
+    ends_a_cell = rf'[^"]+(?:""[^"]*)*"(?:{re.escape(separator)}|$)'  # a quoted one, of several lines
     like_rows = []
 
     def blank(found: re.Match[bytes]) -> bytes:
         line = Line(0, found[0][1:].decode())
+        if found.start() >= top and line.text.count('"') % 2 and re.match(ends_a_cell, line.text):
+            return found[0]
         is_prose = not re.match(r'\s*"?[#%][^\s#%]', line.text) and (separator == SPACE or found.start() < top)
         if told or ids_are_numbers or is_prose or len(line.fields(separator)) != width or width < 2:
             return b"\n"

@@ -81,7 +81,15 @@ def _of_json(file: Input, wanted: str) -> pd.DataFrame:
             "NetworkX, and save it with node_link_data"
         )
     with errors_of_library(file.path, "table in JSON"):
-        return pd.DataFrame(content["data"], columns=content["columns"]) if is_split else pd.DataFrame(content)
+        if is_split:
+            return pd.DataFrame(content["data"], content.get("index"), content["columns"])
+        frame = pd.DataFrame(content)
+    if isinstance(content, list):
+        first = list(map(str, frame.iloc[0])) if len(frame) else []
+        return frame[1:].set_axis(first, axis=1).infer_objects() if names.named_ends(first) else frame
+    if all(isinstance(key, str) and re.fullmatch("0|[1-9][0-9]{0,17}", key) for key in frame.index):
+        frame.index = frame.index.astype("int64")  # JSON's keys are always text
+    return frame
 
 
 def tables_in(file: Input, wanted: str) -> dict[str, Input | pd.DataFrame]:

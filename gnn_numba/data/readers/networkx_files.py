@@ -118,6 +118,11 @@ def _read_gexf(file: Input) -> Raw:
         graph = nx.read_gexf(io.BytesIO(file.data.lstrip()))
     of_nodes = [attributes for _, attributes in graph.nodes(data=True)]
     of_edges = [attributes for _, _, attributes in graph.edges(data=True)]
+    if any("weight" in each for each in of_edges):
+        for each in of_edges:
+            each.setdefault("weight", 1.0)  # the format's default, which Gephi does not write
+    if re.search(rb"<edge\s[^<>]*\bkind=", file.data):
+        file.notes.warn(f"{file.path.name}: the edges' kind is left out. To use it, export a table of the edges")
     for kind, records in (("node", of_nodes), ("edge", of_edges)):
         labels_are_names = len({each.get("label") for each in records}) == len(records)
         for each in records:

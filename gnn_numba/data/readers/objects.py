@@ -11,7 +11,7 @@ from gnn_numba.data.columns import Column, Notes, Places, Source, key
 from gnn_numba.data.hints import MATRIX_LAYOUTS, Hints
 from gnn_numba.data.layouts import graph_of
 from gnn_numba.data.merging import check_none_empty
-from gnn_numba.data.names import FRAME_INDEX, NODE, bare, with_ends_numbered
+from gnn_numba.data.names import FRAME_INDEX, GRAPH, NODE, SOURCE, TARGET, bare, with_ends_numbered
 from gnn_numba.data.raw import Raw
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
@@ -27,7 +27,10 @@ def columns_of(name: str, values: Foreign, source: Source) -> list[Column]:
     matrix = values.reshape(len(values), int(np.prod(values.shape[1:])))
     if matrix.shape[1] == 1:
         return [Column.of_values(name, matrix[:, 0], source)]
-    return [Column.of_values(f"{name}_{k}", cells, source) for k, cells in enumerate(matrix.T)]
+    columns = [Column.of_values(f"{name}_{k}", cells, source) for k, cells in enumerate(matrix.T)]
+    for column in columns:
+        column.part_of = name
+    return columns
 
 
 def _vectors(cells: Foreign) -> Foreign:
@@ -60,17 +63,35 @@ def table_of_frame(name: str, frame: pd.DataFrame, kind: str, hints: Hints) -> T
     """A DataFrame of "arcs", "nodes" or "graphs". Its index is the first column, where it may name those."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"{name} must be a pandas DataFrame; got {type(frame).__name__}")
+    is_matrix = kind == "arcs" and _is_matrix(frame, hints)
+    if not is_matrix and _has_keys_in_index(frame, kind):
+        frame = frame.reset_index()
+    is_bare = isinstance(frame.columns, pd.RangeIndex) and not (hints.layout or hints.source_column)
+    if kind == "arcs" and is_bare and len(frame) == 2 and frame.shape[1] > 3:
+        raise InputError(
+            f"{name} has 2 rows of {frame.shape[1]:,} cells, as an edge_index has: transpose it. If it is two arcs, "
+            "name its columns"
+        )
     source = Source(name, Places("row {}", (frame.index,)))
     titles = list(map(str, frame.columns))
     columns = []
     for title, (_, cells) in zip(with_ends_numbered(titles) if kind == "arcs" else titles, frame.items(), strict=True):
         columns += columns_of(title, cells if bare(title) in ("id", "source", "target") else _vectors(cells), source)
     table = Table(source, len(frame), columns)
-    if kind != "arcs" or _is_matrix(frame, hints):
+    if kind != "arcs" or is_matrix:
         has_names = frame.index.name is not None or not pd.api.types.is_integer_dtype(frame.index)
         title = "column_1" if kind == "arcs" else "id" if has_names and table.find(*NODE) is None else FRAME_INDEX
         columns.insert(0, Column.of_values(title, frame.index.to_flat_index().to_series(), source))
     return table
+
+
+def _has_keys_in_index(frame: pd.DataFrame, kind: str) -> bool:
+    """Whether the index holds the ends of arcs or the graphs of nodes, as after `groupby` or `set_index`."""
+    levels = frame.index.names
+    if kind == "graphs" or any(level is None or level in frame.columns for level in levels):
+        return False
+    keys = GRAPH if kind == "nodes" else (*GRAPH, *SOURCE, *TARGET)
+    return (kind == "arcs" and len(levels) > 1) or any(bare(str(level)) in keys for level in levels)
 
 
 def _is_matrix(edges: pd.DataFrame, hints: Hints) -> bool:

@@ -175,8 +175,11 @@ class Sheet:
             return self.rows[start - 1], start
         remarks = [comments.uncommented(line) for line in self.remarks if line.number < self.lines[start].number]
         found = find_header(remarks[-1:], self._has_known_names)  # as in SNAP's files
-        if found and len(titles := remarks[-1].fields(found[1])) == width:
+        titles = remarks[-1].fields(found[1]) if found else []
+        if len(titles) == width:
             return titles, start
+        if len(titles) == width - 1 and any(line.text.startswith("#\t") for line in self.remarks[: len(remarks)][-1:]):
+            return ["#", *titles], start  # the mark heads the row numbers
         if self.told_of_header or self._are_words_a_header(start, other):
             return self.rows[start], start + 1
         return None, start
