@@ -1,5 +1,6 @@
 """scikit-learn estimators with one target for each graph. They need the sklearn extra."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -9,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from gnn_numba import migrations
 from gnn_numba._arrays import as_array
+from gnn_numba.data.conventions import is_y_coordinate
 from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.readers import read
 from gnn_numba.data.splits import Splitter
-from gnn_numba.errors import InputError, missing_extra, non_negative
+from gnn_numba.errors import InputError, TargetWarning, missing_extra, non_negative
 from gnn_numba.model import GNN, model_of
 from gnn_numba.options import NAMES, Options
 from gnn_numba.training.evaluation import Experiment
@@ -78,7 +80,12 @@ class _Estimator(BaseEstimator):
 
     def _read(self, X: Any) -> Dataset:
         is_one_graph = isinstance(X, str) or hasattr(X, "is_multigraph") or not hasattr(X, "__len__")
-        dataset = read([X] if is_one_graph else list(X), undirected=self.undirected)
+        with warnings.catch_warnings(action="ignore", category=TargetWarning):
+            dataset = read([X] if is_one_graph else list(X), undirected=self.undirected)
+        nodes = dataset.tables["nodes"]
+        if not dataset.per_graph:
+            nodes.columns += [column for column in dataset.target_columns if is_y_coordinate(column, nodes)]
+        dataset.target_columns = []
         dataset.per_graph = True
         return dataset
 
@@ -99,7 +106,6 @@ class _Estimator(BaseEstimator):
         if options.readout is None or y is None:
             raise InputError("the estimators learn one target for each graph, so they need y and a readout")
         dataset = self._read(X)
-        dataset.target_columns = []
         checked = Supervision.of(dataset.structure, y, range(len(dataset.graph_ids)), "y", options)
         targets = self._targets(checked.values)
         everything = np.ones(len(targets), bool)

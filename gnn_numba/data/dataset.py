@@ -12,7 +12,7 @@ from gnn_numba import migrations
 from gnn_numba._arrays import compact
 from gnn_numba._display import Shown
 from gnn_numba.data import conventions, labels
-from gnn_numba.data.columns import MISSING, Column, Notes, among
+from gnn_numba.data.columns import MISSING, Column, Notes, among, key
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.data.features import note_decades
 from gnn_numba.data.hints import Hints
@@ -456,6 +456,28 @@ class Dataset(Shown):
             dataset._append_reverses_of(dataset._missing_reverses())
             dataset.undirected = True
         return dataset.graph(encoding)
+
+    def with_targets_as_trained(self, encoding: Encoding) -> "Dataset":
+        """The dataset with its targets in a model's order, and without the values that meant none in its training.
+
+        Raises:
+            InputError: If the target is the default `y`, while the column that the model predicts is a label.
+        """
+        wanted = list(map(key, encoding.targets))
+        own = {key(column.name): column for column in self.target_columns}
+        others = {key(column.name) for kind in ("nodes", "graphs") for column in self.tables[kind].columns}
+        if list(own) == ["y"] and others.intersection(wanted):
+            given = option("target", encoding.targets[0] if len(wanted) == 1 else encoding.targets)
+            raise InputError(f"the data's target is 'y', but the model predicts another column: read it with {given}")
+        dataset = copy.copy(self)
+        if sorted(own) == sorted(wanted):
+            dataset.target_columns = [own[name] for name in wanted]
+        if "unlabelled" in encoding.reading and "unlabelled" not in self.reading:
+            hints = Hints(unlabelled=encoding.reading["unlabelled"])
+            dataset.target_columns = [
+                conventions.mark_unlabelled(each, hints, self._continuous, Notes()) for each in dataset.target_columns
+            ]
+        return dataset
 
     def _has_ends_reversed(self, encoding: Encoding) -> bool:
         """Whether a model's source column is the target here. Other ends or kinds of nodes than its are refused."""

@@ -87,7 +87,7 @@ class Hints:
 
     def to_remember(self) -> dict[str, Any]:
         """The hints that the user gave, which a model stores in order to read new data alike."""
-        given = {name: getattr(self, name) for name in (*_OF_THE_DATA, *_OF_THE_FILE)}
+        given = {name: getattr(self, name) for name in (*_OF_THE_DATA, *_OF_THE_FILE, "ignore")}
         return {name: value for name, value in given.items() if value != getattr(Hints, name)}
 
     def as_trained(self, reading: Mapping[str, Any], ending: str) -> "Hints":

@@ -76,6 +76,7 @@ def _split_of_masks(table: Table, masks: dict[int, list[Column]], index: int, no
 def take_split(table: Table, hints: Hints, notes: Notes) -> tuple[Column | None, int]:
     """Take all splits out of a table. Returns the chosen one, as a column of the parts' names, and their number."""
     free = [column for column in table.columns if key(column.name) == "split" or not hints.mention(column.name)]
+    free = [column for column in free if key(column.name) not in map(key, hints.trained.get("ignore", ()))]
     named = sorted(filter(_names_parts, free), key=lambda column: key(column.name) != "split")
     masks = _masks_among(free)
     for column in (*named, *(mask for of_part in masks.values() for mask in of_part)):

@@ -18,10 +18,14 @@ _WHOLE_GRAPHS_FROM = 10
 _MOST_ROUNDS = 64  # of the Weisfeiler-Leman test
 
 
+def projected(table: Matrix) -> np.ndarray:
+    """One number for each row of numbers, which other rows are unlikely to have."""
+    return table @ np.cos(np.arange(1.0, 1 + table.shape[1]) ** 2)
+
+
 def row_hashes(table: Matrix) -> np.ndarray:
     """A hash of each row of numbers, to single precision."""
-    projected = table @ np.cos(np.arange(1.0, 1 + table.shape[1]) ** 2)
-    mantissa, exponent = np.frexp(projected)
+    mantissa, exponent = np.frexp(projected(table))
     return hash_array(np.ldexp(mantissa.astype(np.float32).astype(float), exponent) + 0.0)
 
 

@@ -205,6 +205,9 @@ def _with_own_targets(request: Request, rules: Rules, may_encode: bool) -> Reque
         model = model.with_options({"readout": "mean"})
     if request.y is None and (request.loss is None or needs_y(request.loss)):
         request = replace(request, y=targets_in(dataset, model)[0])
+        match request.validation_data:
+            case (Dataset() as other, None) if other.target_columns:
+                request = replace(request, validation_data=(other, targets_in(other, model)[0]))
     own = dataset.split if rules.takes_own_split else None
     if request.train is not None or request.y is None or own is None or (own < 0).all():
         return replace(request, model=model)

@@ -59,6 +59,8 @@ def graph_for(model: Snapshot, data: Graph | Dataset) -> Graph:
 def targets_in(dataset: Dataset, model: Snapshot) -> tuple[np.ndarray, np.ndarray]:
     """`dataset.targets` for the model's task, and in its classes if it has any."""
     head = model.head
+    if head is not None and model.encoding is not None:
+        dataset = dataset.with_targets_as_trained(model.encoding)
     y, known = dataset.targets(head.task if head else model.options.task)
     return y if head is None or head.classes is None else head.respelled(y, known), known
 

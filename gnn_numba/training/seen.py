@@ -6,32 +6,41 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_array
 
 from gnn_numba.data.labels import NO_PART
-from gnn_numba.data.splits import row_hashes
+from gnn_numba.data.splits import projected
 from gnn_numba.graph import Graph
 
 _HALF = np.uint64(32)
+_LABEL_STEP = 0.01
+_TARGET_STEPS = 128  # in each doubling
 
 
 def keys_of(graph: Graph, per_graph: bool, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """A 64-bit key for each of the `rows`. Its high half hashes the id, and its low half the labels and y."""
-    names = np.arange(graph.num_nodes) if graph.node_ids is None else graph.node_ids
-    hashes = np.stack([_of_texts(names), row_hashes(graph.node_labels)], axis=1)
+    """A 64-bit key for each of the `rows`. Its high half hashes the id, and its low half the labels and y.
+
+    Numbers are rounded first, so that most rows keep their keys when a table is saved with fewer digits.
+    """
+    ids = _of_texts(np.arange(graph.num_nodes) if graph.node_ids is None else graph.node_ids)
+    labels = projected(graph.node_labels)
     if per_graph:
-        hashes, of_nodes = np.zeros((graph.num_graphs, 2), np.uint64), hashes
-        np.add.at(hashes, graph.graph_index, of_nodes)
-    ids, labels = hashes[rows].T
+        ids, of_nodes = np.zeros(graph.num_graphs, np.uint64), ids
+        np.add.at(ids, graph.graph_index, of_nodes)
+        labels = np.bincount(graph.graph_index, labels, graph.num_graphs)
     if y.dtype.kind == "f":
-        targets = row_hashes(np.nan_to_num(np.ma.filled(y, np.nan)).reshape(len(y), math.prod(y.shape[1:])))
+        cells = np.nan_to_num(np.ma.filled(y, np.nan)).reshape(len(y), math.prod(y.shape[1:]))
+        mantissa, exponent = np.frexp(projected(cells))
+        targets = hash_array(np.ldexp(np.round(2 * _TARGET_STEPS * mantissa), exponent) + 0.0)
     else:
         targets = _of_texts(np.asarray(y))
-    return ids << _HALF | (labels + 3 * targets) >> _HALF
+    labels = hash_array(np.round(labels[rows] / _LABEL_STEP) + 0.0)  # the sum makes 0 of -0
+    return ids[rows] << _HALF | (labels + 3 * targets) >> _HALF
 
 
 def _of_texts(values: np.ndarray) -> np.ndarray:
     """Hashes in which 7 and "7" are the same."""
-    return pd.util.hash_array(np.array(list(map(str, values.ravel().tolist())), object), categorize=False)
+    return hash_array(np.array(list(map(str, values.ravel().tolist())), object), categorize=False)
 
 
 class Seen(NamedTuple):
@@ -53,14 +62,17 @@ class Seen(NamedTuple):
         """The part in which each row of some data was, or `NO_PART`. Only the `known` rows have a target.
 
         Other data often has the same ids, and some of its rows then agree by chance. So rows count as seen only if
-        the share that agrees is nearer to all than to that chance.
+        the share that agrees is nearer to all than to that chance. An edited row is then known by its id alone.
         """
         keys = keys_of(graph, per_graph, known, y[known])
         places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         agrees = self.keys[places] == keys
         _, counts = np.unique(self.keys << _HALF, return_counts=True)
         chance = (counts * (counts - 1.0)).sum() / max(len(self.keys) * (len(self.keys) - 1), 1)
-        is_same_data = agrees.sum() >= (1 + chance) / 2 * np.isin(keys >> _HALF, self.keys >> _HALF).sum()
+        ids = pd.Series(keys >> _HALF)
+        by_id = ids.map(pd.Series(self.parts).groupby(self.keys >> _HALF).min())
         parts = np.full(len(known), NO_PART)
-        parts[known] = np.where(agrees & is_same_data, self.parts[places], NO_PART)
+        if agrees.sum() >= (1 + chance) / 2 * by_id.count():
+            by_id = by_id.mask(ids.duplicated(keep=False)).fillna(NO_PART)
+            parts[known] = np.where(agrees, self.parts[places], by_id)
         return parts

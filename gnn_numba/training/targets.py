@@ -206,9 +206,10 @@ def class_weights(given: ClassWeight, classes: np.ndarray | None, counts: np.nda
     places = _places(classes)
     weights = np.ones(len(classes))
     for name, weight in given.items():
-        if name not in places:
+        place = places.get(name, places_among(list(map(str, classes.tolist())), [str(name)])[0])
+        if place < 0:
             raise InputError(f"{option('class_weight')} names {name!r}, but the classes are {classes[:20].tolist()}")
-        weights[places[name]] = non_negative(f"the {option('class_weight')} of {name!r}", weight)
+        weights[place] = non_negative(f"the {option('class_weight')} of {name!r}", weight)
     if not (weights * counts).any():
         raise InputError(f"{option('class_weight')} gives every training row the weight 0")
     return weights

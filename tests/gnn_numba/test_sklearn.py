@@ -73,3 +73,15 @@ def test_the_tags_say_what_the_estimators_take():
         (False, False),
         (False, True),
     ]
+
+
+def test_a_coordinate_named_y_is_a_label():
+    require_extra("sklearn", "sklearn")
+    from gnn_numba.sklearn import GNNClassifier
+
+    graphs = [nx.path_graph(3) for _ in range(4)]
+    for k, graph in enumerate(graphs):
+        nx.set_node_attributes(graph, {node: {"x": node + 0.5, "y": k + node / 4} for node in graph})
+    estimator = GNNClassifier(epochs=1).fit(graphs, [0, 0, 1, 1])
+    assert [feature.name for feature in estimator.model_.encoding.features] == ["x", "y"]
+    assert len(estimator.predict(graphs)) == 4

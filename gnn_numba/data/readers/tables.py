@@ -24,6 +24,7 @@ _LIKELY_NAMES = {
     "edges": rf"(?={_TABLE}).*({TITLES['arcs']})|.*\.(cites|edges|edgelist)$",
     "nodes": rf"(?={_TABLE}).*({TITLES['nodes']})|.*\.(content|nodes)$",
 }
+_NO_DATA = r"^(\.|~\$)|\.(history|split)\.csv$"  # hidden, Excel's lock, or written by `train`
 Opened: TypeAlias = Sheet | pd.DataFrame
 
 
@@ -144,7 +145,7 @@ def _standard_file(folder: Path, stem: str) -> Path | None:
 
 def _likely_files(folder: Path, kind: str) -> list[Path]:
     """The files whose names suggest a table of this kind, which is "edges" or "nodes"."""
-    visible = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
+    visible = [path for path in folder.iterdir() if not re.search(_NO_DATA, path.name)]
     return sorted(path for path in visible if re.match(_LIKELY_NAMES[kind], plain_name(path)))
 
 
@@ -156,8 +157,10 @@ def _guess_files(folder: Path, nodes: Path | None) -> tuple[Path, Path | None]:
         for path in sorted(folder.glob("edges.*")):
             unread.refuse_by_ending(path, plain_name(path), binary=True)
     if len(for_arcs) != 1 or len(for_nodes) > 1:
+        rivals = " and ".join(path.name for path in (for_nodes if len(for_arcs) == 1 else for_arcs)[:5])
         raise InputError(
-            f"{folder} has neither edges.csv (a CSV folder), NAME_A.txt (a TU folder) nor num-node-list.csv (OGB). "
+            (f"{rivals} could each be meant, and " if rivals else "")
+            + f"{folder} has neither edges.csv (a CSV folder), NAME_A.txt (a TU folder) nor num-node-list.csv (OGB). "
             f"Read the table of arcs, and give that of the nodes with {option('nodes_file', 'FILE')}"
         )
     return for_arcs[0], for_nodes[0] if for_nodes else None

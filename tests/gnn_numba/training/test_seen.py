@@ -159,3 +159,42 @@ def test_predictions_keep_their_ids_as_text(ending, reader, tmp_path, cli):
     assert reader(out)["id"].tolist() == ids
     getattr(nodes, f"to_{reader.__name__.removeprefix('read_')}")(out)
     assert cli("predict", tmp_path / "m", folder, "--out", out)[0] == 2 and "y" in reader(out)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda nodes: nodes.round(3),
+        lambda nodes: nodes.astype({"a": "float32", "y": "float32"}),
+        lambda nodes: nodes.assign(a=nodes["a"].where(nodes.index % 3 > 0, 0)),
+    ],
+)
+def test_a_table_that_was_saved_again_or_edited_has_the_same_test_rows(edit, tmp_path, cli):
+    nodes = pd.DataFrame(np.random.default_rng(0).normal(size=(N, 4)), columns=list("abcy")).rename_axis("id")
+    folder = write_files(tmp_path / "data", edges=noise()[0].to_csv(), nodes=nodes.to_csv())
+    cli("train", folder, "--epochs", 2, "--out", tmp_path / "m")
+    write_files(folder, nodes=edit(nodes).to_csv())
+    assert json.loads(cli("evaluate", tmp_path / "m", folder, "--json")[1])["rows"] == N // 5
+
+
+def test_further_training_has_the_targets_of_the_first():
+    edges, nodes = noise()
+    nodes = nodes.loc[:, :"y"].assign(a=nodes["a"].where(nodes.index % 9 > 0, -999))
+    first = read(edges, nodes=nodes, target=["a", "b"], unlabelled=-999)
+    same, other = GNN(), GNN()
+    for model, again in ((same, first), (other, read(edges, nodes=nodes, target=["b", "a"]))):
+        model.fit(first, epochs=2)
+        assert "validation_loss" in model.fit(again, epochs=2, validation_data=(again, None))
+    assert_same_weights(other.get_weights(), same.get_weights())
+    with pytest.raises(InputError, match=r"read it with target=\['a', 'b'\]"):
+        same.fit(read(edges, nodes=nodes))
+
+
+def test_a_model_knows_its_folder_beside_its_own_files_and_an_ignored_split(tmp_path, cli):
+    edges, nodes = noise()
+    nodes = nodes.loc[:, :"y"].assign(split=["A", "B"] * (N // 2), y=nodes["y"] * 1.0)
+    folder = write_files(tmp_path / "data", my_edges=edges.to_csv(), my_nodes=nodes.to_csv())
+    cli("train", folder, "--ignore", "split", "--class-weight", "1.0=3", "--epochs", 2, "--out", folder / "nodes.gnn")
+    assert json.loads(cli("evaluate", folder / "nodes.gnn", folder, "--json")[1])["rows"] == N // 5
+    cli("predict", folder / "nodes.gnn", folder, "--out", folder / "node_predictions.csv")
+    assert "my_nodes.csv and node_predictions.csv could each be meant" in cli("info", folder)[2]
