@@ -89,7 +89,8 @@ def _fitted_measures(costs: pd.DataFrame) -> list[dict[str, object]]:
     bound = exponent(costs["size"], costs["bound"])
     rows = []
     for measure in measures_of(costs):
-        fit = exponent(costs["size"], costs[measure])
+        distinct = costs.drop_duplicates(["size", measure])  # a repeat with the same count is no further evidence
+        fit = exponent(distinct["size"], distinct[measure])
         if not math.isnan(fit.value):
             interval = {"low": fit.value - fit.margin, "high": fit.value + fit.margin}
             rows.append({"measure": measure, "exponent": fit.value, **interval, "bound_exponent": bound.value})

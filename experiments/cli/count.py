@@ -7,14 +7,17 @@ import sys
 import threading
 import traceback
 from argparse import Namespace
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from typing import TextIO
 
 from gnn_numba import InputError
 from gnn_numba.instrumentation import UncountableError, counting
 from gnn_numba.instrumentation.pages.folders import check_report_folder
 
 _FUNCTIONS_SHOWN = 10
+_streams: list[TextIO] = []
+"""The program's streams are kept alive. One that wraps ours would close that when it is collected."""
 
 
 def _execute(target: str, is_module: bool) -> int:
@@ -65,6 +68,10 @@ def run(args: Namespace) -> int:
         with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr), counting(strict=False) as cost:
             status = _execute(target, args.is_module)
             _wait_for_threads(threads)
+            _streams.extend((sys.stdout, sys.stderr))
+            for stream in _streams:
+                with suppress(AttributeError, ValueError):  # it is None, or closed
+                    stream.flush()
     except UncountableError:
         if status:  # the program's own message says more
             return status

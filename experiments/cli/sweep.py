@@ -25,7 +25,7 @@ def _to_profile(args: Namespace, vary: dict[str, list[object]]) -> dict[str, Any
     graph = y = known = None
     if args.data:
         model, dataset, graph = common.model_and_data(args, model)
-        if not args.inference:
+        if not (args.inference and args.model):  # a new model takes its outputs from the targets
             y, known = common.targets_for(model, dataset)
         common.show_notes(args, dataset)
     epochs = 1 if args.epochs is None else args.epochs

@@ -24,7 +24,7 @@ _LEAST_STEP = 1.2
 """Between sizes that are nearer than this factor, rounding hides the trend."""
 
 # The growth of the ratio, as a share of that of a logarithm.
-_NEGLIGIBLE, _SLIGHT, _PLAIN = 0.05, 0.3, 0.6
+_ROUNDING, _NEGLIGIBLE, _SLIGHT, _PLAIN = 1e-9, 0.05, 0.3, 0.6
 # If the ratio's rise in the k-th doubling goes as k to some power, the ratio is bounded just where that is below −1.
 _DIES_AWAY, _KEEPS_UP = -1.5, -0.5
 
@@ -84,6 +84,8 @@ def stays_bounded(ratios: pd.Series) -> str:
             return HOLDS if last_share < _PLAIN else INCONCLUSIVE
         if (powers >= _KEEPS_UP).all() and share >= _NEGLIGIBLE:
             return FAILS if len(powers) > 1 or share >= _SLIGHT else INCONCLUSIVE  # one power may be chance
+        if len(powers) > 1 and (powers >= _KEEPS_UP).all() and share > _ROUNDING:
+            return INCONCLUSIVE  # a term that is still small
     if share >= _PLAIN and last_share > share / 3:
         return FAILS
     turns_upward = (np.diff(rises) > 0).all() and last_share >= _PLAIN

@@ -19,6 +19,8 @@ from .blocks import Block
 from .tally import MEASURES, Site
 
 _LINES_SHOWN = 10
+_DEARNESS = [tally.FLOPS, tally.ITERATIONS, tally.BYTES_READ]
+"""The columns by which functions are sorted."""
 
 
 class Count(NamedTuple):
@@ -95,7 +97,7 @@ def _by_line(by_site: dict[Site, np.ndarray], levels: int) -> pd.DataFrame:
 
 
 def _by_function(block: Block) -> pd.DataFrame:
-    entries = sorted(block.by_entry, key=lambda entry: -block.by_entry[entry][0])
+    entries = sorted(block.by_entry, key=lambda entry: (-block.by_entry[entry][_DEARNESS]).tolist())
     calls = {"calls": [block.calls[entry] for entry in entries]}
     rows = [block.by_entry[entry] for entry in entries]
     return _table({"function": [entry.site.operation for entry in entries]}, calls | _columns(rows))

@@ -204,7 +204,7 @@ def sweep(
         nodes, arcs, degree, node_label_dim, arc_label_dim: The sizes that stay fixed. A family has 2,000 nodes with
             2 labels, and 4 arcs for each node.
         epochs: The epochs of training at each point.
-        repeats: How often each point is measured, each time on another random graph.
+        repeats: How often each point is measured, each time on another random graph, or choice of your data's arcs.
         offending: Lower μ until this share of the nodes exceeds it, to give the penalty work.
         inference: Profile `predict` in place of training.
         cache: A hierarchy of caches to simulate at each point, as in `profile`. It adds the measure `memory_bytes`.

@@ -182,9 +182,11 @@ def plan(
         point = Point(values, 0, model.with_options(changes), point_shape, method, data)
         if data is None:
             _check_family(point)
-            _check_memory(point)
+            _check_memory(point, point.sizes)
         else:
             _check_part(point_shape, data.graph)
+            part = _part_of(data, point).graph
+            _check_memory(point, FamilySizes(part.num_nodes, part.num_arcs, 0, 0))  # its labels may be sparse
         points.append(point)
     if not points:
         raise refusals[0]
@@ -243,10 +245,10 @@ def _check_family(point: Point) -> None:
         )
 
 
-def _check_memory(point: Point) -> None:
-    """Refuse a family's graph that would not fit in memory together with its job."""
+def _check_memory(point: Point, sizes: FamilySizes) -> None:
+    """Refuse a graph that would not fit in memory together with its job."""
     options = point.model.options
-    nodes, arcs, node_label_dim, arc_label_dim = point.sizes
+    nodes, arcs, node_label_dim, arc_label_dim = sizes
     slots = KINDS[options.kind].slots(options, divide_up(arcs, nodes))
     architecture = Architecture(options, node_label_dim, arc_label_dim, point.model.outputs or 1, slots)
     job = Job(architecture, nodes, arcs, graphs=1, training=not point.method.inference)
@@ -324,6 +326,8 @@ def _part_of(data: OwnData, point: Point) -> OwnData:
 
     arcs = shape.arcs_for(graph.num_nodes)
     if arcs is not None:
+        if arcs > graph.num_arcs:
+            raise InputError(f"{graph.num_nodes:,} nodes of the data have only {graph.num_arcs:,} arcs, not {arcs:,}")
         graph = workloads.some_arcs(graph, arcs, seed=point.repeat)
     if train is not None and not train.any():
         return OwnData(graph, None, None)

@@ -192,6 +192,7 @@ def test_known_curves(sizes, ratio, verdict):
 def test_sizes_that_cannot_tell():
     assert stays_bounded(pd.Series(1.0, [1000, 1100, 1200, 1300])) == "inconclusive"
     n = np.array([32, 64, 128, 256])
+    assert stays_bounded(pd.Series(n + 20_000.0, n)) == "inconclusive"
     assert stays_bounded(pd.Series(np.log(n) + 60 / n, n)) == "inconclusive"
 
 

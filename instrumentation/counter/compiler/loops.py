@@ -1,5 +1,8 @@
 """Find a function's loops: those of its source in Numba's statements, and those that Numba adds in its LLVM code."""
 
+import ast
+import functools
+import linecache
 from collections.abc import Mapping
 
 from llvmlite import ir as llvm
@@ -22,12 +25,28 @@ def bodies(blocks: Mapping[int, ir.Block]) -> dict[ir.Block, ir.Loc]:
             key=lambda place: place.line,
             default=header.loc,
         )
-        found |= {own[label]: top for label in _after_the_test(own, loop.header, top.line) or [loop.header]}
+        found |= {own[label]: top for label in _after_the_test(own, loop.header, _lines_of_test(top)) or [loop.header]}
     return found
 
 
-def _after_the_test(own: dict[int, ir.Block], header: int, line: int) -> set[int]:
-    """The first blocks of a `while` loop that are not part of its test, which is on this line.
+def _lines_of_test(place: ir.Loc) -> range:
+    """The lines of the `while` test at a place. Where there is no source, that is its own line."""
+    for node in ast.walk(_parsed("".join(linecache.getlines(place.filename)))):
+        if isinstance(node, ast.While) and node.lineno <= place.line < node.body[0].lineno:
+            return range(node.lineno, node.body[0].lineno)
+    return range(place.line, place.line + 1)
+
+
+@functools.lru_cache(8)
+def _parsed(source: str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except SyntaxError:  # the file has been edited since it was imported
+        return ast.parse("")
+
+
+def _after_the_test(own: dict[int, ir.Block], header: int, lines: range) -> set[int]:
+    """The first blocks of a `while` loop that are not part of its test, which is on these lines.
 
     Python usually moves the test to the end, and the body then starts at the header. It does not for `continue`.
     """
@@ -38,7 +57,8 @@ def _after_the_test(own: dict[int, ir.Block], header: int, line: int) -> set[int
         if label not in own or label in tests:
             continue
         end = own[label].terminator
-        if isinstance(end, ir.Branch) and end.loc.line == line:
+        is_all_test = all(each.loc.line in lines for each in own[label].find_exprs())
+        if isinstance(end, ir.Branch) and end.loc.line in lines and is_all_test:
             tests.add(label)
             waiting += end.get_targets()
         else:

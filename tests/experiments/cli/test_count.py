@@ -73,3 +73,15 @@ def test_threads_may_outlast_the_script_which_may_close_its_output(run, tmp_path
 def test_nothing_to_count(run, words, message):
     done = run(*words)
     assert done.returncode == 2 and message in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_a_script_that_wraps_its_output_and_works_on_integers(tmp_path):
+    (tmp_path / "s.py").write_text(
+        "import io, sys, numba\n"
+        "sys.stdout = io.TextIOWrapper(sys.stdout.buffer, encoding='utf-8')\n"
+        "def light(n): return n\n"
+        "def heavy(n): return sum(range(n))\n"
+        "print('got', numba.njit(light)(1), numba.njit(heavy)(10))\n"
+    )
+    out = subprocess.run([*COMMAND, "count", tmp_path / "s.py"], capture_output=True, text=True, check=True).stdout
+    assert out.startswith("got 1 45") and out.index("heavy") < out.index("light")

@@ -2,9 +2,11 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from tests.experiments.support import folder, result
 from tests.support import SAMPLE
 
 
@@ -19,6 +21,8 @@ from tests.support import SAMPLE
         (["--vary", "arcs=10,20", "--family", "grid"], "follow from its nodes"),
         (["--vary", "nodes=10", "--family", "ring"], "--family takes random"),
         ([SAMPLE, "--vary", "nodes=10,1000"], "has only 344 nodes"),
+        ([SAMPLE, "--vary", "nodes=300,30", "--arcs", 400], "nodes of the data have only"),
+        ([SAMPLE, "--vary", "state_dim=4,200000"], "memory"),
         (["--vary", "nodes=10", "--arcs", 5, "--degree", 1], "not both"),
     ],
 )
@@ -58,3 +62,12 @@ def test_a_score_is_that_of_train_and_a_saved_model_only_predicts(cli, tmp_path)
     assert predicted.loc[3, "test_score"] == pytest.approx(trained["test_accuracy"])
     assert predicted["inference_flops"].equals(scores["inference_flops"])
     assert predicted["training_flops"].isna().all()
+
+
+def test_a_prediction_has_the_outputs_of_the_data_and_equal_repeats_narrow_no_interval(cli, tmp_path):
+    data = folder(tmp_path, f=np.arange(40) % 7, y=np.arange(40) % 5)
+    swept = result(cli, "sweep", data, "--inference", "--vary", "nodes=20,40", "--repeats", 2)
+    profiled = result(cli, "profile", data, "--inference")
+    outputs = [[row["flops"] for row in each["rows"] if row["instruction"] == "output"] for each in (swept, profiled)]
+    assert max(outputs[0]) == outputs[1][0]
+    assert {row["low"] for row in swept["exponents"] if row["measure"] == "flops"} == {None}

@@ -53,7 +53,36 @@ def returns_early(n, passes):
             return
 
 
-@pytest.mark.parametrize("function", [nested, while_with_continue, while_true, while_within_while, returns_early])
+def while_either(n, passes):
+    while passes[0] < n or passes[0] < n - 5:
+        passes[0] += 1
+
+
+def while_on_several_lines(n, passes):
+    while (
+        n > 0  # and a test that is wrapped
+        and passes[0] >= 0
+    ):
+        passes[0] += 1
+        n -= 1
+
+
+def while_on_several_lines_with_continue(n, passes):
+    while (
+        n > 0  # and a test that is wrapped
+        and passes[0] >= 0
+    ):
+        passes[0] += 1
+        n -= 1
+        if n % 2:
+            continue
+        n -= 1
+
+
+WHILES = [while_with_continue, while_true, while_within_while, while_either, while_on_several_lines]
+
+
+@pytest.mark.parametrize("function", [nested, returns_early, *WHILES, while_on_several_lines_with_continue])
 def test_iterations_are_the_passes_that_the_loops_count_themselves(function):
     compiled = njit(function)
     for n in (0, 1, 20):
