@@ -244,8 +244,7 @@ class Column:
 
     def text(self, row: int) -> str:
         """One row's cell as text."""
-        values = self.values if self.values.dtype.kind == "i" else self.texts  # which spares converting all integers
-        return str(values[self.codes[row]])
+        return str(replace(self, values=self.values[[self.codes[row]]]).texts[0])
 
     def first_row(self, mask: np.ndarray) -> int:
         """The first row that holds one of the values that the mask selects."""
