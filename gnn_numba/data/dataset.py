@@ -466,7 +466,7 @@ class Dataset(Shown):
         wanted = list(map(key, encoding.targets))
         own = {key(column.name): column for column in self.target_columns}
         others = {key(column.name) for kind in ("nodes", "graphs") for column in self.tables[kind].columns}
-        if list(own) == ["y"] and others.intersection(wanted):
+        if list(own) == ["y"] and wanted != ["y"] and others.intersection(wanted):
             given = option("target", encoding.targets[0] if len(wanted) == 1 else encoding.targets)
             raise InputError(f"the data's target is 'y', but the model predicts another column: read it with {given}")
         dataset = copy.copy(self)

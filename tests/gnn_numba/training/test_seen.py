@@ -198,3 +198,12 @@ def test_a_model_knows_its_folder_beside_its_own_files_and_an_ignored_split(tmp_
     assert json.loads(cli("evaluate", folder / "nodes.gnn", folder, "--json")[1])["rows"] == N // 5
     cli("predict", folder / "nodes.gnn", folder, "--out", folder / "node_predictions.csv")
     assert "my_nodes.csv and node_predictions.csv could each be meant" in cli("info", folder)[2]
+
+
+def test_a_coordinate_named_y_is_not_the_target_of_a_model_of_graphs():
+    graphs = [nx.path_graph(3) for _ in range(4)]
+    for k, graph in enumerate(graphs):
+        graph.graph["y"] = k % 2
+        nx.set_node_attributes(graph, {node: {"x": node + 0.5, "y": k + node / 4} for node in graph})
+    model = GNN()
+    assert [len(model.fit(read(graphs), epochs=1)) for _ in range(2)] == [1, 1]
