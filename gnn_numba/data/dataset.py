@@ -156,7 +156,7 @@ class Dataset(Shown):
 
     @staticmethod
     def _by_entry(names: Iterable[str], tables: Collection[Table]) -> tuple[str, ...]:
-        """The names of some columns, with those of its entries in the place of a vector's."""
+        """The names of some columns. That of a vector, such as y, becomes those of its entries: y_0, y_1, ..."""
         entries: list[str] = []
         for name in names:
             entries += [each.name for table in tables for each in table.columns if each.part_of == name] or [name]

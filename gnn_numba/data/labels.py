@@ -32,7 +32,7 @@ def parts_of_rows(column: Column) -> np.ndarray:
     parts = [NO_PART if text in MISSING else _PART_OF.get(key(text)) for text in column.texts.tolist()]
     if None in parts:
         row = column.first_row(np.array([part is None for part in parts]))
-        raise column.error(row, f"{column.text(row)!r} is none of {', '.join(PARTS)}. A row of no part is empty")
+        raise column.error(row, f"{column.text(row)!r} is none of {', '.join(PARTS)}. Leave it empty for no part")
     return np.array(parts, int)[column.codes]
 
 

@@ -32,7 +32,8 @@ def _is_total(table: Table, row: int, references: Sequence[Column]) -> bool:
     name = next((title for title in titles if names.bare(re.split(r":| \(", title)[0]) in names.TOTAL), None)
     if name is None:
         return False
-    body = [column.take(np.delete(np.arange(table.rows), row)) for column in columns]
+    other_rows = np.delete(np.arange(table.rows), row)
+    body = [column.take(other_rows) for column in columns]
     if any(name in column.sample for column in (*body[:3], *references)):
         return False
     adds_up, has_gap = [], False

@@ -100,7 +100,7 @@ class _IdRules:
             rivals = [column for column in shares if shares[column] == 1 and column.head(1000) != ids.head(1000)]
             # Ids that are the row numbers in another order are meant as ids.
             rivals = [column for column in rivals if column in others or column.sample != ids.sample]
-            if ids.name == names.FRAME_INDEX:  # which lists any small numbers, also where the true ids lack one
+            if ids.name == names.FRAME_INDEX:  # row numbers can match the arcs by chance where the ids lack a node
                 meant = [column for column in shares if column in named or names.is_id(column.name)]
                 rivals += [column for column in meant if 0.5 < shares[column] < 1]
             if not any(map(len, self.references)):  # any column lists all of no cells

@@ -23,10 +23,10 @@ def projected(table: Matrix) -> np.ndarray:
     return table @ np.cos(np.arange(1.0, 1 + table.shape[1]) ** 2)
 
 
-def row_hashes(table: Matrix) -> np.ndarray:
-    """A hash of each row of numbers, to single precision."""
+def row_hashes(table: Matrix, bits: int = 24) -> np.ndarray:
+    """A hash of each row of numbers, to so many significant bits: by default those of single precision."""
     mantissa, exponent = np.frexp(projected(table))
-    return hash_array(np.ldexp(mantissa.astype(np.float32).astype(float), exponent) + 0.0)
+    return hash_array(np.ldexp(np.round(np.ldexp(mantissa, bits)), exponent - bits) + 0.0)
 
 
 def copies(graph: Graph) -> np.ndarray:

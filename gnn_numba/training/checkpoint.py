@@ -29,7 +29,7 @@ def rules_of(path: storage.PathLike | None, otherwise: Rules = Rules()) -> Rules
 
 
 def units_of(path: storage.PathLike) -> Units | None:
-    """The units that a checkpoint's weights are in. They are its model's, which earlier data may have decided."""
+    """The units of a checkpoint's weights. If its model was first trained on other data, they are that data's."""
     with storage.reading(path, "checkpoint") as (header, _):
         return header["units"] and Units.from_json(header["units"])
 

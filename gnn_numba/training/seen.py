@@ -9,12 +9,12 @@ import pandas as pd
 from pandas.util import hash_array
 
 from gnn_numba.data.labels import NO_PART
-from gnn_numba.data.splits import projected
+from gnn_numba.data.splits import projected, row_hashes
 from gnn_numba.graph import Graph
 
 _HALF = np.uint64(32)
 _LABEL_STEP = 0.01
-_TARGET_STEPS = 128  # in each doubling
+_TARGET_BITS = 8
 
 
 def keys_of(graph: Graph, per_graph: bool, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -30,8 +30,7 @@ def keys_of(graph: Graph, per_graph: bool, rows: np.ndarray, y: np.ndarray) -> n
         labels = np.bincount(graph.graph_index, labels, graph.num_graphs)
     if y.dtype.kind == "f":
         cells = np.nan_to_num(np.ma.filled(y, np.nan)).reshape(len(y), math.prod(y.shape[1:]))
-        mantissa, exponent = np.frexp(projected(cells))
-        targets = hash_array(np.ldexp(np.round(2 * _TARGET_STEPS * mantissa), exponent) + 0.0)
+        targets = row_hashes(cells, _TARGET_BITS)
     else:
         targets = _of_texts(np.asarray(y))
     labels = hash_array(np.round(labels[rows] / _LABEL_STEP) + 0.0)  # the sum makes 0 of -0

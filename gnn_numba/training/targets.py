@@ -205,8 +205,9 @@ def class_weights(given: ClassWeight, classes: np.ndarray | None, counts: np.nda
         )
     places = _places(classes)
     weights = np.ones(len(classes))
-    for name, weight in given.items():
-        place = places.get(name, places_among(list(map(str, classes.tolist())), [str(name)])[0])
+    by_spelling = places_among(list(map(str, classes.tolist())), list(map(str, given)))
+    for (name, weight), alike in zip(given.items(), by_spelling, strict=True):
+        place = places.get(name, alike)
         if place < 0:
             raise InputError(f"{option('class_weight')} names {name!r}, but the classes are {classes[:20].tolist()}")
         weights[place] = non_negative(f"the {option('class_weight')} of {name!r}", weight)

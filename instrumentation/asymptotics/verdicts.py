@@ -82,9 +82,10 @@ def stays_bounded(ratios: pd.Series) -> str:
         powers = np.diff(np.log(rises)) / np.diff(np.log(logarithms[1:] + logarithms[:-1]))
         if (powers <= _DIES_AWAY).all():
             return HOLDS if last_share < _PLAIN else INCONCLUSIVE
-        if (powers >= _KEEPS_UP).all() and share >= _NEGLIGIBLE:
+        keeps_up = (powers >= _KEEPS_UP).all()
+        if keeps_up and share >= _NEGLIGIBLE:
             return FAILS if len(powers) > 1 or share >= _SLIGHT else INCONCLUSIVE  # one power may be chance
-        if len(powers) > 1 and (powers >= _KEEPS_UP).all() and share > _ROUNDING:
+        if keeps_up and len(powers) > 1 and share > _ROUNDING:
             return INCONCLUSIVE  # a term that is still small
     if share >= _PLAIN and last_share > share / 3:
         return FAILS

@@ -19,8 +19,8 @@ from .blocks import Block
 from .tally import MEASURES, Site
 
 _LINES_SHOWN = 10
-_DEARNESS = [tally.FLOPS, tally.ITERATIONS, tally.BYTES_READ]
-"""The columns by which functions are sorted."""
+_DEARNESS = ("flops", "iterations", "bytes_read")
+"""The measures that rank functions and lines. Each breaks the ties of the one before."""
 
 
 class Count(NamedTuple):
@@ -97,7 +97,8 @@ def _by_line(by_site: dict[Site, np.ndarray], levels: int) -> pd.DataFrame:
 
 
 def _by_function(block: Block) -> pd.DataFrame:
-    entries = sorted(block.by_entry, key=lambda entry: (-block.by_entry[entry][_DEARNESS]).tolist())
+    columns = list(map(MEASURES.index, _DEARNESS))
+    entries = sorted(block.by_entry, key=lambda entry: (-block.by_entry[entry][columns]).tolist())
     calls = {"calls": [block.calls[entry] for entry in entries]}
     rows = [block.by_entry[entry] for entry in entries]
     return _table({"function": [entry.site.operation for entry in entries]}, calls | _columns(rows))
@@ -179,9 +180,7 @@ class Cost(Shown):
         return facts
 
     def _dearest_lines(self) -> pd.DataFrame:
-        return self.by_line.nlargest(
-            _LINES_SHOWN, [name for name in ("flops", "iterations", "bytes_read") if name in self.by_line]
-        ).sort_index()
+        return self.by_line.nlargest(_LINES_SHOWN, [name for name in _DEARNESS if name in self.by_line]).sort_index()
 
     def _table(self) -> pd.DataFrame | None:
         lines = self._dearest_lines()

@@ -92,8 +92,8 @@ class Method:
     cache: Cache | None = None
 
 
-class FamilySizes(NamedTuple):
-    """The sizes of a family's graph, in the order that `workloads.family_graph` takes them."""
+class GraphSizes(NamedTuple):
+    """The sizes of a graph, in the order that `workloads.family_graph` takes them."""
 
     nodes: int
     arcs: int
@@ -128,7 +128,7 @@ class Point:
         )
 
     @property
-    def sizes(self) -> FamilySizes:
+    def sizes(self) -> GraphSizes:
         """The sizes of a family's graph. Those that the shape leaves open are the model's, or else the usual ones."""
         shape = self.shape
         architecture = self.model.architecture
@@ -142,7 +142,7 @@ class Point:
         arc_label_dim = shape.arc_label_dim
         if arc_label_dim is None:
             arc_label_dim = architecture.arc_label_dim if architecture else 0
-        return FamilySizes(nodes, arcs, node_label_dim, arc_label_dim)
+        return GraphSizes(nodes, arcs, node_label_dim, arc_label_dim)
 
 
 def _graph_fingerprint(graph: Graph) -> str:
@@ -186,7 +186,7 @@ def plan(
         else:
             _check_part(point_shape, data.graph)
             part = _part_of(data, point).graph
-            _check_memory(point, FamilySizes(part.num_nodes, part.num_arcs, 0, 0))  # its labels may be sparse
+            _check_memory(point, GraphSizes(part.num_nodes, part.num_arcs, 0, 0))  # its labels may be sparse
         points.append(point)
     if not points:
         raise refusals[0]
@@ -245,7 +245,7 @@ def _check_family(point: Point) -> None:
         )
 
 
-def _check_memory(point: Point, sizes: FamilySizes) -> None:
+def _check_memory(point: Point, sizes: GraphSizes) -> None:
     """Refuse a graph that would not fit in memory together with its job."""
     options = point.model.options
     nodes, arcs, node_label_dim, arc_label_dim = sizes

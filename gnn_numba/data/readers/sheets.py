@@ -173,13 +173,13 @@ class Sheet:
             if above.count(width) > 1 and self.separator != SPACE and not self.told_of_header:
                 raise InputError(f"{self.path}: the first {start} rows may be titles, or data. {either(self.flag)}")
             return self.rows[start - 1], start
-        remarks = [comments.uncommented(line) for line in self.remarks if line.number < self.lines[start].number]
-        found = find_header(remarks[-1:], self._has_known_names)  # as in SNAP's files
-        titles = remarks[-1].fields(found[1]) if found else []
-        if len(titles) == width:
-            return titles, start
-        if len(titles) == width - 1 and any(line.text.startswith("#\t") for line in self.remarks[: len(remarks)][-1:]):
-            return ["#", *titles], start  # the mark heads the row numbers
+        remarks = [line for line in self.remarks if line.number < self.lines[start].number]
+        if found := find_header(list(map(comments.uncommented, remarks[-1:])), self._has_known_names):
+            titles = comments.uncommented(remarks[-1]).fields(found[1])
+            if len(titles) == width:  # as in SNAP's files
+                return titles, start
+            if len(titles) == width - 1 and remarks[-1].text.startswith("#\t"):  # the mark heads the row numbers
+                return ["#", *titles], start
         if self.told_of_header or self._are_words_a_header(start, other):
             return self.rows[start], start + 1
         return None, start
