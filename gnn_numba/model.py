@@ -15,7 +15,7 @@ from gnn_numba.data.encoding import Encoding
 from gnn_numba.engine import diagnosis
 from gnn_numba.engine.architecture import Weights
 from gnn_numba.engine.protocols import ONE_PROCESS
-from gnn_numba.errors import InputError, option, warn
+from gnn_numba.errors import InputError, warn
 from gnn_numba.graph import Graph
 from gnn_numba.options import NAMES, Options, check_names
 from gnn_numba.parallel.division import AmongRanks
@@ -28,7 +28,7 @@ from gnn_numba.training.own_loss import LossFunction
 from gnn_numba.training.problem import Problem, with_encoding
 from gnn_numba.training.snapshot import Snapshot, from_plain, load_model, save_model, to_plain
 from gnn_numba.training.targets import ClassWeight
-from gnn_numba.training.trainer import Accounting, Settings
+from gnn_numba.training.trainer import Settings
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Comm
@@ -299,7 +299,7 @@ class GNN:
                 checkpoint=checkpoint,
                 resume=resume,
                 progress=progress,
-                accountant=accountant_for(self.options) if costs else None,
+                costs=costs,
                 callback=callback,
                 notes_rows=True,
             ).with_loss(loss)
@@ -409,17 +409,6 @@ class GNN:
     def save(self, path: PathLike) -> None:
         """Write the options, weights, classes and column encoding to one file, atomically. `load` has an example."""
         save_model(self._snapshot, path)
-
-
-def accountant_for(options: Options) -> Accounting:
-    """What counts the costs of a fit. This is the one place where the model reaches up to the instrumentation."""
-    if options.backend != "cpu":
-        raise InputError(
-            f"costs are counted on the CPU only: use {option('backend', 'cpu')}, which executes the same arithmetic"
-        )
-    from gnn_numba.instrumentation.metering import Accountant
-
-    return Accountant(options.dtype)
 
 
 def snapshot_of(model: GNN) -> Snapshot:

@@ -13,7 +13,7 @@ import numpy as np
 from gnn_numba.engine import epoch
 from gnn_numba.engine.bound_model import BoundModel
 from gnn_numba.engine.instructions import INSTRUCTIONS
-from gnn_numba.engine.protocols import Device
+from gnn_numba.engine.protocols import Communicator, Device
 from gnn_numba.engine.schedules.base import WorkDone
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
@@ -113,7 +113,7 @@ class Replay:
         while not trainer.done:
             meter = EpochMeter(measure)
             with model.parameters.metered_by(meter):
-                meter.t_r = trainer.step().t_r
+                meter.t_r = int(trainer.step()["t_r"])
             meter.work_done = model.F.take_work_done()
             meter.offending_arcs = model.penalty.offending_arcs
             meter.offending_nonzeros = model.penalty.offending_nonzeros
@@ -169,28 +169,34 @@ def cost_of_prediction(model: Snapshot, graph: Graph) -> tuple[int, Count]:
 
 
 class Accountant:
-    """The meter of `fit(costs=True)`, which adds up flops and bytes. It is a `training.trainer.Accounting`."""
+    """The meter of `fit(costs=True)`, which adds up flops and bytes as columns of the history."""
 
     def __init__(self, dtype: str) -> None:
         self.device = CountingDevice(dtype)
-        self._flops: Counter[str] = Counter()
-        self._bytes = 0
+        self.unbooked: Counter[str] = Counter()
+        """What has been counted since the last `book`."""
+        self._by_purpose: dict[str, Counter[str]] = {}
 
     def __call__(self, instruction: str) -> AbstractContextManager[object]:
+        column = f"flops_{INSTRUCTIONS[instruction].part_of or instruction}"
+
         def add(count: Count) -> None:
-            self._flops[INSTRUCTIONS[instruction].part_of or instruction] += count.flops
-            self._bytes += count.bytes_read + count.bytes_written
+            moved = count.bytes_read + count.bytes_written
+            self.unbooked.update({"flops": count.flops, "bytes": moved, column: count.flops})
 
         return self.device.counting(add)
 
-    @property
-    def flops_so_far(self) -> int:
-        """Those since the last `take`."""
-        return self._flops.total()
+    def book(self, purpose: str, comm: Communicator) -> None:
+        """Charge what all ranks have counted and sent to the epoch's "training", "validation" or "audit"."""
+        for costs in comm.allgather(dict(self.unbooked) | comm.take_traffic()):
+            self._by_purpose.setdefault(purpose, Counter()).update(costs)
+        self.unbooked.clear()
 
-    def take(self) -> tuple[dict[str, int], int]:
-        """The flops of each instruction, and the bytes of all, since the last call."""
-        totals = dict(self._flops), self._bytes
-        self._flops.clear()
-        self._bytes = 0
-        return totals
+    def take_epoch(self) -> dict[str, int]:
+        """The epoch's columns. Those by instruction are of its training, and the totals are of all its work."""
+        by_purpose, self._by_purpose = self._by_purpose, {}
+        costs = by_purpose.pop("training")
+        for purpose, more in by_purpose.items():
+            costs.update({name: more[name] for name in ("flops", "bytes", "messages", "bytes_sent") if name in costs})
+            costs[f"flops_{purpose}"] = more["flops"]
+        return dict(costs)

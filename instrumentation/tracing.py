@@ -81,7 +81,7 @@ class _Log:
             size = 3 * len(self.iterates) * self._equation.value.nbytes
             check_room(size, "the traced steps", f" Set {option('max_iter')}")
         self.iterates.append(self._equation.value.copy())
-        self.flops.append(self._accountant.flops_so_far)
+        self.flops.append(self._accountant.unbooked["flops"])
 
 
 def _rows(loop: str, iterates: np.ndarray, flops: list[int], limit: np.ndarray | None) -> list[dict[str, object]]:

@@ -15,12 +15,11 @@ from gnn_numba import Dataset, InputError, storage
 from gnn_numba.data.splits import Split, Splitter
 from gnn_numba.engine.parameters import open_device
 from gnn_numba.engine.protocols import ONE_PROCESS, Communicator
-from gnn_numba.model import accountant_for
 from gnn_numba.parallel.division import AmongRanks
 from gnn_numba.training import intervals, recipes, tuning
 from gnn_numba.training.checkpoint import refusal_to_restart, rules_of
 from gnn_numba.training.evaluation import Experiment, Outcome
-from gnn_numba.training.fitting import UNDIVIDED
+from gnn_numba.training.fitting import UNDIVIDED, check_countable
 from gnn_numba.training.snapshot import save_model
 
 from . import common
@@ -69,7 +68,8 @@ class _Training:
         self.options = common.options_of(args)
         self.typed = common.typed_choices(args)
         _check_flags(args)
-        self.accountant = accountant_for(self.options) if args.costs else None
+        if args.costs:
+            check_countable(self.options)
         if self.options.backend == "cuda":
             open_device(self.options)
 
@@ -173,7 +173,7 @@ class _Training:
         def run(choices: recipes.Choices, checkpoint: Path | None) -> Outcome:
             resume = args.resume and checkpoint is not None
             options, settings = recipes.applied(choices)
-            return train(settings, options=options, checkpoint=checkpoint, resume=resume, accountant=self.accountant)
+            return train(settings, options=options, checkpoint=checkpoint, resume=resume, costs=args.costs)
 
         def run_trial(trial: int | None, choices: recipes.Choices) -> Outcome:
             return run(choices, None if trial is None else self._checkpoint(fold, trial))

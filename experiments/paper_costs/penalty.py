@@ -22,7 +22,7 @@ def measure(beta: float, seed: int, epochs: int) -> Rows:
     rows = []
     while not trainer.done:
         record = trainer.step()
-        counts = {name: int(getattr(record, name)) for name in ("epoch", "t_r", "itf", "itb", "converged")}
+        counts = {name: int(record[name]) for name in ("epoch", "t_r", "itf", "itb", "converged")}
         norm = float(bound_model.bound.buffers.norms.max())
         rows.append({"beta": beta, "seed": seed, **counts, "jacobian_norm": round(norm, 3)})
     return rows

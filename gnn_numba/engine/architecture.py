@@ -4,7 +4,6 @@ The kernels that run each kind are chosen in `schedules/`.
 """
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,12 +21,16 @@ from gnn_numba.options import Options
 
 
 class Widths(NamedTuple):
-    """The sizes that a network's inputs are made of."""
+    """The sizes that a network's inputs are made of: of a state, of a node's label and of an arc's, and M."""
 
     state: int
-    node_labels: int
-    arc_labels: int
+    node: int
+    arc: int
     slots: int
+
+    def of(self, parts: tuple[str, ...]) -> list[int]:
+        """The size of each "state", "node" or "arc"."""
+        return [getattr(self, part) for part in parts]
 
 
 def mean_fan_out(graph: Graph) -> np.ndarray:
@@ -36,138 +39,73 @@ def mean_fan_out(graph: Graph) -> np.ndarray:
     return np.bincount(source, 1 / graph.in_degree[target], graph.num_nodes)
 
 
-class Kind(ABC):
+@dataclass(frozen=True, eq=False)
+class Kind:
     """One of the paper's three forms of the transition function F."""
 
     name: str
-    penalised = True
-    """Whether only the penalty keeps F a contraction."""
+    reads: dict[str, tuple[str, ...]]
+    """What each network of F reads, in order: a "state", or the label of a "node" or of an "arc"."""
+    slot: tuple[str, ...] = ()
+    """What the transition network then reads in each of its M slots, if it has any."""
     aggregations: tuple[str, ...] = ("sum",)
-    sums_messages = False
-    """Whether a state is a sum of network outputs, and so grows with the in-degree."""
-    state_network = "transition"
-    """The network whose outputs are in the units of the states."""
 
-    @abstractmethod
-    def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
-        """The inputs and outputs of each network of F."""
+    @property
+    def penalised(self) -> bool:
+        """Whether only the penalty keeps F a contraction. The linear model contracts by construction."""
+        return self is not LINEAR
 
-    @abstractmethod
     def inputs(self, slots: int) -> dict[str, tuple[str, ...]]:
-        """What each network of F reads, in order: a "state", or the label of a "node" or of an "arc"."""
+        """All that each network reads, with so many slots. That of g comes last."""
+        return self.reads | {"transition": self.reads["transition"] + self.slot * slots, "output": ("state", "node")}
 
-    def label_runs(self, widths: Widths) -> dict[str, tuple[int, int]] | None:
-        """Where each network of F reads node labels: the inputs before them, and how many labels then follow in a row.
+    def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
+        """The numbers of inputs and outputs of each network of F."""
+        s = widths.state
+        inputs = {net: sum(widths.of(parts)) for net, parts in self.reads.items()}
+        if self is LINEAR:
+            return {"transition": (inputs["transition"], s * s), "forcing": (inputs["forcing"], s)}
+        return {"transition": (inputs["transition"] + widths.slots * sum(widths.of(self.slot)), s)}
 
-        Sparse labels must stand in a row, so this is None for a kind whose labels do not.
-        """
-        return None
+    def state_inputs(self, widths: Widths) -> np.ndarray:
+        """The inputs of the transition network that are states."""
+        parts = self.inputs(widths.slots)["transition"]
+        return np.flatnonzero(np.repeat([part == "state" for part in parts], widths.of(parts)))
 
     def arc_scale(self, graph: Graph, options: Options) -> np.ndarray:
         """A factor for each node, which F applies on the arcs at that node. It is empty if there is none."""
+        if self is LINEAR:
+            out_degree = graph.fan_out[:, 0] if isinstance(graph, Share) else graph.out_degree
+            return options.mu / (options.state_dim * np.maximum(out_degree, 1.0))
         return 1 / np.maximum(graph.in_degree, 1) if options.aggregation == "mean" else np.zeros(0)
 
     def ends_in_tanh(self, options: Options) -> bool:
         """Whether the last layer of the transition network has a tanh."""
-        return options.state_activation == "tanh"
+        return self is LINEAR or options.state_activation == "tanh"
 
     def slots(self, options: Options, largest_in_degree: int) -> int:
         """M, for a new model. 0 where any number of neighbours will do."""
-        return 0
+        return (options.max_neighbours or max(largest_in_degree, 1)) if self.slot else 0
 
     def slots_of(self, inputs: int, widths: Widths) -> int:
         """M, for a transition network with this many inputs."""
-        return 0
-
-    def state_inputs(self, widths: Widths) -> np.ndarray:
-        """The inputs of the transition network that are states."""
-        return np.arange(widths.state)
+        return max(1, (inputs - widths.node) // sum(widths.of(self.slot))) if self.slot else 0
 
     def check(self, options: Options) -> None:
         """Refuse an aggregation that this kind does not have."""
         if options.aggregation not in self.aggregations:
-            able = [option("kind", kind.name) for kind in KINDS.values() if options.aggregation in kind.aggregations]
             raise InputError(
-                f"{option('aggregation', options.aggregation)} needs {' or '.join(able)}; the {self.name} model takes "
-                f"only {', '.join(map(repr, self.aggregations))}"
+                f"{option('aggregation', options.aggregation)} needs {option('kind', NONLINEAR.name)}; the {self.name} "
+                f"model takes only {', '.join(map(repr, self.aggregations))}"
             )
 
 
-class NonlinearKind(Kind):
-    """x_n = Σ h([x_u, l_n, l_u, l_a])"""
-
-    name = "nonlinear"
-    aggregations = ("sum", "mean")
-    sums_messages = True
-
-    def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
-        return {"transition": (widths.state + 2 * widths.node_labels + widths.arc_labels, widths.state)}
-
-    def inputs(self, slots: int) -> dict[str, tuple[str, ...]]:
-        return {"transition": ("state", "node", "node", "arc")}
-
-    def label_runs(self, widths: Widths) -> dict[str, tuple[int, int]]:
-        return {"transition": (widths.state, 2)}
-
-
-class LinearKind(Kind):
-    """x_n = Σ A_a x_u + ρ(l_n), with A_a = μ / (s outdegree(u)) φ([l_n, l_u, l_a])"""
-
-    name = "linear"
-    penalised = False  # it contracts by construction
-    state_network = "forcing"
-
-    def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
-        s = widths.state
-        labels = widths.node_labels
-        return {"transition": (2 * labels + widths.arc_labels, s * s), "forcing": (labels, s)}
-
-    def inputs(self, slots: int) -> dict[str, tuple[str, ...]]:
-        return {"transition": ("node", "node", "arc"), "forcing": ("node",)}
-
-    def label_runs(self, widths: Widths) -> dict[str, tuple[int, int]]:
-        return {"transition": (0, 2), "forcing": (0, 1)}
-
-    def arc_scale(self, graph: Graph, options: Options) -> np.ndarray:
-        out_degree = graph.fan_out[:, 0] if isinstance(graph, Share) else graph.out_degree
-        return options.mu / (options.state_dim * np.maximum(out_degree, 1.0))
-
-    def ends_in_tanh(self, options: Options) -> bool:
-        return True
-
-    def state_inputs(self, widths: Widths) -> np.ndarray:
-        return np.arange(0)
-
-
-class PositionalKind(Kind):
-    """x_n = f([l_n, slot_1 … slot_M]), with slot = [x_u, l_u, l_a]"""
-
-    name = "positional"
-
-    @staticmethod
-    def _slot_size(widths: Widths) -> int:
-        return widths.state + widths.node_labels + widths.arc_labels
-
-    def networks(self, widths: Widths) -> dict[str, tuple[int, int]]:
-        return {"transition": (widths.node_labels + widths.slots * self._slot_size(widths), widths.state)}
-
-    def inputs(self, slots: int) -> dict[str, tuple[str, ...]]:
-        return {"transition": ("node", *("state", "node", "arc") * slots)}
-
-    def slots(self, options: Options, largest_in_degree: int) -> int:
-        return options.max_neighbours or max(largest_in_degree, 1)
-
-    def slots_of(self, inputs: int, widths: Widths) -> int:
-        return max(1, (inputs - widths.node_labels) // self._slot_size(widths))
-
-    def state_inputs(self, widths: Widths) -> np.ndarray:
-        starts = widths.node_labels + np.arange(widths.slots) * self._slot_size(widths)
-        return (starts[:, None] + np.arange(widths.state)).ravel()
-
-
-NONLINEAR = NonlinearKind()
-LINEAR = LinearKind()
-POSITIONAL = PositionalKind()
+NONLINEAR = Kind("nonlinear", {"transition": ("state", "node", "node", "arc")}, aggregations=("sum", "mean"))
+"""x_n = Σ h([x_u, l_n, l_u, l_a])"""
+LINEAR = Kind("linear", {"transition": ("node", "node", "arc"), "forcing": ("node",)})
+"""x_n = Σ A_a x_u + ρ(l_n), with A_a = μ / (s outdegree(u)) φ([l_n, l_u, l_a])"""
+POSITIONAL = Kind("positional", {"transition": ("node",)}, slot=("state", "node", "arc"))
+"""x_n = f([l_n, slot_1 … slot_M]), with slot = [x_u, l_u, l_a]"""
 KINDS: dict[str, Kind] = {kind.name: kind for kind in (NONLINEAR, LINEAR, POSITIONAL)}
 
 
@@ -209,9 +147,14 @@ class Architecture:
 
     @cached_property
     def label_runs(self) -> dict[str, tuple[int, int]] | None:
-        """`Kind.label_runs`, with that of the output network."""
-        runs = self.kind.label_runs(self.widths)
-        return None if runs is None else runs | {"output": (self.options.state_dim, 1)}
+        """Where each network reads node labels: the inputs before them, and how many labels then follow in a row.
+
+        Sparse labels must stand in a row, so this is None for a kind with slots.
+        """
+        if self.kind.slot:
+            return None
+        inputs = self.kind.inputs(slots=0).items()
+        return {net: (self.options.state_dim * parts.count("state"), parts.count("node")) for net, parts in inputs}
 
     def panel_sizes(self, net: str, sparse: bool) -> tuple[int, ...]:
         """A network's units as a kernel's scratch panel holds them. Sparse labels are not copied there."""
@@ -345,7 +288,7 @@ def initial_weights(architecture: Architecture, degrees: Degrees) -> Weights:
 def _make_contractive(weights: Weights, architecture: Architecture, degrees: Degrees) -> None:
     options, kind = architecture.options, architecture.kind
     last = len(options.hidden)
-    if kind.sums_messages and options.aggregation == "sum":  # a sum over many arcs must not saturate g
+    if kind is NONLINEAR and options.aggregation == "sum":  # a sum over many arcs must not saturate g
         for name in (f"transition.W{last}", f"transition.b{last}"):
             weights[name] /= math.sqrt(max(degrees.largest_in, 1))
     column_bounds = np.ones(options.state_dim)  # since 0 ≤ tanh′ ≤ 1, |A_a| ≤ |W_last| … |W_0|

@@ -15,6 +15,7 @@ from gnn_numba._memory import check_room
 from gnn_numba.engine.bound_graph import BoundGraph, SegmentSum
 from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.engine.ordering import AdjacencyOf
+from gnn_numba.engine.protocols import own_nodes
 from gnn_numba.engine.stopping import Stopping
 from gnn_numba.errors import option
 from gnn_numba.kernels.layout import Array, Plan, Residual
@@ -72,8 +73,7 @@ class Equation(Metered, ABC):
                 stopping.observe(residual)
             self.tell_watchers()
             if stopping.wants_review:
-                halo = self.bound.halo
-                stopping.review(self.bound.device.host(self.rows)[: halo.owned if halo else None])
+                stopping.review(self.bound.device.host(self.rows)[: own_nodes(self.bound.graph)])
 
     @contextmanager
     def watched_by(self, watcher: Callable[[], None]) -> Iterator[None]:

@@ -109,7 +109,7 @@ class Parameters(Metered):
     def state_unit(self) -> float:
         """The size of a state as the weights alone suggest it: the largest entry of the layer that gives states."""
         architecture = self.architecture
-        network = architecture.kind.state_network
+        network = "forcing" if "forcing" in architecture.sizes else "transition"
         unit = float(np.abs(self.device.release(self.weights)[architecture.last_layer(network)]).max())
         return min(unit, 1.0) if architecture.tanh_last(network) else unit
 

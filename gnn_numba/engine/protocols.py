@@ -4,9 +4,9 @@ The devices are in `kernels/cpu/device.py` and `kernels/cuda/device.py`, the los
 ranks of MPI in `parallel/`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Protocol, SupportsInt, TypeVar
+from typing import TYPE_CHECKING, Protocol, SupportsInt, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,6 +14,9 @@ from numpy.typing import DTypeLike
 from gnn_numba.errors import InputError
 from gnn_numba.graph import Graph
 from gnn_numba.kernels.layout import Array, Kernel, Plan, Residual, Segments, Work
+
+if TYPE_CHECKING:
+    from gnn_numba.parallel.halo import Halo
 
 
 class Device(Protocol):
@@ -156,35 +159,16 @@ class Communicator:
 ONE_PROCESS = Communicator()
 
 
-class Halo(Protocol):
-    """The border of one process's share of a graph.
-
-    A process owns some nodes, and has all arcs into them. The other sources of those arcs are its ghosts, which come
-    last. States flow from owners to ghosts. What is summed by source (z, and the column norms) flows back.
-
-    Every process makes the same calls in the same order. `name` is the instruction that the traffic counts under.
-    """
-
-    owned: int
-    """The number of nodes that are not ghosts."""
-    border: np.ndarray
-    """The own nodes that are ghosts elsewhere."""
-
-    def spread(self, rows: np.ndarray, name: str) -> None:
-        """Give each ghost its owner's row."""
-
-    def gather(self, rows: np.ndarray, into: np.ndarray, name: str) -> None:
-        """Add each ghost's row to its owner's row of `into`, and clear it."""
-
-    def fused_steps(self, equation: Any, stopping: Any) -> Callable[[], Iterable[Residual]]:
-        """The steps of a `FusedEquation`, with an exchange in each."""
-
-
 class Share(Graph):
     """One process's share of a graph."""
 
-    halo: Halo
+    halo: "Halo"
     whole: tuple[int, int]
     """The nodes and the arcs of the whole graph."""
     fan_out: np.ndarray
     """For each node, in the whole graph: its out-degree, and Σ 1 / in-degree of its arcs' targets."""
+
+
+def own_nodes(graph: Graph) -> int:
+    """The number of nodes that are not ghosts. They come first."""
+    return graph.halo.owned if isinstance(graph, Share) else graph.num_nodes

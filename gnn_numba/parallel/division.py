@@ -9,18 +9,17 @@ from numpy.typing import ArrayLike
 
 from gnn_numba._arrays import fingerprint, first_outside, row_numbers
 from gnn_numba.data.dataset import Dataset
-from gnn_numba.engine.protocols import Communicator
+from gnn_numba.engine.protocols import Communicator, Share
 from gnn_numba.engine.solvers import goes_by_colour
 from gnn_numba.errors import InputError, option
 from gnn_numba.graph import Graph
 from gnn_numba.options import Options
-from gnn_numba.parallel.halo import close_halos, share_of
+from gnn_numba.parallel.halo import share_of
 from gnn_numba.parallel.mpi import MpiCommunicator
 from gnn_numba.parallel.partition import partition
 from gnn_numba.training.fitting import Division, Request, parts_of
-from gnn_numba.training.problem import Part, Problem, Provenance, graph_for, with_encoding
+from gnn_numba.training.problem import Part, Problem, graph_for, with_encoding
 from gnn_numba.training.snapshot import Snapshot
-from gnn_numba.training.targets import Supervision
 from gnn_numba.training.trainer import Rules
 
 
@@ -55,8 +54,8 @@ class AmongRanks(Division):
         )
         if self.is_local:
             comm.check_agreed(model.encoding, "the ranks must share one encoding: set the same model.encoding on each")
-        absent = [each is None for each in (request.accountant, request.callback, request.checkpoint, request.loss)]
-        run = request.settings, request.resume, self.is_local, absent
+        absent = [each is None for each in (request.callback, request.checkpoint, request.loss)]
+        run = request.settings, request.resume, request.costs, self.is_local, absent
         comm.check_agreed(run, "all ranks must pass the same training settings to fit")
         if comm.size > 1 and any(comm.allgather(owned is not None)):
             batched = request.settings.batch_size is not None
@@ -76,7 +75,9 @@ class AmongRanks(Division):
         return own_hash
 
     def close(self, problem: Problem) -> None:
-        close_halos([part.graph for part in problem.parts])
+        for part in problem.parts:
+            if isinstance(part.graph, Share):
+                part.graph.halo.close()
 
 
 def obstacle(options: Options, batched: bool) -> str | None:
@@ -97,23 +98,9 @@ def uncut_owners(graph: Graph, options: Options, batched: bool, ranks: int) -> n
     return owner if obstacle(options, batched) or _is_balanced(graph, owner, ranks) else None
 
 
-def _cut(part: Part, positions: np.ndarray, owned: np.ndarray, comm: Communicator) -> Part:
+def _cut(part: Part, owned: np.ndarray, comm: Communicator) -> Part:
     """This rank's share of a part: the nodes of the mask `owned`, and their ghosts."""
-    assert part.supervision is not None
-    share, nodes = share_of(part.graph, positions, owned, cast(MpiCommunicator, comm))
-    mine, rows = _own_rows(part.graph, part.supervision.rows, owned, per_graph=False)
-    return Part(
-        share, Supervision(rows, part.supervision.values[mine]), Provenance(part.graph, nodes, positions[nodes])
-    )
-
-
-def _whole_pieces(part: Part, owned: np.ndarray, per_graph: bool) -> Part:
-    """The nodes of the mask `owned`, which no arc joins to any others."""
-    assert part.supervision is not None
-    mine, rows = _own_rows(part.graph, part.supervision.rows, owned, per_graph)
-    nodes = np.flatnonzero(owned)
-    supervision = Supervision(rows, part.supervision.values[mine])
-    return Part(part.graph.subgraph(owned), supervision, Provenance(part.graph, nodes, nodes))
+    return part.on(*share_of(part.graph, part.origin.positions, owned, cast(MpiCommunicator, comm)), per_graph=False)
 
 
 def _share_out(
@@ -143,10 +130,11 @@ def _own_parts(parts: list[Part], options: Options, batched: bool, comm: Communi
         if id(graph) not in decided:
             decided[id(graph)] = _share_out(graph, options, batched, comm, may_idle=k > 0)
         owner, is_cut = decided[id(graph)]
+        owned = owner == comm.rank
         if is_cut:
-            shares.append(_cut(part, np.arange(graph.num_nodes), owner == comm.rank, comm))
+            shares.append(_cut(part, owned, comm))
         else:
-            shares.append(_whole_pieces(part, owner == comm.rank, per_graph=options.readout is not None))
+            shares.append(part.on(graph.subgraph(owned), np.flatnonzero(owned), options.readout is not None))
     return shares
 
 
@@ -189,7 +177,7 @@ def _own_pieces(parts: list[Part], owned: ArrayLike, options: Options, batched: 
         positions = _positions_from_ids(graph)
         mask = np.zeros(graph.num_nodes, bool)
         mask[row_numbers("owned", owned, graph.num_nodes, "node")] = True
-    return [_cut(part, positions, mask, comm) for part in parts]
+    return [_cut(replace(part, cut_from=part.origin._replace(positions=positions)), mask, comm) for part in parts]
 
 
 def _positions_from_ids(graph: Graph) -> np.ndarray:
@@ -229,10 +217,3 @@ def _is_balanced(graph: Graph, owner: np.ndarray, ranks: int) -> bool:
     """Whether no rank has so much more than its part that cutting the graph would pay."""
     loads = np.bincount(owner, graph.in_degree + 1, ranks)
     return bool(loads.max() <= 1.25 * loads.mean())
-
-
-def _own_rows(graph: Graph, rows: np.ndarray, keep: np.ndarray, per_graph: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Which of some rows (nodes, or graphs) lie within the mask of nodes `keep`, and their numbers there."""
-    kept = np.bincount(graph.graph_index[keep], minlength=graph.num_graphs) > 0 if per_graph else keep
-    mine = kept[rows]
-    return mine, (np.cumsum(kept, dtype=np.int32) - 1)[rows[mine]]

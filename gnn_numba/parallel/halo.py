@@ -12,8 +12,14 @@ from gnn_numba.kernels.layout import Residual
 from gnn_numba.parallel.mpi import MpiCommunicator
 
 
-class MpiHalo:
-    """A `Halo` of `engine/protocols.py`, which describes its methods."""
+class Halo:
+    """The border of one process's share of a graph.
+
+    A process owns some nodes, and has all arcs into them. The other sources of those arcs are its ghosts, which come
+    last. States flow from owners to ghosts. What is summed by source (z, and the column norms) flows back.
+
+    Every process makes the same calls in the same order. `name` is the instruction that the traffic counts under.
+    """
 
     def __init__(self, comm: MpiCommunicator, owned: int, wanted: list[np.ndarray], ghosts: np.ndarray) -> None:
         """`wanted[r]` are the own nodes that rank r has as ghosts, and ghosts[r] counts those that rank r owns."""
@@ -26,6 +32,7 @@ class MpiHalo:
         self._wanted_counts = np.array(list(map(len, self._wanted)), int)
         self._ghost_counts = ghosts[neighbours]
         self.border = np.unique(self._all_wanted)
+        """The own nodes that are ghosts elsewhere."""
 
     def _exchange(self, out: np.ndarray, sent: np.ndarray, into: np.ndarray, received: np.ndarray, name: str) -> None:
         """Send sent[k] rows of `out` to neighbour k, and receive received[k] rows from it."""
@@ -34,10 +41,12 @@ class MpiHalo:
         self.comm.traffic.update({f"messages_{name}": int(np.count_nonzero(sent)), f"bytes_sent_{name}": out.nbytes})
 
     def spread(self, rows: np.ndarray, name: str) -> None:
+        """Give each ghost its owner's row."""
         out = rows.take(self._all_wanted, 0)
         self._exchange(out, self._wanted_counts, rows[self.owned :], self._ghost_counts, name)
 
     def gather(self, rows: np.ndarray, into: np.ndarray, name: str) -> None:
+        """Add each ghost's row to its owner's row of `into`, and clear it."""
         received = np.empty((len(self._all_wanted), rows.shape[1]), rows.dtype)
         self._exchange(rows[self.owned :], self._ghost_counts, received, self._wanted_counts, name)
         for nodes, start in zip(self._wanted, offsets(self._wanted_counts), strict=False):  # in the order of the ranks
@@ -45,7 +54,7 @@ class MpiHalo:
         rows[self.owned :] = 0
 
     def fused_steps(self, equation: FusedEquation, stopping: Stopping) -> TakeSteps:
-        """No component is left out once it has settled, as it may go on beyond this rank.
+        """The steps of a fused loop, with an exchange in each. A settled component may go on elsewhere, so none stops.
 
         In BACKWARD the ghosts go first. Their rows are what other ranks' nodes get from the arcs here, and their
         owners take those as a part of b.
@@ -75,13 +84,6 @@ class MpiHalo:
     def close(self) -> None:
         """Free the communicator of the neighbours."""
         self._neighbourhood.Free()
-
-
-def close_halos(graphs: list[Graph]) -> None:
-    """Free the halos of those graphs that are shares."""
-    for graph in graphs:
-        if isinstance(graph, Share) and isinstance(graph.halo, MpiHalo):
-            graph.halo.close()
 
 
 def _send_to(comm: MpiCommunicator, values: np.ndarray, ranks: np.ndarray) -> list[np.ndarray]:
@@ -135,7 +137,7 @@ def share_of(graph: Graph, ids: np.ndarray, owned: np.ndarray, comm: MpiCommunic
 
     by_id = np.argsort(ids[own])
     wanted = [by_id[np.searchsorted(ids[own], theirs, sorter=by_id)] for theirs in _send_to(comm, ids[ghosts], owners)]
-    share.halo = MpiHalo(comm, len(own), wanted, np.bincount(owners, minlength=comm.size))
+    share.halo = Halo(comm, len(own), wanted, np.bincount(owners, minlength=comm.size))
     all_nodes, all_arcs = np.sum(comm.allgather((len(own), share.num_arcs)), 0).tolist()
     share.whole = all_nodes, all_arcs
     share.fan_out = np.stack([share.out_degree, mean_fan_out(share)], 1).astype(float)

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from gnn_numba import storage
+from gnn_numba.engine.protocols import own_nodes
 from gnn_numba.errors import InputError, option
 from gnn_numba.kernels.layout import Array
 from gnn_numba.training.problem import Problem
-from gnn_numba.training.trainer import Progress, Rules, Trainer, history_matrix, records_of
+from gnn_numba.training.trainer import Progress, Rules, Trainer
 from gnn_numba.training.units import Units
 
 _INTERVAL = 1.0  # seconds
@@ -75,9 +76,8 @@ class Checkpoint:
         self.trainer = trainer
         self._rules = rules
         self._units = problem.units
-        self._positions = positions = problem.parts[0].origin.positions
-        kept = trainer.training.kept
-        self._owned = kept.bound.halo.owned if kept and kept.bound.halo else len(positions)
+        self._positions = problem.parts[0].origin.positions
+        self._owned = own_nodes(problem.parts[0].graph)
         self._due = 0.0
         run = asdict(trainer.options) | vars(trainer.settings) | facts
         del run["epochs"]  # a run may be resumed for longer
@@ -119,13 +119,13 @@ class Checkpoint:
             order = np.argsort(np.concatenate(positions), kind="stable")
             arrays = {name: host(array) for name, array in self._vectors().items()}
             arrays |= {name: np.concatenate(rows)[order] for name, rows in shares.items()}
-            arrays["history"] = history_matrix(trainer.history, trainer.columns)
+            arrays["history"] = trainer.history.matrix()
             header = {
                 "run": self._run,
                 "rules": self._rules._asdict(),
                 "units": self._units and self._units.to_json(),
                 "progress": asdict(trainer.progress),
-                "columns": trainer.columns,
+                "columns": trainer.history.columns,
                 "finished": is_finished,
             }
             storage.write(self.path, "checkpoint", header, arrays)
@@ -146,8 +146,7 @@ class Checkpoint:
                     if name == "adjoint":  # which is not kept for ghosts
                         rows[self._owned :] = 0
                     device.upload(array, rows)
-            for record in records_of(arrays["history"], header["columns"] or trainer.columns):
-                trainer.add_record(record)
+            trainer.history.restore(arrays["history"], header["columns"] or trainer.history.columns)
 
     def _check_same_run(self, run: storage.Json, epochs: int) -> None:
         for name, before in run.items():

@@ -188,7 +188,7 @@ class Experiment:
     ) -> Outcome:
         """Fit a new model, by default with the experiment's options. Without `arcs` it is the baseline.
 
-        `watching` are fields of the `Request`: `progress`, `checkpoint`, `resume` and `accountant`.
+        `watching` are fields of the `Request`: `progress`, `checkpoint`, `resume` and `costs`.
         """
         graph = self.graph
         options = self.completed(options or self.options)

@@ -27,7 +27,7 @@ from gnn_numba.training.problem import Part, Problem, targets_in, with_encoding
 from gnn_numba.training.seen import Seen, keys_of
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import RANGES, Supervision
-from gnn_numba.training.trainer import Accounting, Rules, Settings, Trainer
+from gnn_numba.training.trainer import Rules, Settings, Trainer
 
 _EPOCHS_TO_RENUMBER = 4
 """Renumbering the nodes takes as long as it saves in about two epochs."""
@@ -51,7 +51,7 @@ class Request:
     checkpoint: storage.PathLike | None = None
     resume: bool = False
     progress: bool | None = False
-    accountant: Accounting | None = None
+    costs: bool = False
     callback: Callable[[pd.Series], object] | None = None
     rules: Rules = Rules()  # noqa: RUF009
     """Those of a run that has no checkpoint to go on from."""
@@ -75,8 +75,18 @@ class Request:
             raise InputError(f"{option('min_improvement')} needs {option('patience')}, the epochs that it may take")
         if settings.class_weight is not None and self.loss is not None:
             raise InputError(f"{option('class_weight')} applies to the built-in losses: weigh the rows in your own")
+        if self.costs:
+            check_countable(self.model.options)
         if self.callback is not None and not callable(self.callback):
             raise InputError(f"callback must be a function of a row of the history; got {self.callback!r}")
+
+
+def check_countable(options: Options) -> None:
+    """Refuse `costs=True` on a backend that cannot count."""
+    if options.backend != "cpu":
+        raise InputError(
+            f"costs are counted on the CPU only: use {option('backend', 'cpu')}, which executes the same arithmetic"
+        )
 
 
 class Division:
@@ -104,7 +114,10 @@ UNDIVIDED = Division()
 
 
 def fit(request: Request, keep: Callable[[Snapshot], None], division: Division = UNDIVIDED) -> pd.DataFrame:
-    """Train, and return the history. `keep` is given the model as training has left it, also after Ctrl-C."""
+    """Train, and return the history. `keep` is given the model as training has left it, also after Ctrl-C.
+
+    The history's losses are sums, so its `attrs["rows"]` gives the number of rows in each.
+    """
     comm, path = division.comm, request.checkpoint
     with comm.aborting_on_error(), comm.own_cores(), ExitStack() as held:
         with comm.sharing_errors():
@@ -123,8 +136,12 @@ def fit(request: Request, keep: Callable[[Snapshot], None], division: Division =
         if request.settings.epochs >= _EPOCHS_TO_RENUMBER and request.settings.batch_size is None:
             problem.renumber()
 
-        accountant = request.accountant
-        if accountant is None and comm.size == 1:
+        accountant = None
+        if request.costs:  # the one place where the model reaches up to the instrumentation
+            from gnn_numba.instrumentation.metering import Accountant
+
+            accountant = Accountant(problem.options.dtype)
+        elif comm.size == 1:
             held.enter_context(second_compiler.on_a_cold_cache(problem.jobs()[0]))
         loaders = make_loaders(problem, request.settings.batch_size, accountant.device if accountant else None)
         trainer = Trainer(request.settings, *loaders, accountant=accountant)
@@ -147,7 +164,11 @@ def fit(request: Request, keep: Callable[[Snapshot], None], division: Division =
             keep(problem.result(problem.architecture.unflatten(weights), trained=has_moved))
         division.close(problem)
     trainer.report()
-    return trainer.table()
+    history = trainer.history.table()
+    history.attrs["rows"] = {
+        part: loader.rows for part, loader in zip(("training", "validation"), loaders, strict=False)
+    }
+    return history
 
 
 def _run_epochs(trainer: Trainer, request: Request, saver: Checkpoint | None, keep: Callable[[Weights], None]) -> None:
@@ -163,12 +184,12 @@ def _run_epochs(trainer: Trainer, request: Request, saver: Checkpoint | None, ke
             record = trainer.step()
             if request.callback is not None:
                 keep(parameters.architecture.unflatten(trainer.device.host(parameters.weights)))
-                row = pd.Series({name: record[name] for name in trainer.columns}, dtype=object)
+                row = pd.Series(trainer.history.row(record), trainer.history.columns, dtype=object)
                 stop = bool(comm.max(bool(request.callback(row)))[0])
             if saver is not None:
                 saver.save_if_due(last=stop)
             if not bar.disable:
-                bar.set_postfix_str(f"loss {record.loss:.4g}", refresh=False)
+                bar.set_postfix_str(f"loss {record['loss']:.4g}", refresh=False)
                 bar.update()
 
 

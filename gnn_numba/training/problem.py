@@ -17,7 +17,7 @@ from gnn_numba.engine.bound_model import BoundModel, bind
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.ordering import renumbered
 from gnn_numba.engine.parameters import Parameters, open_device
-from gnn_numba.engine.protocols import ONE_PROCESS, Communicator, Device, Loss, Share
+from gnn_numba.engine.protocols import ONE_PROCESS, Communicator, Device, Loss, own_nodes
 from gnn_numba.engine.solvers import goes_by_colour
 from gnn_numba.errors import InputError, option
 from gnn_numba.graph import Graph, with_labels
@@ -153,15 +153,16 @@ class Part:
         nodes = np.arange(self.graph.num_nodes, dtype=np.int32)
         return self.cut_from or Provenance(self.graph, nodes, nodes)
 
-    def on(self, graph: Graph, order: np.ndarray, per_graph: bool) -> "Part":
-        """The same part on a graph whose node k is node order[k] of this one."""
+    def on(self, graph: Graph, nodes: np.ndarray, per_graph: bool) -> "Part":
+        """The same part on a graph whose node k is node nodes[k] of this one. A ghost is not supervised."""
         supervision, origin = self.supervision, self.origin
-        if supervision is not None and not per_graph:
-            places = np.full(len(order), -1, np.int32)
+        if supervision is not None:
+            old_rows = np.unique(self.graph.graph_index[nodes]) if per_graph else nodes[: own_nodes(graph)]
+            places = np.full(self.graph.num_nodes, -1, np.int32)
             places[supervision.rows] = np.arange(len(supervision.rows))
-            rows = np.flatnonzero(places[order] >= 0).astype(np.int32)
-            supervision = Supervision(rows, supervision.values[places[order[rows]]])
-        return Part(graph, supervision, Provenance(origin.graph, origin.nodes[order], origin.positions[order]))
+            rows = np.flatnonzero(places[old_rows] >= 0).astype(np.int32)
+            supervision = Supervision(rows, supervision.values[places[old_rows[rows]]])
+        return Part(graph, supervision, Provenance(origin.graph, origin.nodes[nodes], origin.positions[nodes]))
 
 
 class Summary(NamedTuple):
@@ -319,7 +320,7 @@ class Problem:
         if self.model.weights is not None:
             return self.model.units
         architecture, graph = self.architecture, self.parts[0].graph
-        owned = graph.halo.owned if isinstance(graph, Share) else graph.num_nodes  # a ghost counts on its own rank
+        owned = own_nodes(graph)  # a ghost counts on its own rank
         nodes, arcs = Scaling.none(architecture.node_label_dim), Scaling.none(architecture.arc_label_dim)
         if self.model.encoding is None:  # which has done this, on the training rows alone
             nodes = Scaling.of(graph.node_labels[:owned], architecture.node_label_dim, self.comm)

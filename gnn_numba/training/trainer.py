@@ -1,81 +1,28 @@
-"""MAIN of Scarselli et al. (2009): epochs, validation, early stopping, the best weights, and the history."""
+"""MAIN of Scarselli et al. (2009): epochs, validation, early stopping and the best weights."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from gnn_numba.engine import epoch
 from gnn_numba.engine.cold_start import Drift, audit, cold_forward, forward_as_in_predict, penalty_gradient_at_zero
 from gnn_numba.engine.diagnosis import non_finite_advice, step_limit_message
-from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.stopping import LoopResult, Status
 from gnn_numba.errors import ConvergenceWarning, InputError, choice, non_negative, option, warn, whole
 from gnn_numba.kernels.jit import clock
+from gnn_numba.training.history import History, Record
 from gnn_numba.training.loaders import Batch, Loader
 from gnn_numba.training.optimizers import OPTIMIZERS, Optimizer, default_rate
 from gnn_numba.training.targets import ClassWeight
 
-
-@dataclass(frozen=True)
-class EpochRecord:
-    """An epoch, and the weights before its update. Figures that were not measured are NaN."""
-
-    epoch: int
-    loss: float
-    penalty: float
-    itf: int
-    itb: int
-    t_r: int
-    converged: bool
-    seconds: float
-    validation_loss: float = math.nan
-    validation_accuracy: float = math.nan
-    validation_rmse: float = math.nan
-    costs: dict[str, float] = field(default_factory=dict)
-    """Under `costs=True`: `flops`, `bytes`, and `flops_NAME` for each instruction and for the validation."""
-
-    def __getitem__(self, column: str) -> float:
-        """The figure in a column of the history. An instruction that did not run in a counted epoch cost 0."""
-        if column in _TYPES:
-            return getattr(self, column)
-        return self.costs.get(column, 0) if self.costs else math.nan
-
-
-_TYPES = {each.name: each.type for each in fields(EpochRecord) if isinstance(each.type, type) and each.name != "costs"}
-ALWAYS = ("epoch", "loss", "penalty", "itf", "itb", "t_r", "converged", "seconds")
-"""The columns of every history."""
-
-
-def history_frame(records: list[EpochRecord], columns: list[str]) -> pd.DataFrame:
-    """The table that `fit` returns."""
-    return pd.DataFrame({name: np.array([row[name] for row in records], _TYPES.get(name)) for name in columns})
-
-
-def history_matrix(records: list[EpochRecord], columns: list[str]) -> np.ndarray:
-    """The same as one array of floats, as a checkpoint stores it."""
-    return np.array([[row[name] for name in columns] for row in records], float)
-
-
-def records_of(matrix: np.ndarray, columns: list[str]) -> list[EpochRecord]:
-    """The records of a result of `history_matrix`."""
-    records = []
-    for values in matrix.tolist():
-        row = dict(zip(columns, values, strict=True))
-        figures = {name: _TYPES[name](value) for name, value in row.items() if name in _TYPES}
-        costs = {name: int(value) for name, value in row.items() if name not in _TYPES and not math.isnan(value)}
-        records.append(EpochRecord(**figures, costs={**costs}))
-    return records
-
+if TYPE_CHECKING:
+    from gnn_numba.instrumentation.metering import Accountant
 
 _SHORT_RUN = 5  # epochs. Fewer are single steps, which the user watches
 _AUDIT_EVERY = 20  # epochs between comparisons of the warm states with a cold start
-_COST_TOTALS = ("flops", "bytes", "messages", "bytes_sent")  # which include an epoch's validation and its audit
 _JUMP = 1.1  # a validation loss this many times the last is a reason for one more
 
 
@@ -138,18 +85,6 @@ class Rules(NamedTuple):
     """What the command `train` chose, if its rule would now choose otherwise."""
 
 
-class Accounting(Protocol):
-    """What `fit(costs=True)` needs of the instrumentation: a `Meter` that counts, and the device whose kernels do."""
-
-    @property
-    def device(self) -> Device: ...
-
-    def __call__(self, instruction: str) -> AbstractContextManager[object]: ...
-
-    def take(self) -> tuple[dict[str, int], int]:
-        """The flops of each instruction, and the bytes of all, since the last call."""
-
-
 @dataclass
 class Progress:
     """What a run remembers between epochs, besides its arrays. Checkpoints store these fields by name."""
@@ -199,7 +134,7 @@ class Trainer:
         training: Loader,
         validation: Loader | None = None,
         *,
-        accountant: Accounting | None = None,
+        accountant: "Accountant | None" = None,
     ) -> None:
         self.training, self.validation = training, validation
         self.parameters = parameters = training.parameters
@@ -222,16 +157,15 @@ class Trainer:
         self.verified = self.device.array(self.device.host(parameters.weights))
         """Those of the `verified_epoch`."""
         self.progress = Progress(starts_cold=self.training.audited and not self.options.tol)
-        self.history: list[EpochRecord] = []
-        self._cost_columns: dict[str, None] = {}  # a set that keeps its order
-        self._costs_by_purpose: dict[str, Counter[str]] = {}  # of this epoch's training, validation and audit
+        scores = [f"validation_{name}" for name in ("loss", validation.score) if name] if validation else []
+        self.history = History([*scores, "flops", "bytes"] if accountant else scores)
         self._last_weights_fail = False
 
     @property
     def done(self) -> bool:
         return self.progress.stopped or len(self.history) >= self.settings.epochs
 
-    def step(self) -> EpochRecord:
+    def step(self) -> Record:
         """One epoch: validation if it is due, and then FORWARD, BACKWARD and an update for each batch."""
         start = clock()
         number = len(self.history) + 1
@@ -262,21 +196,23 @@ class Trainer:
             self.optimizer.update((number - 1) * self.training.steps + len(results), share_of_decay)
             del batch  # before the next takes memory
 
-        costs = self._costs_of_epoch()
-        record = EpochRecord(
-            epoch=number,
-            loss=loss,
-            penalty=penalty,
-            itf=max(each.itf for each in results),
-            itb=max(each.itb for each in results),
-            t_r=sum(each.t_r for each in results),
-            converged=all(each.converged for each in results),
-            seconds=clock() - start,
-            costs=costs,
-            **scores,
-        )
-        self.add_record(record)
-        return record
+        self._book_costs("training")
+        record = {
+            "epoch": number,
+            "loss": loss,
+            "penalty": penalty,
+            "itf": max(each.itf for each in results),
+            "itb": max(each.itb for each in results),
+            "t_r": sum(each.t_r for each in results),
+            "converged": all(each.converged for each in results),
+            "seconds": clock() - start,
+        }
+        self.history.append(record | scores | (self.accountant.take_epoch() if self.accountant else {}))
+        return self.history[-1]
+
+    def _book_costs(self, purpose: str) -> None:
+        if self.accountant is not None:
+            self.accountant.book(purpose, self.comm)
 
     def _forward_and_backward(self, batch: Batch, number: int) -> _BatchResult:
         """Leave the batch's gradient in the parameters."""
@@ -310,7 +246,7 @@ class Trainer:
         is_last = number == self.settings.epochs >= _SHORT_RUN
         if not self.progress.starts_cold and (number % _AUDIT_EVERY == 0 or is_last):
             return True
-        earlier = (row.validation_loss for row in reversed(self.history))
+        earlier = (row.get("validation_loss", math.nan) for row in reversed(self.history))
         last = next(filter(math.isfinite, earlier), math.inf) if scores else math.inf
         return not scores.get("validation_loss", 0) <= last + (_JUMP - 1) * abs(last)
 
@@ -377,7 +313,7 @@ class Trainer:
             return True
         if not share:
             return False
-        earlier = (row.validation_loss for row in self.history[: max(number - patience, 0)])
+        earlier = (row.get("validation_loss", math.nan) for row in self.history[: max(number - patience, 0)])
         best_then = min(filter(math.isfinite, earlier), default=math.inf)
         return best_then - self.progress.best_score < share * abs(best_then) < math.inf
 
@@ -418,58 +354,6 @@ class Trainer:
             drift, cold = audit(model) if self.training.audited else (Drift.NONE, forward_as_in_predict(model))
             self._last_weights_fail |= drift is Drift.LOST or not cold.status.is_success
 
-    # The history
-
-    def add_record(self, record: EpochRecord) -> None:
-        """Append an epoch to the history."""
-        self.history.append(record)
-        self._cost_columns |= dict.fromkeys(record.costs)
-
-    @property
-    def columns(self) -> list[str]:
-        """The columns that this run's history has."""
-        columns = list(ALWAYS)
-        if self.validation is not None:
-            columns.append("validation_loss")
-            columns += [f"validation_{self.validation.score}"] if self.validation.score else []
-        if self.accountant is not None and not self._cost_columns:
-            return [*columns, "flops", "bytes"]
-        return [*columns, *self._cost_columns]
-
-    def table(self) -> pd.DataFrame:
-        """The history. Its losses are sums, so `attrs["rows"]` gives the number of rows in each."""
-        table = history_frame(self.history, self.columns)
-        table.attrs["rows"] = {"training": self.training.rows}
-        if self.validation is not None:
-            table.attrs["rows"]["validation"] = self.validation.rows
-        return table
-
-    def _take_costs(self) -> Counter[str]:
-        """What all ranks have counted and sent since the last call, as columns of the history."""
-        assert self.accountant is not None
-        flops, bytes_moved = self.accountant.take()
-        by_instruction = {f"flops_{name}": count for name, count in flops.items()}
-        own = {"flops": sum(flops.values()), "bytes": bytes_moved} | by_instruction | self.comm.take_traffic()
-        total: Counter[str] = Counter()
-        for costs in self.comm.allgather(own):
-            total.update(costs)
-        return total
-
-    def _book_costs(self, purpose: str) -> None:
-        if self.accountant is not None:
-            self._costs_by_purpose.setdefault(purpose, Counter()).update(self._take_costs())
-
-    def _costs_of_epoch(self) -> dict[str, float]:
-        if self.accountant is None:
-            return {}
-        self._book_costs("training")
-        by_purpose, self._costs_by_purpose = self._costs_by_purpose, {}
-        costs = by_purpose.pop("training")
-        for purpose, more in by_purpose.items():
-            costs.update({name: more[name] for name in _COST_TOTALS if name in costs})
-            costs[f"flops_{purpose}"] = more["flops"]
-        return dict(costs)
-
     # What went wrong
 
     def _failure(self) -> str | None:
@@ -479,8 +363,8 @@ class Trainer:
         rate = self.optimizer.rate
         if len(self.history) < _SHORT_RUN or rate <= self._usual_rate:
             return None
-        losses = [row.loss for row in self.history]
-        costs = [row.loss + self.options.penalty_weight * row.penalty for row in self.history]
+        losses = [row["loss"] for row in self.history]
+        costs = [row["loss"] + self.options.penalty_weight * row["penalty"] for row in self.history]
         advice = f"Lower {option('learning_rate')}: it is {rate:g}, and the default is {self._usual_rate:.2g}"
         if costs[-1] > max(costs[0], min(costs) + abs(min(costs))):
             return f"Training diverged: the cost rose from {costs[0]:.4g} to {costs[-1]:.4g}. {advice}"

@@ -184,5 +184,5 @@ class Units:
     def _of_inputs(self, architecture: Architecture) -> dict[str, Scaling]:
         """The scaling of each network's inputs."""
         of_part = {"state": Scaling.none(architecture.options.state_dim), "node": self.nodes, "arc": self.arcs}
-        inputs = architecture.kind.inputs(architecture.slots) | {"output": ("state", "node")}
+        inputs = architecture.kind.inputs(architecture.slots)
         return {net: Scaling(*np.hstack([of_part[part] for part in parts])) for net, parts in inputs.items()}

@@ -26,7 +26,7 @@ from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.trainer import Settings
 
 from ..estimates import peak_bytes
-from ..metering import Accountant, cost_of_prediction
+from ..metering import cost_of_prediction
 from ..pages.folders import Rows
 from .points import SHAPES, OwnData, Point
 
@@ -133,7 +133,7 @@ class Scoring:
         outcome = self._experiment.train(settings, options=options)
         seconds = clock() - start
         on_cpu = replace(options, backend="cpu")
-        history = self._experiment.train(settings, options=on_cpu, accountant=Accountant(options.dtype)).history
+        history = self._experiment.train(settings, options=on_cpu, costs=True).history
         job = replace(self._largest_job(point.model, settings), forward_steps=int(history["itf"].max()))
         return {
             "validation_score": outcome.scores[f"validation_{self.measure}"],

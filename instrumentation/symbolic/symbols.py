@@ -101,7 +101,7 @@ def symbolic_sizes(model: Snapshot, schedule: type[Schedule], loss: str, optimiz
     if len(hidden) == 1:
         padded_hi = known.add("hi_p", f"hi, padded to whole vectors of {width}", _rounded_up(hidden[0], width))
 
-    may_be_sparse = options.backend == "cpu" and kind.label_runs(widths) is not None
+    may_be_sparse = options.backend == "cpu" and not kind.slot
     dense = _DENSE if may_be_sparse else None
     chunks_assume = _GRADIENTS_FIT if options.backend == "cuda" else dense
     hub_runs_in = known.add("H_in", f"the runs of {RUN} arcs into a node, after each node's first", 0, _NO_HUBS)

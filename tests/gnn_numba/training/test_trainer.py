@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gnn_numba import GNN, ConvergenceError, ConvergenceWarning, Graph, InputError, Status
-from gnn_numba.training.trainer import EpochRecord
+from gnn_numba.training.history import History
 from tests.support import VARIANTS, assert_close, assert_same_weights, awkward_graph
 
 GRAPH = awkward_graph(60, 150)
@@ -180,10 +180,10 @@ def test_the_last_weights_compete_for_the_best():
 
 def test_a_callback_does_not_read_the_whole_history_in_each_epoch(monkeypatch):
     reads = []
-    real = EpochRecord.__getattribute__
-    monkeypatch.setattr(EpochRecord, "__getattribute__", lambda self, name: reads.append(name) or real(self, name))
+    real = History.row
+    monkeypatch.setattr(History, "row", lambda self, record: reads.append(record) or real(self, record))
     GNN().fit(Graph([[0], [1]], [1.0, 2.0]), [0.0, 1.0], epochs=400, callback=lambda row: None)
-    assert len(reads) < 50 * 400
+    assert len(reads) == 2 * 400  # for the callback, and for the table
 
 
 def test_parameters_of_a_loss_that_default_to_none_are_filled():
