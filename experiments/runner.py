@@ -37,9 +37,6 @@ from gnn_numba.engine.protocols import ONE_PROCESS, Communicator
 from gnn_numba.instrumentation.pages.folders import Rows, StepStore, to_json, write_csv
 from gnn_numba.kernels.cpu.launches import start_threads
 
-from .precompile import compile_training
-from .workloads import VARIANTS
-
 EXPERIMENTS = {
     "paper_costs": ("scaling", "degrees", "crossover", "shares", "convergence", "penalty"),
     "paper_learning": ("subgraph", "mutagenesis", "ranking"),
@@ -74,8 +71,12 @@ class Step:
 
     function: Callable[..., Rows]
     args: tuple[object, ...]
+    apart: bool = False
+    """Whether it needs a new process, as for its own peak memory."""
 
     def __call__(self) -> Rows:
+        if self.apart:
+            return in_new_process(Step(self.function, self.args))
         # Experiments leave the contractive region on purpose, and record `converged` instead.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", gnn_numba.ConvergenceWarning)
@@ -181,9 +182,8 @@ class Runner:
         for future in as_completed(futures):
             yield futures[future], future.result()
 
-    def compile(self) -> None:
-        """Compile the kernels that most experiments need: the ordinary ones and those that count, at the same time."""
-        steps = [Step(compile_training, (list(VARIANTS.values()), counted)) for counted in (False, True)]
+    def prepare(self, steps: list[Step]) -> None:
+        """Run some steps side by side for their effect, such as to compile kernels."""
         for _ in self._results(dict(enumerate(steps)), timed=False):
             pass
         self.comm.sleep_until_all_arrive()

@@ -2,18 +2,63 @@
 
 from argparse import Namespace
 
+import numpy as np
 import pandas as pd
 
-from gnn_numba import Graph
+from gnn_numba import GNN, Dataset, Graph
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.instrumentation import profile
 from gnn_numba.instrumentation.formulas.bounds import far_above_their_bounds
-from gnn_numba.instrumentation.pages.folders import check_report_folder
+from gnn_numba.instrumentation.pages.folders import check_report_folder, write_csv
 from gnn_numba.instrumentation.workloads import made_up_targets
 from gnn_numba.model import snapshot_of
 from gnn_numba.options import Options
 
+from ..runner import machine
 from . import common
+
+
+def _write_page(args: Namespace, summary: str, table: pd.DataFrame, dataset: Dataset, model: GNN, graph: Graph) -> None:
+    """Write profile.csv and a report of one page."""
+    from gnn_numba.instrumentation.pages import style
+    from gnn_numba.instrumentation.pages.page import Page, literal
+
+    write_csv(args.out / "profile.csv", table, digits=None)
+    page = Page(f"Table 5.2 measured on {args.data.resolve().name}")
+    page.add(literal(summary))
+    page.table("profile", filled_table(table, model.options.kind))
+
+    means = table.groupby("instruction", sort=False)[["flops", "bound", "seconds"]].mean()
+    means = means[::-1]  # the first instruction goes on top
+    heights = np.arange(len(means))
+    colours = [style.colour(name) for name in means.index]
+    positive = means.where(means > 0)  # a logarithmic axis has no zero
+    caption = (
+        "Each instruction's flops beside its bound, and its time. A bound holds up to a constant: about 2 for a "
+        "forward pass, 5 for a gradient."
+    )
+    with style.panels(1, 2, height=3.6, sharey=True) as (figure, (left, right)):
+        left.scatter(positive["flops"], heights, c=colours, zorder=3)
+        left.plot(positive["bound"], heights, "k|", markersize=12, label="Table 5.2's bound")
+        left.set(xlabel="flops", yticks=heights, yticklabels=means.index)
+        style.logarithmic(left, "x")
+        right.barh(heights, 1000 * means["seconds"].fillna(0), color=colours)
+        right.set(xlabel="milliseconds")
+        page.figure("profile", figure, caption, "profile")
+
+    diagnosis = model.diagnose(graph)
+    page.add(
+        "## Convergence with the weights at the start",
+        f"From a cold start: {diagnosis.status} after {diagnosis.itf} steps. ‖A‖₁ = {diagnosis.jacobian_norm:.3g}, "
+        f"and the spectral radius is {diagnosis.spectral_radius:.3g}. These nodes have the largest column norms:",
+    )
+    page.table("worst-nodes", diagnosis.worst_nodes.head(5).astype({"node": str, "column_norm": float}).round(4))
+    page.add("## What was read")
+    counts = ", ".join(f"{label.replace('_', ' ')}: {count:,}" for label, count in dataset.counts().items())
+    page.bullets([literal(line) for line in (counts, *dataset.notes)])
+    facts = ", ".join(f"{label} {value}" for label, value in machine().items())
+    page.add(literal(f"Machine: {facts}."))
+    page.write(args.out)
 
 
 def _cell_text(instruction: str, kind: str) -> str:
@@ -83,7 +128,5 @@ def run(args: Namespace) -> None:
     result = {"summary": summary, "rows": table.to_dict("records")}
     common.emit(args, result, f"{summary}\n\n{filled.to_string(index=False)}")
     if args.out:
-        from ..report.profile_page import write_profile_page
-
-        write_profile_page(args.out, args.data.resolve().name, summary, table, filled, dataset, model.diagnose(graph))
+        _write_page(args, summary, table, dataset, model, graph)
         common.note(args, f"wrote {args.out / 'report.html'}")

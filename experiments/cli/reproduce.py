@@ -11,8 +11,10 @@ from gnn_numba.options import Options
 from ..ours import benchmarks, peers
 from ..paper_learning import mutagenesis
 from ..report.build import LINKED_PAGES, build
-from ..runner import NAMES, Run, Runner
+from ..runner import NAMES, Run, Runner, Step
+from ..workloads import VARIANTS
 from .common import note
+from .compile import compile_training
 
 _ONLY_IN_FULL = ("estimates", "traffic", "peers", "benchmarks")  # unless asked for by name
 
@@ -64,7 +66,7 @@ def _reproduce(args: Namespace, names: list[str]) -> None:
     runner = Runner(Run("full" if args.full else "reduced", args.backend, args.data), args.out, args.comm)
     with closing(runner):
         if len(names) > 1:
-            runner.compile()
+            runner.prepare([Step(compile_training, (list(VARIANTS.values()), counted)) for counted in (False, True)])
         for name in names:
             runner.experiment(name)
     if args.comm.rank == 0:

@@ -24,9 +24,9 @@ from gnn_numba.training.snapshot import save_model
 
 from . import common
 from .common import note
+from .evaluate import aligned, by_class, shown
 from .flags import as_flags
 from .info import describe_targets
-from .scoring import aligned, by_class, shown
 
 _UNBALANCED = 2
 """The classes are unbalanced when the largest is more than so many times the smallest."""

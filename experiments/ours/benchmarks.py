@@ -18,7 +18,7 @@ from scipy.stats import mannwhitneyu
 
 from gnn_numba import GNN, Graph, read
 from gnn_numba.data.splits import Split, Splitter
-from gnn_numba.experiments.runner import Run, Step, in_new_process, main, peak_resident_bytes
+from gnn_numba.experiments.runner import Run, Step, main, peak_resident_bytes
 from gnn_numba.instrumentation.pages.folders import Rows
 from gnn_numba.options import Options
 from gnn_numba.training import prediction, recipes, tuning
@@ -180,7 +180,7 @@ def _rows_of(experiment: Experiment, models: _Library, candidate: int, split: in
     return rows
 
 
-def _measure(path: Path, library: str, extent: Extent) -> Rows:
+def measure(path: Path, library: str, extent: Extent) -> Rows:
     """The stock models on every split, and then the model that the library's search chooses."""
     warnings.simplefilter("ignore")
     dataset, splits = read(path), splits_of(path)
@@ -207,11 +207,6 @@ def _measure(path: Path, library: str, extent: Extent) -> Rows:
     return [{"data": path.stem.removesuffix("-10"), "library": library} | row for row in rows]
 
 
-def measure(*args: object) -> Rows:
-    """`_measure` in a process of its own, whose peak memory is then that of one library."""
-    return in_new_process(_measure, *args)
-
-
 def installed() -> bool:
     """Whether PyTorch Geometric can be imported."""
     return importlib.util.find_spec("torch_geometric") is not None
@@ -228,7 +223,7 @@ def files(data: Path | None) -> list[Path]:
 def steps(run: Run) -> list[Step]:
     extent = run.pick(Extent(2, 1, 2, 5), Extent(2, 1, 2, None), Extent(PARTS, 5, TRIALS, None))
     libraries = _LIBRARIES if installed() else ()
-    return [Step(measure, (path, library, extent)) for path in files(run.data) for library in libraries]
+    return [Step(measure, (path, library, extent), apart=True) for path in files(run.data) for library in libraries]
 
 
 if __name__ == "__main__":

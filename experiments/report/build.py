@@ -1,6 +1,6 @@
 """Put the report and its linked pages together from the CSV files in a folder."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,23 +13,15 @@ from gnn_numba.instrumentation.pages.page import Page, csv_link, link_to, litera
 
 from ..paper_costs import scaling
 from . import analysis, claim_figures, corrected, costs, depth, learning, rules, tasks, worth
-from .claims import CLAIMS, STATEMENTS, Claim, verdicts
+from .claims import CLAIMS, STATEMENTS, Section, verdicts
 from .verdicts import FAILS, HOLDS, INCONCLUSIVE
 
 
-class Section(NamedTuple):
-    """A part of a linked page, which shows the rows of one experiment."""
-
-    heading: str
-    source: str  # the experiment
-    draw: Callable[[Page, pd.DataFrame], None]
-
-
 class LinkedPage(NamedTuple):
-    """A page beside the report. A claim is a section too, with its verdicts."""
+    """A page beside the report."""
 
     title: str
-    parts: tuple[Section | Claim, ...]
+    parts: tuple[Section, ...]
 
 
 _ON_TRAFFIC = tuple(claim for claim in CLAIMS if claim.source == "traffic")
@@ -108,18 +100,12 @@ def _read(folder: Path, name: str) -> pd.DataFrame:
         raise InputError(f"cannot read {folder / name}.csv: {error}") from None
 
 
-def _read_environment(folder: Path) -> pd.DataFrame:
-    """A row for each experiment that was run, with its mode and its machine."""
-    if not (folder / "environment.csv").exists():
-        return pd.DataFrame(columns=["experiment", "mode"])
-    return _read(folder, "environment")
-
-
 @dataclass(frozen=True)
 class _Results:
     """What a folder holds."""
 
     environment: pd.DataFrame
+    """A row for each experiment that was run, with its mode and its machine."""
     data: dict[str, pd.DataFrame]
     """The rows of each experiment that was run."""
     reduced: set[str]
@@ -128,7 +114,8 @@ class _Results:
 
     @classmethod
     def read(cls, folder: Path) -> "_Results":
-        environment = _read_environment(folder)
+        has_run = (folder / "environment.csv").exists()
+        environment = _read(folder, "environment") if has_run else pd.DataFrame(columns=["experiment", "mode"])
         modes = dict(zip(environment["experiment"], environment["mode"], strict=True))
         present = [name for name in modes if (folder / f"{name}.csv").exists()]
         data = {name: migrations.experiment(name, _read(folder, name)) for name in present}
@@ -137,7 +124,7 @@ class _Results:
         claims.loc[[claim.source in reduced for claim, _ in STATEMENTS.values()], "evidence"] += " (Reduced run.)"
         return cls(environment, data, reduced, claims)
 
-    def on(self, claims: Iterable[Claim]) -> pd.DataFrame:
+    def on(self, claims: Iterable[Section]) -> pd.DataFrame:
         """The rows of the statements of some claims."""
         chosen = list(claims)
         return self.claims[[claim in chosen for claim, _ in STATEMENTS.values()]]
@@ -159,8 +146,8 @@ def _with_verdicts(rows: pd.DataFrame) -> list[str]:
     ]
 
 
-def _heading_of(claim: Claim) -> str:
-    return f"{CLAIMS.index(claim) + 1}. {claim.title}"
+def _heading_of(section: Section) -> str:
+    return f"{CLAIMS.index(section) + 1}. {section.title}" if section.statements else section.title
 
 
 def _add_statements(page: Page, results: _Results, verdict: str) -> None:
@@ -252,11 +239,9 @@ def _linked_page(name: str, results: _Results) -> Page:
     page.add(f"This page goes with {link_to('the cost analysis', 'report')}, which explains the model and its symbols.")
 
     for part in parts:
-        if not results.open_section(
-            page, part.heading if isinstance(part, Section) else _heading_of(part), part.source
-        ):
+        if not results.open_section(page, _heading_of(part), part.source):
             continue
-        if isinstance(part, Claim):
+        if part.statements:
             page.add(part.method)
             page.bullets(_with_verdicts(results.on([part])))
         if part.draw:

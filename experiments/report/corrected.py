@@ -1,5 +1,7 @@
 """Table 5.2 as the paper has it and as the measurements support it, each with its constants."""
 
+from collections.abc import Callable
+
 import pandas as pd
 
 from gnn_numba.engine.instructions import INSTRUCTIONS, TABLE, Cell
@@ -32,36 +34,34 @@ def _with_corrected_bounds(scaling: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def cell_text(bound: str, least: float, most: float) -> str:
-    """A bound times the range of its constant, as in "2.1–2.5 × s²E"."""
-    low, high = (f"{value:.1f}" if value < 10 else f"{value:.0f}" for value in (least, most))
-    constant = low if low == high else f"{low}–{high}"
-    is_sum = "+" in bound.partition("(")[0]
-    return f"{constant} × ({bound})" if is_sum else f"{constant} × {bound}"
+def cell_texts(cells: pd.DataFrame, bound: Callable[[str, str], Cell]) -> pd.Series:
+    """For each model and instruction, its `bound` times the range of its `ratio`, as in "2.1–2.5 × s²E"."""
+    texts = {}
+    for key, ratios in cells.groupby(["model", "instruction"])["ratio"]:
+        low, high = (f"{value:.1f}" if value < 10 else f"{value:.0f}" for value in (ratios.min(), ratios.max()))
+        constant = low if low == high else f"{low}–{high}"
+        text = bound(*key).text
+        is_sum = "+" in text.partition("(")[0]
+        texts[key] = f"{constant} × ({text})" if is_sum else f"{constant} × {text}"
+    return pd.Series(texts).rename_axis(["model", "instruction"])
+
+
+def by_instruction(texts: pd.Series) -> pd.DataFrame:
+    """Those texts with a row for each instruction and a column for each model, in the order of Table 5.2."""
+    table = texts.unstack("model", fill_value="–")
+    return table.filter(INSTRUCTIONS, axis=0).filter(analysis.TABLE_MODELS).rename_axis("instruction")
 
 
 def _table_with_constants(scaling: pd.DataFrame, corrections: dict[tuple[str, str], Cell]) -> pd.DataFrame:
     """Table 5.2 as text, with the measured range of flops ÷ bound and the verdict in each cell."""
     cells = analysis.cells(scaling)
-    ranges = cells.groupby(["model", "instruction"])["ratio"].agg(["min", "max"])
+    texts = cell_texts(cells, lambda model, name: corrections.get((model, name)) or TABLE[name].cells[model])
     verdicts = analysis.growth(cells).groupby(["model", "instruction"])["verdict"].agg(every)
-
-    def cell(model: str, name: str) -> str:
-        if (model, name) not in ranges.index:
-            return "–"
-        bound = corrections[model, name].text if (model, name) in corrections else TABLE[name].cells[model].text
-        return f"{cell_text(bound, *ranges.loc[model, name])}: {verdicts.get((model, name), INCONCLUSIVE)}"
-
-    measured = set(ranges.index.get_level_values("instruction"))
-    rows = []
-    for name, instruction in INSTRUCTIONS.items():
-        if name in measured:
-            texts = [cell(model, name) for model in analysis.TABLE_MODELS]
-            times = "" if instruction.executions == "1" else f", {instruction.executions} times"
-            rows.append([instruction.equation + times, *texts, name])
-    return pd.DataFrame(
-        rows, columns=["instruction", *(f"{model} model" for model in analysis.TABLE_MODELS), "our name"]
-    )
+    table = by_instruction(texts + ": " + verdicts.reindex(texts.index, fill_value=INCONCLUSIVE)).add_suffix(" model")
+    rows = [INSTRUCTIONS[name] for name in table.index]
+    equations = [row.equation + ("" if row.executions == "1" else f", {row.executions} times") for row in rows]
+    table.insert(0, "instruction", equations)
+    return table.assign(**{"our name": table.index})
 
 
 def _source_of_flops(scaling: pd.DataFrame) -> str:

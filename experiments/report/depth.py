@@ -9,6 +9,7 @@ from gnn_numba.instrumentation.pages.page import Page, csv_link
 from ..ours.gradients import CUT_SHORT, EXACT, TRUNCATED, UNROLLED
 from ..ours.reach import LINEAR_ONLY_FROM, MOST_STEPS
 from .rules import listed
+from .verdicts import spread_text
 
 SOLVED = 97
 """The accuracy in percent from which a length of chain counts as solved."""
@@ -19,10 +20,6 @@ _GRADIENTS = {
 }
 _TASK_COLOURS = ("#0072B2", "#009E73", "#E69F00", "#999999", "#D55E00")
 _FAINTEST = 1e-7  # the share of the largest value that float32 still resolves
-
-
-def _mean_text(scores: pd.Series) -> str:
-    return f"{scores.mean():.1f}" + (f" ± {scores.std():.1f}" if scores.count() > 1 else "")
 
 
 def _add_costs_of_gradients(page: Page, costs: pd.DataFrame) -> None:
@@ -65,7 +62,7 @@ def add_gradients(page: Page, rows: pd.DataFrame) -> None:
     names = [
         EXACT if kind == EXACT else f"{kind}, k = {k}" for kind, k in zip(runs["gradient"], runs["depth"], strict=True)
     ]
-    scores = runs.assign(gradient=names).pivot_table("test_score", "task", "gradient", _mean_text, sort=False)
+    scores = runs.assign(gradient=names).pivot_table("test_score", "task", "gradient", spread_text, sort=False)
     page.add(
         f"The test score in percent after training with each gradient, over {runs['seed'].nunique()} seed(s). All "
         "other settings are the same: the default ones or, on chains, the first long-range ones."

@@ -7,17 +7,12 @@ from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 
 from ..paper_learning import mutagenesis, ranking, subgraph
-from .verdicts import FAILS, HOLDS, INCONCLUSIVE, every, mean_of
+from .verdicts import FAILS, HOLDS, INCONCLUSIVE, every, mean_of, spread_text
 
 
 def _score_text(runs: pd.Series, paper: float = np.nan) -> str:
     """The runs' mean ± standard deviation, and in brackets the paper's figure if it has one."""
-    text = f"{runs.mean():.1f}"
-    if len(runs) > 1:
-        text += f" ± {runs.std():.1f}"
-    if not np.isnan(paper):
-        text += f" ({paper:.1f})"
-    return text
+    return spread_text(runs) + ("" if np.isnan(paper) else f" ({paper:.1f})")
 
 
 def _add_departures(page: Page, rows: pd.DataFrame, patience: int, *departures: str) -> None:
@@ -35,17 +30,6 @@ def _add_departures(page: Page, rows: pd.DataFrame, patience: int, *departures: 
 def _subgraph_means(rows: pd.DataFrame) -> pd.DataFrame:
     """Our mean accuracy and the paper's, for each model."""
     return rows.groupby("model", sort=False)[["test_accuracy", "paper"]].mean()
-
-
-def subgraph_finding(rows: pd.DataFrame) -> str:
-    """The result of subgraph matching."""
-    means = _subgraph_means(rows)
-    scores = []
-    for model in ("nonlinear", "linear"):
-        ours, paper = means.loc[model]
-        scores.append(f"{ours:.1f}% with the {model} model (paper: {paper:.1f}%)")
-    ours, paper = means.loc["baseline"]
-    return f"**Subgraph matching** reaches {' and '.join(scores)}. The baseline gets {ours:.1f}% (paper: {paper:.1f}%)."
 
 
 def _subgraph_table(rows: pd.DataFrame) -> pd.DataFrame:
@@ -81,19 +65,22 @@ def _add_subgraph_figure(page: Page, rows: pd.DataFrame) -> None:
 
 def add_subgraph(page: Page, rows: pd.DataFrame) -> None:
     """Add the section on subgraph matching."""
+    means = _subgraph_means(rows)
+    scores, gains = [], []
+    for model in ("nonlinear", "linear"):
+        ours, paper = means.loc[model]
+        scores.append(f"{ours:.1f}% with the {model} model (paper: {paper:.1f}%)")
+        ours, paper = means.loc[model] - means.loc["baseline"]
+        gains.append(f"the {model} model gains {ours:.1f} points (paper: {paper:.1f})")
+    ours, paper = means.loc["baseline"]
     page.add(
-        subgraph_finding(rows),
+        f"**Subgraph matching** reaches {' and '.join(scores)}. The baseline gets {ours:.1f}% (paper: {paper:.1f}%).",
         "Find the nodes of a pattern of S nodes in graphs of G nodes. Test accuracy in percent: our mean ± standard "
         "deviation over the runs, and the paper's figure in brackets. The baseline sees only a node's label. The "
         f"paper never ran the positional model. Data: {csv_link('subgraph')}.",
     )
     with page.folded("The accuracy at each size"):
         page.table("subgraph", _subgraph_table(rows))
-    means = _subgraph_means(rows)
-    gains = []
-    for model in ("nonlinear", "linear"):
-        ours, paper = means.loc[model] - means.loc["baseline"]
-        gains.append(f"the {model} model gains {ours:.1f} points (paper: {paper:.1f})")
     page.add(
         "A cell depends much on its random pattern, which the baseline shows. Over the baseline, "
         f"{' and '.join(gains)}."
@@ -109,49 +96,28 @@ def add_subgraph(page: Page, rows: pd.DataFrame) -> None:
     )
 
 
-def _mutagenesis_accuracy(rows: pd.DataFrame) -> pd.Series:
-    """The accuracy over the molecules of all folds, for each data set, model and seed."""
-    rows = rows.assign(correct=rows["test_accuracy"] * rows["molecules"])
-    sums = rows.groupby(["set", "model", "seed"])[["correct", "molecules"]].sum()
-    return sums["correct"] / sums["molecules"]
-
-
-def _mutagenesis_in_the_paper(rows: pd.DataFrame) -> pd.Series:
-    """The paper's accuracy for each data set."""
-    return rows.groupby("set", sort=False)["paper"].first()
-
-
-def mutagenesis_finding(rows: pd.DataFrame) -> str:
-    """Whether Mutagenesis reaches the paper's accuracy."""
-    accuracy = _mutagenesis_accuracy(rows)
-    folds = rows[rows["model"] == "nonlinear"].groupby("set")["test_accuracy"]
-    verdicts = []
-    scores = []
-    for name, paper in _mutagenesis_in_the_paper(rows).items():
-        runs = accuracy[name, "nonlinear"]
-        score = mean_of(folds.get_group(name), 0, 100, overlap=1 / 9)
+def add_mutagenesis(page: Page, rows: pd.DataFrame) -> None:
+    """Add the section on Mutagenesis."""
+    correct = rows["test_accuracy"] * rows["molecules"]
+    sums = rows.assign(correct=correct).groupby(["set", "model", "seed"])[["correct", "molecules"]].sum()
+    accuracy = sums["correct"] / sums["molecules"]  # over the molecules of all folds
+    verdicts, scores, table = [], [], []
+    for name, folds in rows[rows["model"] == "nonlinear"].groupby("set", sort=False):
+        runs, baseline, paper = accuracy[name, "nonlinear"], accuracy[name, "baseline"], folds["paper"].iloc[0]
+        score = mean_of(folds["test_accuracy"], 0, 100, overlap=1 / 9)
         verdicts.append(score.within(least=paper))
-        baseline = accuracy[name, "baseline"].mean()
         scores.append(
             f"{name} {runs.mean():.1f}% (95% interval {score.low:.0f} to {score.high:.0f}; paper: {paper:.1f}%; "
-            f"without bonds: {baseline:.1f}%)"
+            f"without bonds: {baseline.mean():.1f}%)"
         )
+        table.append([name, spread_text(runs), spread_text(baseline), paper])
     outcomes = {
         HOLDS: "reaches the paper's accuracy",
         FAILS: "falls short of the paper on at least one set",
         INCONCLUSIVE: "is inconclusive",
     }
-    return f"**Mutagenesis {outcomes[every(verdicts)]}:** {'; '.join(scores)}."
-
-
-def add_mutagenesis(page: Page, rows: pd.DataFrame) -> None:
-    """Add the section on Mutagenesis."""
-    accuracy = _mutagenesis_accuracy(rows)
-    table = []
-    for name, paper in _mutagenesis_in_the_paper(rows).items():
-        table.append([name, _score_text(accuracy[name, "nonlinear"]), _score_text(accuracy[name, "baseline"]), paper])
     page.add(
-        mutagenesis_finding(rows),
+        f"**Mutagenesis {outcomes[every(verdicts)]}:** {'; '.join(scores)}.",
         "Accuracy in percent under 10-fold cross-validation, as mean ± standard deviation over the runs. The "
         "intervals are over all folds, corrected for their overlap (Nadeau and Bengio, 2003). The first "
         "atom is supervised. The baseline sees that atom's and the molecule's labels, but no bonds. The authors' "

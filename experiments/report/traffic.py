@@ -8,14 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.instrumentation.formulas.bounds import TRAFFIC
 from gnn_numba.instrumentation.pages import style
 from gnn_numba.instrumentation.pages.page import Page, csv_link
 
 from ..ours.roofline import TANH_FLOPS
 from . import analysis
-from .corrected import cell_text
+from .corrected import by_instruction, cell_texts
 from .verdicts import INCONCLUSIVE, Finding, every, ratio_of
 
 SHORTEST = 1e-3
@@ -93,7 +92,7 @@ def _compare(ours: list[float], of_flops: list[float], name: str) -> Finding:
     )
 
 
-def traffic_explains_seconds(traffic: pd.DataFrame) -> Finding:
+def explains_time(traffic: pd.DataFrame) -> Finding:
     """Test that the seconds are nearer to a multiple of the traffic than to a multiple of the flops."""
     rows = _from_memory(_timed(traffic))
     if rows["instruction"].nunique() < 3:
@@ -103,7 +102,7 @@ def traffic_explains_seconds(traffic: pd.DataFrame) -> Finding:
     return _compare(of_traffic, [_error_of_one_rate(run, "work") for run in repeats], "traffic alone")
 
 
-def traffic_adds_to_flops(traffic: pd.DataFrame) -> Finding:
+def adds_to_flops(traffic: pd.DataFrame) -> Finding:
     """Test that flops and traffic together predict the seconds of an unseen instruction better than flops do."""
     rows = _timed(traffic)
     if _from_memory(rows)["instruction"].nunique() < 3:
@@ -117,15 +116,6 @@ def _add_column(page: Page, traffic: pd.DataFrame) -> None:
     cells = _cells(traffic)
     if cells.empty:
         return
-    ranges = cells.groupby(["model", "instruction"])["ratio"].agg(["min", "max"])
-    models = [model for model in analysis.TABLE_MODELS if model in set(cells["model"])]
-
-    def cell(model: str, name: str) -> str:
-        if (model, name) not in ranges.index:
-            return "–"
-        return cell_text(TRAFFIC[name][model].text, *ranges.loc[model, name])
-
-    names = [name for name in INSTRUCTIONS if name in set(cells["instruction"])]
     page.add(
         "This is the column that Table 5.2 lacks: the floats that one execution fetches from main memory, as our bound "
         f"times the measured range of traffic ÷ bound, in a cache of {cells['cache_bytes'].max() / 1024:.0f} KB. The "
@@ -134,8 +124,7 @@ def _add_column(page: Page, traffic: pd.DataFrame) -> None:
         "cache, its ratio rises toward the constant, and the test of the exponent takes that for growth. Data: "
         f"{csv_link('traffic')}."
     )
-    rows = [[name, *(cell(model, name) for model in models)] for name in names]
-    page.table("traffic", pd.DataFrame(rows, columns=["instruction", *models]))
+    page.table("traffic", by_instruction(cell_texts(cells, lambda model, name: TRAFFIC[name][model])).reset_index())
 
 
 def add_traffic(page: Page, traffic: pd.DataFrame) -> None:

@@ -1,10 +1,13 @@
 """From measurements to a verdict. A test holds if the whole interval passes it, and fails if none of it does."""
 
 import math
+import warnings
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.stats import ttest_ind
 
 from gnn_numba.instrumentation.asymptotics.verdicts import FAILS, HOLDS, INCONCLUSIVE, every
 from gnn_numba.training import intervals
@@ -45,6 +48,12 @@ class Measurement(NamedTuple):
         return value if low == high else f"{value} ({low} to {high})"
 
 
+def spread_text(runs: ArrayLike) -> str:
+    """The mean of some runs ± their standard deviation, if there are several."""
+    values = pd.Series(runs, dtype=float)
+    return f"{values.mean():.1f}" + (f" ± {values.std():.1f}" if values.count() > 1 else "")
+
+
 def exact(value: float) -> Measurement:
     """A count, which has no noise."""
     return Measurement(value, value, value)
@@ -66,19 +75,14 @@ def mean_of(samples: ArrayLike, least: float = -math.inf, most: float = math.inf
 
 def difference_of(ours: ArrayLike, theirs: ArrayLike) -> Measurement:
     """The difference of two independent means, with Welch's 95% interval."""
-    from scipy.stats import t
-
     samples = [np.asarray(each, float) for each in (ours, theirs)]
     lead = float(samples[0].mean() - samples[1].mean())
-    runs = np.array([len(each) for each in samples])
-    if runs.min() < 2:
+    if min(map(len, samples)) < 2:
         return Measurement(lead, -math.inf, math.inf)
-    variances = np.array([each.var(ddof=1) for each in samples]) / runs
-    if not variances.any():
+    if not any(map(np.ptp, samples)):
         return exact(lead)
-    freedom = variances.sum() ** 2 / (variances**2 / (runs - 1)).sum()
-    margin = float(t.ppf(0.975, freedom)) * math.sqrt(variances.sum())
-    return Measurement(lead, lead - margin, lead + margin)
+    with warnings.catch_warnings(action="ignore"):  # of lost precision, where one side's runs all agree
+        return Measurement(lead, *ttest_ind(*samples, equal_var=False).confidence_interval())
 
 
 def outcome_of(lead: Measurement) -> str:

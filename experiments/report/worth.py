@@ -12,7 +12,7 @@ from gnn_numba.instrumentation.pages.page import Page, csv_link
 from ..ours import tasks
 from ..ours.worth import FIXED_POINT, PEERS, STOPPED, UNROLLED
 from .rules import listed
-from .verdicts import Measurement, difference_of, outcome_of
+from .verdicts import Measurement, difference_of, outcome_of, spread_text
 
 TIE = 1.0
 """A model is as good as another if its validation score is at most so many points lower."""
@@ -25,7 +25,6 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "MPNN": {"color": "black", "marker": "D", "markersize": 3.5},
 }
 _LABELS = {UNROLLED: "unrolled (fixed rounds, shared weights)", "MPNN": "message-passing network"}
-_ROUNDS_ARE_CALLED = {FIXED_POINT: "round", STOPPED: "round", UNROLLED: "round"}
 
 
 def points_of(rows: pd.DataFrame) -> pd.DataFrame:
@@ -37,11 +36,7 @@ def points_of(rows: pd.DataFrame) -> pd.DataFrame:
     )
     groups = rows.groupby(["task", "family", "setting"], sort=False)
     means = groups[["depth", "validation_score", "test_score", "flops", "activations"]].mean()
-    return (
-        means.assign(deviation=groups["test_score"].std(), scores=groups["test_score"].agg(list))
-        .reset_index()
-        .drop(columns="setting")
-    )
+    return means.assign(scores=groups["test_score"].agg(list)).reset_index().drop(columns="setting")
 
 
 class Comparison(NamedTuple):
@@ -121,7 +116,7 @@ def answers(found: list[Comparison]) -> list[str]:
 
 
 def _depth_text(point: pd.Series) -> str:
-    unit = _ROUNDS_ARE_CALLED.get(point["family"], "layer")
+    unit = "layer" if point["family"] in PEERS else "round"
     return f"{point['depth']:.0f} {unit}{'' if round(point['depth']) == 1 else 's'}"
 
 
@@ -149,16 +144,11 @@ def _add_figure(page: Page, rows: pd.DataFrame) -> None:
         page.figure("worth", figure, caption, "worth")
 
 
-def _score_text(point: pd.Series) -> str:
-    deviation = "" if pd.isna(point["deviation"]) else f" ± {point['deviation']:.1f}"
-    return f"{point['test_score']:.1f}{deviation}"
-
-
 def _point_text(point: pd.Series | None, fixed_point: pd.Series) -> str:
     if point is None:
         return "none"
     name = "" if point["family"] == STOPPED else f"{point['family']}, "
-    return f"{name}{_depth_text(point)}: {_score_text(point)} for {point['flops'] / fixed_point['flops']:.0%}"
+    return f"{name}{_depth_text(point)}: {spread_text(point['scores'])} for {point['flops'] / fixed_point['flops']:.0%}"
 
 
 def _table_of_scores(found: list[Comparison], rows: pd.DataFrame) -> pd.DataFrame:
@@ -166,7 +156,7 @@ def _table_of_scores(found: list[Comparison], rows: pd.DataFrame) -> pd.DataFram
     table = []
     for each in found:
         ours = each.fixed_point
-        own_text = f"{_depth_text(ours)}: {_score_text(ours)} for {ours['flops']:,.0f} flops a node"
+        own_text = f"{_depth_text(ours)}: {spread_text(ours['scores'])} for {ours['flops']:,.0f} flops a node"
         lead = each.lead.text("+.1f"), outcome_of(each.lead)
         table.append([each.task, constant[each.task], own_text, _point_text(each.best, ours), *lead])
     columns = ["task", "one answer for all", "the fixed point", "the best of a fixed depth", "lead (95% interval)"]
@@ -189,7 +179,7 @@ def _table_of_points(points: pd.DataFrame) -> pd.DataFrame:
         "model": points["family"],
         "depth": points["depth"].map("{:.0f}".format),
         "validation": points["validation_score"].map("{:.1f}".format),
-        "test": [_score_text(point) for _, point in points.iterrows()],
+        "test": points["scores"].map(spread_text),
         "flops a node": points["flops"].map("{:,.0f}".format),
         "tanh or exp a node": points["activations"].map("{:,.0f}".format),
     }

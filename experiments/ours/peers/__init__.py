@@ -11,7 +11,7 @@ import numpy as np
 from gnn_numba import GNN, Graph
 from gnn_numba.engine.schedules import candidates
 from gnn_numba.experiments import generators
-from gnn_numba.experiments.runner import Run, Step, in_new_process
+from gnn_numba.experiments.runner import Run, Step
 from gnn_numba.experiments.workloads import STILL, with_offenders
 from gnn_numba.instrumentation.pages.folders import Rows
 
@@ -90,12 +90,19 @@ def _mean_seconds(
     return seconds
 
 
-def _compare(kind: str, shape: str, backend: str, repeats: int) -> Rows:
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # JAX would take most of a GPU's memory
+def workload(kind: str, shape: str, backend: str) -> tuple[GNN, generators.Labelled]:
+    """A model and its task in one of the `SHAPES`, with `STEPS` steps in each loop and 1% of the nodes above μ."""
     nodes, arcs, s, hi, labels, degrees = SHAPES[shape]
     task = generators.regression(nodes, arcs, labels, degrees)
     model = GNN(kind, state_dim=s, hidden=(hi,), output_hidden=(hi,), tol=0, max_iter=STEPS, backend=backend)
-    model = with_offenders(model, task, 0.01)
+    return with_offenders(model, task, 0.01), task
+
+
+def measure(kind: str, shape: str, backend: str, repeats: int) -> Rows:
+    """A row for each implementation and repeat. It leaves the libraries' thread pools in its process."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # JAX would take most of a GPU's memory
+    nodes, arcs, s, hi, *_ = SHAPES[shape]
+    model, task = workload(kind, shape, backend)
     expected = model.gradient(*task).gradient
     peers = _peers_of(model, task)
     _check_gradients(peers, expected, f"{kind}, {shape}")
@@ -112,11 +119,6 @@ def _compare(kind: str, shape: str, backend: str, repeats: int) -> Rows:
     return rows
 
 
-def measure(kind: str, shape: str, backend: str, repeats: int) -> Rows:
-    """A row for each implementation and repeat. A new process keeps the libraries' thread pools out of this one."""
-    return in_new_process(_compare, kind, shape, backend, repeats)
-
-
 def steps(run: Run) -> list[Step]:
     if not installed():
         return []
@@ -126,8 +128,5 @@ def steps(run: Run) -> list[Step]:
     cases = [(kind, shape) for kind in ("nonlinear", "linear", "positional") for shape in shapes]
     if run.mode == "full":
         cases.append(("nonlinear", "odd"))
-    planned = []
-    for kind, shape in cases:
-        repeats = run.pick(1, 3, 5 if kind == "nonlinear" else 3)
-        planned.append(Step(measure, (kind, shape, run.backend, repeats)))
-    return planned
+    repeats = {kind: run.pick(1, 3, 5 if kind == "nonlinear" else 3) for kind, _ in cases}
+    return [Step(measure, (kind, shape, run.backend, repeats[kind]), apart=True) for kind, shape in cases]

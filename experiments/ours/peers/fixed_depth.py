@@ -13,7 +13,7 @@ from torch_geometric.utils import add_self_loops
 
 from gnn_numba import Graph
 from gnn_numba.experiments.ours.peers import counted
-from gnn_numba.experiments.ours.peers.stopping import train_until_stalled
+from gnn_numba.experiments.ours.peers.in_pyg import train_until_stalled
 from gnn_numba.experiments.ours.tasks import Task
 from gnn_numba.training import recipes
 

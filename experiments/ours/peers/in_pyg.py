@@ -1,6 +1,8 @@
-"""PyTorch Geometric's stock models, with their usual aids to training, and with arcs as a sparse matrix."""
+"""PyTorch Geometric's stock models, with their usual aids to training, and the early stopping of `gnn-numba train`."""
 
-from collections.abc import Mapping
+import copy
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,6 @@ from torch_geometric import nn
 from torch_geometric.utils import to_torch_csr_tensor
 
 from gnn_numba._arrays import dense
-from gnn_numba.experiments.ours.peers.stopping import train_until_stalled
 from gnn_numba.training.evaluation import Experiment
 
 
@@ -52,3 +53,38 @@ def train(experiment: Experiment, choices: Mapping[str, Any], seed: int, rule: M
     train_until_stalled(net, choices, lambda: loss(split.train).backward(), lambda: loss(split.validation).item(), rule)
     with torch.no_grad():
         return outputs().numpy()
+
+
+def train_until_stalled(
+    network: torch.nn.Module,
+    choices: Mapping[str, Any],
+    backward: Callable[[], None],
+    validation_loss: Callable[[], float],
+    rule: Mapping[str, Any],
+) -> None:
+    """Train by Adam, and leave the network in evaluation mode with the weights of the lowest validation loss.
+
+    `choices` has the `rate` and the `decay`. `backward` computes the gradient of the mean training loss. `rule` has our
+    own `epochs`, `validate_every`, `patience` and `min_improvement` for this data.
+    """
+    optimizer = torch.optim.Adam(network.parameters(), choices["rate"], weight_decay=choices["decay"])
+    lowest = {0: math.inf}  # the lowest validation loss up to each epoch that has one
+    best_weights = copy.deepcopy(network.state_dict())
+    for epoch in range(1, rule["epochs"] + 1):
+        network.train()
+        optimizer.zero_grad()
+        backward()
+        optimizer.step()
+        if epoch % rule["validate_every"]:
+            continue
+        network.eval()
+        with torch.no_grad():
+            loss, before = validation_loss(), min(lowest.values())
+        if loss < before:
+            best_weights = copy.deepcopy(network.state_dict())
+        lowest[epoch] = min(before, loss)
+        then = lowest.get(epoch - rule["patience"], math.inf)
+        if then - lowest[epoch] <= rule["min_improvement"] * abs(then) < math.inf:
+            break
+    network.load_state_dict(best_weights)
+    network.eval()

@@ -118,9 +118,9 @@ BREAKS = {
 
 @pytest.mark.parametrize("key", claims.STATEMENTS)
 def test_each_rule_can_hold_and_can_fail(key):
-    claim, statement = claims.STATEMENTS[key]
+    claim, text = claims.STATEMENTS[key]
     rows = PASSING[claim.source].assign(linear=0.5) if key == "7a" else PASSING[claim.source]
-    assert (statement.rule(rows).verdict, statement.rule(BREAKS[key](rows)).verdict) == (HOLDS, FAILS)
+    assert (claim.statements[text](rows).verdict, claim.statements[text](BREAKS[key](rows)).verdict) == (HOLDS, FAILS)
 
 
 @pytest.mark.parametrize(
@@ -135,5 +135,5 @@ def test_each_rule_can_hold_and_can_fail(key):
     ],
 )
 def test_noise_that_could_flip_a_verdict_makes_it_inconclusive(key, change):
-    claim, statement = claims.STATEMENTS[key]
-    assert statement.rule(change(PASSING[claim.source])).verdict == INCONCLUSIVE
+    claim, text = claims.STATEMENTS[key]
+    assert claim.statements[text](change(PASSING[claim.source])).verdict == INCONCLUSIVE
