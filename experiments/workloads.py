@@ -3,6 +3,8 @@
 from typing import Any
 
 from gnn_numba import GNN, InputError
+from gnn_numba.engine import epoch
+from gnn_numba.engine.stopping import EPOCH, LoopResult
 from gnn_numba.instrumentation import Cache, workloads
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.model import model_of
@@ -42,3 +44,10 @@ def own_cache() -> Cache:
         return Cache()
     except InputError:
         return Cache(sizes=(2**15, 2**20, 2**25))
+
+
+def cold_loops(model: GNN, task: Labelled) -> tuple[LoopResult, LoopResult]:
+    """FORWARD and BACKWARD from zero, stopped by the paper's rule."""
+    bound_model, loss = problem_of(model, *task).bind_supervised()
+    bound_model.aim_of_x = bound_model.aim_of_z = EPOCH
+    return epoch.forward(bound_model), epoch.backward(bound_model, loss)

@@ -359,16 +359,22 @@ class Graph:
             >>> Graph([[0], [1]], [0, 0, 0]).components().tolist()
             [0, 0, 1]
         """
-        from scipy.sparse import coo_array, csgraph
+        from scipy.sparse import csgraph
 
-        arcs = coo_array((np.ones(self.num_arcs, bool), tuple(self.edge_index)), (self.num_nodes, self.num_nodes))
-        return csgraph.connected_components(arcs.tocsr(), connection=connection)[1]
+        return csgraph.connected_components(adjacency_matrix(self), connection=connection)[1]
 
     def __repr__(self) -> str:
         return (
             f"Graph(nodes={self.num_nodes}, arcs={self.num_arcs}, graphs={self.num_graphs}, "
             f"node_label_dim={self.node_label_dim}, arc_label_dim={self.arc_label_dim})"
         )
+
+
+def adjacency_matrix(graph: Graph) -> Matrix:
+    """A SciPy array in CSR form, whose entry (u, n) says whether there is an arc u→n."""
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(graph.num_arcs, bool), tuple(graph.edge_index)), (graph.num_nodes, graph.num_nodes))
 
 
 def unchecked_graph(

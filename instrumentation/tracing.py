@@ -15,6 +15,7 @@ from gnn_numba.engine import epoch
 from gnn_numba.engine.limit import limit_of, relative_error
 from gnn_numba.engine.loops import Equation
 from gnn_numba.errors import option, whole
+from gnn_numba.graph import adjacency_matrix
 from gnn_numba.model import snapshot_of
 from gnn_numba.options import Options
 from gnn_numba.training.gradients import Pullback
@@ -230,7 +231,7 @@ def influence(model: GNN, graph: Graph | Dataset, *, samples: int = 200) -> pd.D
         2     2       0.50      2
         3     3       0.25      1
     """
-    from scipy.sparse import csgraph, csr_array
+    from scipy.sparse import csgraph
 
     snapshot = snapshot_of(model)
     count = whole("samples", samples)
@@ -238,8 +239,7 @@ def influence(model: GNN, graph: Graph | Dataset, *, samples: int = 200) -> pd.D
     graph = problem.parts[0].graph
     pullback = Pullback(problem)
 
-    source, target = graph.edge_index
-    against_the_arcs = csr_array((np.ones(graph.num_arcs), (target, source)), (graph.num_nodes, graph.num_nodes))
+    against_the_arcs = adjacency_matrix(graph).T.tocsr()
     component = graph.components()
     component_size = np.bincount(component)[component]
     stands_for = component_size / np.minimum(component_size, count)  # the pairs for which each measured one stands

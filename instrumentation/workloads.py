@@ -8,6 +8,7 @@ import numpy as np
 from gnn_numba import Graph, InputError
 from gnn_numba.engine import epoch
 from gnn_numba.engine.diagnosis import node_norms
+from gnn_numba.graph import adjacency_matrix
 from gnn_numba.training.losses import CRITERIA
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.snapshot import Snapshot
@@ -96,15 +97,13 @@ def family_graph(
 
 def first_nodes(graph: Graph, count: int) -> np.ndarray:
     """A mask of about `count` nodes that keep their neighbours: whole graphs of a set, or else a region of one."""
-    from scipy.sparse import coo_array, csgraph
+    from scipy.sparse import csgraph
 
     if graph.num_graphs > 1:
         nodes_so_far = np.cumsum(np.bincount(graph.graph_index))
         last_graph = np.abs(nodes_so_far - count).argmin()
         return graph.graph_index <= last_graph
-    shape = (graph.num_nodes, graph.num_nodes)
-    adjacency = coo_array((np.ones(graph.num_arcs, bool), tuple(graph.edge_index)), shape).tocsr()
-    breadth_first = csgraph.reverse_cuthill_mckee(adjacency)[::-1]
+    breadth_first = csgraph.reverse_cuthill_mckee(adjacency_matrix(graph))[::-1]
     return np.isin(np.arange(graph.num_nodes), breadth_first[:count])
 
 

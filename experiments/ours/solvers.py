@@ -3,10 +3,9 @@
 from gnn_numba import GNN
 from gnn_numba.experiments import generators
 from gnn_numba.experiments.runner import Run, Step, main
+from gnn_numba.experiments.workloads import cold_loops
 from gnn_numba.instrumentation import profile
-from gnn_numba.instrumentation.estimates.steps import cold_loops
 from gnn_numba.instrumentation.pages.folders import Rows
-from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.options import SOLVERS
 
 TIMED = False
@@ -22,7 +21,7 @@ def measure(data: str, size: int, seed: int, epochs: int) -> Rows:
         model = GNN(schedule="factored", solver=solver, seed=seed)
         history = model.fit(*task, epochs=epochs, costs=True, progress=False)
         cold = trained.with_options(solver=solver)
-        forward, backward = cold_loops(problem_of(cold, *task))
+        forward, backward = cold_loops(cold, task)
         row = {
             "data": data,
             "solver": solver,

@@ -5,9 +5,8 @@ import numpy as np
 from gnn_numba import GNN
 from gnn_numba.experiments import generators
 from gnn_numba.experiments.runner import Run, Step, main
-from gnn_numba.instrumentation.estimates.steps import cold_loops
+from gnn_numba.experiments.workloads import cold_loops
 from gnn_numba.instrumentation.pages.folders import Rows
-from gnn_numba.instrumentation.profiling import problem_of
 
 TIMED = False
 BASE = {"tol": 1e-3, "mu": 0.9, "graphs": 10}
@@ -36,9 +35,9 @@ def measure(kind: str, sweep: str, point: dict[str, float], seed: int, epochs: i
         schedule="table",
     )
     history = model.fit(*task, epochs=epochs, progress=False)
-    cold_forward, cold_backward = cold_loops(problem_of(model, *task))
+    cold_forward, cold_backward = cold_loops(model, task)
     diagnosis = model.diagnose(task.graph)
-    forward, backward = cold_loops(problem_of(model.with_options(tol=1e-5), *task))
+    forward, backward = cold_loops(model.with_options(tol=1e-5), task)
     row = {
         "model": kind,
         "sweep": sweep,

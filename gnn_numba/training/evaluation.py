@@ -12,7 +12,7 @@ from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.features import GraphSize
 from gnn_numba.data.splits import Split, Splitter
 from gnn_numba.engine.architecture import KINDS
-from gnn_numba.errors import ConvergenceError, ConvergenceWarning, InputError, option, warn
+from gnn_numba.errors import ConvergenceError, ConvergenceWarning, InputError, warn
 from gnn_numba.graph import Graph
 from gnn_numba.options import Options
 from gnn_numba.training import metrics, prediction
@@ -25,7 +25,6 @@ from gnn_numba.training.targets import Head, Supervision
 from gnn_numba.training.trainer import Rules, Settings
 from gnn_numba.training.units import Scaling, Units
 
-_MARGIN = 1e6  # between a target's size and the ends of the precision's range, for the weights that it scales
 _ON_THE_DATA = ("keeps_copies_together", "keeps_indicators", "reads_graph_size")
 """The `Rules` that decide the split and the encoding. All checkpoints of one command must agree on them."""
 
@@ -68,7 +67,7 @@ def options_for(dataset: Dataset, options: Options) -> Options:
     return replace(options, max_neighbours=slots) if slots else options
 
 
-def _standardisation(y: np.ndarray, names: list[str], options: Options) -> tuple[np.ndarray, np.ndarray]:
+def _standardisation(y: np.ndarray, options: Options) -> Scaling:
     """The shift and the scale of each column of regression targets."""
     can_shift = options.readout != "sum"  # a sum over a graph's nodes would multiply a shift by their number
     shift = known_mean(y) if can_shift else np.zeros(y.shape[1:])
@@ -76,16 +75,7 @@ def _standardisation(y: np.ndarray, names: list[str], options: Options) -> tuple
     is_constant = spread == 0
     if can_shift:
         is_constant |= np.fmin.reduce(y, 0) == np.fmax.reduce(y, 0)
-    scale = np.where(is_constant, np.where(shift != 0, np.abs(shift), 1.0), spread)
-
-    limits = np.finfo(options.dtype)
-    wider = f"use {option('dtype', 'float64')}, or " if options.dtype == "float32" else ""
-    for name, centre, size in zip(names or ["y"] * scale.size, np.abs(shift).ravel(), scale.ravel(), strict=True):
-        if not float(limits.tiny) * _MARGIN < size < float(limits.max) / _MARGIN:
-            raise InputError(f"the target {name!r} is of size {size:.3g}, beyond {options.dtype}: {wider}rescale it")
-        if centre * float(limits.eps) > 1e-3 * size:
-            raise InputError(f"the target {name!r} varies too little for its size in {options.dtype}: {wider}shift it")
-    return shift, scale
+    return Scaling(shift, np.where(is_constant, np.where(shift != 0, np.abs(shift), 1.0), spread))
 
 
 class Experiment:
@@ -111,7 +101,7 @@ class Experiment:
         self.encoding = dataset.fit_encoding(nodes, rules.keeps_indicators)
         if self.per_graph and options.readout is None and rules.reads_graph_size:
             self.encoding = replace(self.encoding, graph_size=GraphSize.fit(dataset.graph_index[nodes]))
-        self._units: tuple[np.ndarray, np.ndarray] | None = None
+        self._scaling: Scaling | None = None
         is_regression = y.dtype.kind == "f" and options.task != "classification"
         self._y_to_learn = self._standardised_y() if is_regression else self.y
 
@@ -135,14 +125,16 @@ class Experiment:
         return suited(self.shape, given)
 
     def _standardised_y(self) -> np.ndarray:
-        """Regression targets in the units in which they are learned. The shift and the scale go to `_units`."""
+        """Regression targets in the units in which they are learned. The shift and the scale go to `_scaling`."""
         values = np.ma.filled(self.y, np.nan).copy()
         columns = values.reshape(len(values), -1)
         logged = self.encoding.logged_targets
         columns[:, logged] = np.log10(columns[:, logged])
         if self.options.output_activation == "linear":  # bounded outputs are already in the user's units
-            shift, scale = self._units = _standardisation(values[self.split.train], self.encoding.targets, self.options)
-            values = (values - shift) / scale
+            self._scaling = _standardisation(columns[self.split.train], self.options)
+            names = [f"the target {name!r}" for name in self.encoding.targets or ["y"] * columns.shape[1]]
+            self._scaling.check(names, self.options.dtype, least_resolution=1000)
+            values = (values - self._scaling.shift) / self._scaling.scale
         return np.ma.masked_invalid(values) if np.ma.isMaskedArray(self.y) else values
 
     @cached_property
@@ -240,10 +232,9 @@ class Experiment:
 
     def _in_users_units(self, model: Snapshot) -> Snapshot:
         """The model with the targets' standardisation folded into its last layer, and with their logarithms noted."""
-        if self._units is not None and model.architecture is not None:
+        if self._scaling is not None and model.architecture is not None:
             sizes = model.architecture
-            targets = Scaling(*np.reshape(self._units, (2, -1)))
-            units = Units(Scaling.none(sizes.node_label_dim), Scaling.none(sizes.arc_label_dim), targets)
+            units = Units(Scaling.none(sizes.node_label_dim), Scaling.none(sizes.arc_label_dim), self._scaling)
             model = replace(model, weights=units.folded_into(model.required_weights(), sizes), units=units)
         assert model.head is not None
         head = replace(model.head, logged=tuple(self.encoding.logged_targets))

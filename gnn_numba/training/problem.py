@@ -332,7 +332,7 @@ class Problem:
             may_shift = self.options.readout != "sum"  # which would multiply a shift by the number of nodes
             units = replace(units, targets=Scaling.of(y, self.head.outputs, self.comm, may_shift))
         for name, scaling in units.scalings.items():
-            scaling.check(name, self.options.dtype)
+            scaling.check((f"column {k} of {name}" for k in range(len(scaling.scale))), self.options.dtype)
         if architecture.slots:
             by_degree = np.bincount(graph.in_degree[:owned], minlength=architecture.slots + 1)
             by_degree = self.comm.sum(by_degree.astype(float))

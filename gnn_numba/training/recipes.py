@@ -9,7 +9,7 @@ import numpy as np
 
 from gnn_numba.engine.architecture import KINDS
 from gnn_numba.errors import InputError
-from gnn_numba.graph import Graph
+from gnn_numba.graph import Graph, adjacency_matrix
 from gnn_numba.options import NAMES, Options
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.trainer import Settings
@@ -208,10 +208,9 @@ def hops_across(graph: Graph) -> np.ndarray:
 
     A search from any node finds one that is far away, and a search from that one gives a lower bound.
     """
-    from scipy.sparse import csgraph, csr_array
+    from scipy.sparse import csgraph
 
-    shape = graph.num_nodes, graph.num_nodes
-    adjacency = csr_array((np.ones(graph.num_arcs), tuple(graph.edge_index)), shape)
+    adjacency = adjacency_matrix(graph)
     component = graph.components()
     last_of_each = np.cumsum(np.bincount(component)) - 1
     distance = np.zeros(graph.num_nodes)

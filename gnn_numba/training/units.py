@@ -6,6 +6,7 @@ the last layers, so that the weights read and give the user's own numbers.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -20,8 +21,6 @@ from gnn_numba.storage import Json
 
 _USUAL = 1 / 8, 4
 """A column whose scale lies in this range, and whose shift is no larger, is left as it is."""
-_LEAST_RESOLUTION = 50
-"""A column's scale must be this many times the rounding error of its shift."""
 _MARGIN = 1e6  # between a scale and the ends of the precision's range, for the weights that it multiplies
 _CELLS_AT_ONCE = 2**18
 
@@ -56,17 +55,20 @@ class Scaling(NamedTuple):
     def changes_anything(self) -> bool:
         return bool(self.shift.any() or (self.scale != 1).any())
 
-    def check(self, name: str, dtype: str) -> None:
-        """Refuse a column that weights in this precision could not read, or give."""
+    def check(self, names: Iterable[str], dtype: str, least_resolution: int = 50) -> None:
+        """Refuse a column that weights in this precision could not read, or give.
+
+        Its scale must be `least_resolution` times the rounding error of its shift.
+        """
         limits = np.finfo(dtype)
         wider = f"use {option('dtype', 'float64')}, or " if dtype == "float32" else ""
-        for k, (shift, scale) in enumerate(zip(self.shift.tolist(), self.scale.tolist(), strict=True)):
+        for name, shift, scale in zip(names, self.shift.tolist(), self.scale.tolist(), strict=True):
             if not float(limits.tiny) * _MARGIN < scale < float(limits.max) / _MARGIN:
-                raise InputError(f"column {k} of {name} is of size {scale:.3g}, beyond {dtype}: {wider}rescale it")
-            if abs(shift) * float(limits.eps) * _LEAST_RESOLUTION > scale:
+                raise InputError(f"{name} is of size {scale:.3g}, beyond {dtype}: {wider}rescale it")
+            if abs(shift) * float(limits.eps) * least_resolution > scale:
                 raise InputError(
-                    f"column {k} of {name} is {shift:.6g} ± {scale:.2g}, which varies too little for its size in "
-                    f"{dtype}: {wider}subtract its mean"
+                    f"{name} is {shift:.6g} ± {scale:.2g}, which varies too little for its size in {dtype}: {wider}"
+                    "subtract its mean"
                 )
 
     def applied_to(self, table: Matrix) -> Matrix:

@@ -2,13 +2,12 @@
 
 import math
 import os
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gnn_numba import GNN, BackendError, ConvergenceError, Dataset, Graph, InputError, MemoryLimitError
+from gnn_numba import GNN, BackendError, Dataset, Graph, InputError
 from gnn_numba._display import Shown
 from gnn_numba._memory import readable
 from gnn_numba.engine.architecture import KINDS, Architecture
@@ -24,22 +23,15 @@ from gnn_numba.options import Options
 from gnn_numba.training.problem import Problem, graph_for
 from gnn_numba.training.snapshot import Snapshot
 from gnn_numba.training.targets import loss_for
-from gnn_numba.training.trainer import Settings
 
 from ..formulas import costs, executions
 from ..formulas.sizes import Facts
-from ..metering import EpochMeter, Replay, with_mean_work
+from ..metering import EpochMeter, with_mean_work
 from ..profiling import facts_of
 from ..workloads import FAMILIES
-from .calibration import features, rates_for
+from .calibration import seconds_of
 from .projection import Projection, project
-from .steps import (
-    Steps,
-    at_the_typical_rate,
-    likely_targets,
-    on_a_small_graph,
-    small_graph,
-)
+from .steps import at_the_typical_rate, on_a_small_graph, steps_in, trial
 
 TRIAL_EPOCHS = 8
 
@@ -171,41 +163,47 @@ def estimate(
     outputs = snapshot.outputs or whole("outputs", outputs)
     itf = None if itf is None else whole("itf", itf)
     itb = None if itb is None else whole("itb", itb)
-    _check_ranks(ranks, inference)
+    ranks = None if ranks is None else whole("ranks", ranks)
     _check_backend(model.options)
-    _check_family(family, graph)
+    if not isinstance(family, Graph | Dataset):
+        choice("family", family, (None, *FAMILIES))
+    if ranks and inference:
+        raise InputError(f"only training runs on several ranks: leave out {option('ranks')} or {option('inference')}")
     if itb and model.options.is_unrolled:
         raise InputError(f"an unrolled BACKWARD goes back through the steps of FORWARD: give {option('itf')} alone")
 
     sizes = {"nodes": nodes, "arcs": arcs, "node_label_dim": node_label_dim, "arc_label_dim": arc_label_dim}
-    trial: list[EpochMeter] = []
+    tried: list[EpochMeter] = []
     if graph is None:
         job = _job_of_sizes(snapshot, sizes, outputs)
         facts = _assumed_facts(snapshot, job)
+    elif described := [name for name, given in (sizes | {"family": family}).items() if given is not None]:
+        raise InputError(f"give either a graph or its sizes, not a graph and {option(described[0])}")
     else:
-        _refuse_sizes(sizes)
         graph = graph_for(snapshot, graph)
         problem = Problem.unsupervised(snapshot, graph) if y is None else Problem.supervised(snapshot, graph, y, train)
         job, facts = _job_and_facts(snapshot, problem, graph, outputs)
         if snapshot.weights is not None:
-            trial = _trial(problem, inference)
+            tried = trial(problem, 0 if inference else TRIAL_EPOCHS)
     job = replace(job, training=not inference)
-    if trial:
-        facts = with_mean_work(facts, trial)
-        likely = _steps_in(trial)
-    elif graph is None and not (itf and (itb or inference)):
-        likely = _steps_without_a_trial(snapshot, job, family)
+
+    has_steps = itf and (itb or inference)
+    if tried:
+        facts, likely = with_mean_work(facts, tried), steps_in(tried)
+    elif graph is None and snapshot.weights is not None and model.options.tol and not has_steps:
+        likely = on_a_small_graph(snapshot, job, "random" if family is None else family)
     else:
         likely = at_the_typical_rate(job)
-    basis = "" if itf and (itb or inference) else likely.basis
     forward_steps = itf or likely.itf
     backward_steps = forward_steps if model.options.is_unrolled else itb or model.options.backward_steps or likely.itb
     if inference:
         backward_steps = 0
     job = replace(job, forward_steps=math.ceil(forward_steps))
-    runs = _executions(job, forward_steps, backward_steps)
-    flops = sum(runs.get(name, 1) * cost.flops for name, cost in costs(job, facts).items())
-    seconds = _seconds(job, facts, runs, recalibrate)
+    each = costs(job, facts)
+    counts = executions(job.options, "fused_residual" in each, forward_steps, backward_steps, job.training)
+    runs = {name: max(counts.get(name, 1), 0) for name in each}
+    flops = sum(runs[name] * cost.flops for name, cost in each.items())
+    seconds = sum(runs[name] * once for name, once in seconds_of(job, facts, recalibrate).items())
     itf = round(forward_steps)
     itb = round(backward_steps)
     return Estimate(
@@ -216,10 +214,10 @@ def estimate(
         itb=itb,
         schedule=schedule_for(job).name,
         max_neighbours=job.architecture.slots or None,
-        t_r=round(float(np.mean([meter.t_r for meter in trial]))) if trial else 0,
+        t_r=round(float(np.mean([meter.t_r for meter in tried]))) if tried else 0,
         inference=inference,
-        tried=bool(trial),
-        basis=basis,
+        tried=bool(tried),
+        basis="" if has_steps else likely.basis,
         projection=project(job, graph, ranks, itf, itb, seconds) if ranks else None,
     )
 
@@ -236,23 +234,6 @@ def peak_bytes(job: Job) -> int:
     return graph + job_bytes(job, device=limit_chunks(CpuDevice(job.options.dtype), job))
 
 
-def _check_ranks(ranks: int | None, inference: bool) -> None:
-    if ranks is None:
-        return
-    whole("ranks", ranks)
-    if inference:
-        raise InputError(
-            f"only training runs on several ranks, so {option('ranks')} does not go with {option('inference')}"
-        )
-
-
-def _check_family(family: object, graph: object) -> None:
-    if family is not None and graph is not None:
-        raise InputError(f"{option('family')} says what a graph of given sizes is like, and does not go with a graph")
-    if not isinstance(family, Graph | Dataset):
-        choice("family", family, (None, *FAMILIES))
-
-
 def _check_backend(options: Options) -> None:
     """Refuse a GPU that is missing, or only simulated."""
     if options.backend != "cuda":
@@ -262,12 +243,6 @@ def _check_backend(options: Options) -> None:
         raise BackendError(
             f"the CUDA simulator cannot be calibrated: estimate with {option('backend', 'cpu')}, or on a GPU"
         )
-
-
-def _refuse_sizes(sizes: dict[str, int | None]) -> None:
-    for name, size in sizes.items():
-        if size is not None:
-            raise InputError(f"give either a graph or its sizes, not a graph and {option(name)}")
 
 
 def _job_of_sizes(model: Snapshot, given: dict[str, int | None], outputs: int) -> Job:
@@ -321,52 +296,3 @@ def _job_and_facts(model: Snapshot, problem: Problem, graph: Graph, outputs: int
     job = Job.of(replace(problem.architecture, outputs=outputs), graph)
     assumed = _assumed_facts(model, job)
     return job, replace(facts, supervised=assumed.supervised, loss=assumed.loss)
-
-
-def _trial(problem: Problem, inference: bool) -> list[EpochMeter]:
-    """A few epochs on a copy of the model, for their steps and offending nodes. Empty if they cannot run."""
-    model = problem.model
-    graph = problem.parts[0].graph
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            if inference:
-                run = Replay(Problem.unsupervised(model, graph, training=False), None)
-            else:
-                if not problem.targets:
-                    problem = Problem.supervised(model, graph, likely_targets(model, graph))
-                run = Replay(problem, Settings(TRIAL_EPOCHS, "rprop"))
-            return run.epochs()
-    except (MemoryLimitError, ConvergenceError):
-        return []
-
-
-def _steps_in(trial: list[EpochMeter]) -> Steps:
-    """The mean steps of a trial's epochs."""
-    itf, itb = (np.mean([meter.executions.get(name, 0) for meter in trial]) for name in ("transition", "adjoint"))
-    return Steps(float(itf), float(itb), "")
-
-
-def _steps_without_a_trial(model: Snapshot, job: Job, family: str | Graph | Dataset | None) -> Steps:
-    if model.weights is None or not model.options.tol:
-        return at_the_typical_rate(job)
-    if isinstance(family, Graph | Dataset):
-        return on_a_small_graph(model, job, graph_for(model, family), "as from a cold start on the family's graph")
-    family = family or "random"
-    return on_a_small_graph(model, job, small_graph(job, family), f"as from a cold start on a small {family} graph")
-
-
-def _executions(job: Job, itf: float, itb: float) -> dict[str, float]:
-    """How often an epoch runs the instructions that it does not run once."""
-    is_fused = "fused_residual" in costs(job, Facts(supervised=0))
-    counts = executions(job.options, is_fused, itf, itb, job.training)
-    return {name: max(count, 0) for name, count in counts.items()}
-
-
-def _seconds(job: Job, facts: Facts, runs: dict[str, float], recalibrate: bool) -> float:
-    """The time of all executions, at the rates that were fitted on this machine."""
-    rates = rates_for(job, recalibrate)
-    seconds = 0.0
-    for name, amounts in features(job, facts).items():
-        if name in rates:
-            seconds += runs.get(name, 1) * float(np.dot(rates[name], amounts))
-    return seconds

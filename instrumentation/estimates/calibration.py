@@ -75,6 +75,12 @@ def features(job: Job, facts: Facts) -> dict[str, list[float]]:
     }
 
 
+def seconds_of(job: Job, facts: Facts, recalibrate: bool) -> dict[str, float]:
+    """The time of one execution of each instruction, at the rates that were fitted on this machine."""
+    rates = rates_for(job, recalibrate)
+    return {name: float(np.dot(rates[name], sizes)) for name, sizes in features(job, facts).items() if name in rates}
+
+
 def rates_for(job: Job, fresh: bool = False) -> Rates:
     """The fit for this job's kernels. It is measured if the cache has none for this machine, or if `fresh`."""
     options = _kernel_options(job)

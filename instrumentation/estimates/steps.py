@@ -1,4 +1,4 @@
-"""it_f and it_b of a job that is known only by its sizes. They follow from `tol` and the rate of contraction."""
+"""it_f and it_b of a job that is not run in full: from a short trial, or from `tol` and a typical rate."""
 
 import math
 import warnings
@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gnn_numba import ConvergenceError, Graph, MemoryLimitError
-from gnn_numba.engine import epoch
+from gnn_numba import ConvergenceError, Dataset, Graph, MemoryLimitError
 from gnn_numba.engine.job import Job
-from gnn_numba.engine.stopping import EPOCH, HORIZON, RESULT, Aim, LoopResult
+from gnn_numba.engine.stopping import HORIZON
 from gnn_numba.training import prediction
 from gnn_numba.training.problem import Problem
 from gnn_numba.training.snapshot import Snapshot
+from gnn_numba.training.trainer import Settings
 
+from ..metering import EpochMeter, Replay
 from ..workloads import family_graph
 
 TYPICAL_RATE = 0.45
@@ -41,7 +42,7 @@ def at_the_typical_rate(job: Job) -> Steps:
     return Steps(steps, steps, f"from tol, at a typical rate of {TYPICAL_RATE} a step")
 
 
-def small_graph(job: Job, family: str) -> Graph:
+def _small_graph(job: Job, family: str) -> Graph:
     """A small graph of a family, with the job's mean degree and the sizes of its labels."""
     architecture = job.architecture
     share = min(1, SMALL_NODES / job.nodes, SMALL_ARCS / max(job.arcs, 1))
@@ -57,25 +58,35 @@ def small_graph(job: Job, family: str) -> Graph:
     return Graph(graph.edge_index[:, has_slot], graph.node_labels, graph.arc_labels[has_slot])
 
 
-def cold_loops(problem: Problem, aim: Aim = EPOCH) -> tuple[LoopResult, LoopResult]:
-    """FORWARD and BACKWARD from zero. By default they stop by the paper's rule, as in an epoch."""
-    model, loss = problem.bind_supervised()
-    model.aim_of_x = model.aim_of_z = aim
-    return epoch.forward(model), epoch.backward(model, loss)
-
-
-def on_a_small_graph(model: Snapshot, job: Job, graph: Graph, basis: str) -> Steps:
-    """The steps of a trained model's loops on a small graph, from a cold start. They hardly grow with its size."""
+def trial(problem: Problem, epochs: int) -> list[EpochMeter]:
+    """So many epochs on a copy of the model, or with 0 one prediction. It is empty if they cannot run."""
+    model, graph = problem.model, problem.parts[0].graph
     try:
         with warnings.catch_warnings(action="ignore"):
-            problem = Problem.supervised(model, graph, likely_targets(model, graph))
-        forward, backward = cold_loops(problem, EPOCH if job.training else RESULT)
-    except (ConvergenceError, MemoryLimitError):
-        return at_the_typical_rate(job)
-    return Steps(forward.steps, backward.steps, basis)
+            if not epochs:
+                return Replay(Problem.unsupervised(model, graph, training=False), None).epochs()
+            if not problem.targets:
+                problem = Problem.supervised(model, graph, _likely_targets(model, graph))
+            return Replay(problem, Settings(epochs, "rprop")).epochs()
+    except (MemoryLimitError, ConvergenceError):
+        return []
 
 
-def likely_targets(model: Snapshot, graph: Graph) -> np.ndarray:
+def steps_in(epochs: list[EpochMeter], basis: str = "") -> Steps:
+    """The mean steps of a trial's epochs."""
+    itf, itb = (np.mean([meter.executions.get(name, 0) for meter in epochs]) for name in ("transition", "adjoint"))
+    return Steps(float(itf), float(itb), basis)
+
+
+def on_a_small_graph(model: Snapshot, job: Job, family: str | Graph | Dataset) -> Steps:
+    """The steps of a trained model's loops on a small graph, from a cold start. They hardly grow with its size."""
+    graph = _small_graph(job, family) if isinstance(family, str) else family
+    where = f"a small {family} graph" if isinstance(family, str) else "the family's graph"
+    first = trial(Problem.unsupervised(model, graph), epochs=1 if job.training else 0)
+    return steps_in(first, f"as from a cold start on {where}") if first else at_the_typical_rate(job)
+
+
+def _likely_targets(model: Snapshot, graph: Graph) -> np.ndarray:
     """Classes drawn by the model's own probabilities, or its values with noise: real targets are much like that."""
     head, outputs = prediction.outputs(model, graph)
     rng = np.random.default_rng(0)

@@ -23,7 +23,7 @@ from gnn_numba.kernels.cuda import grid
 from gnn_numba.kernels.layout import TOTALS
 from gnn_numba.options import Options
 
-from .sizes import ClosedForm, Facts, JobSizes, Number, Passes, Visits, sizes_of
+from .sizes import ClosedForm, Facts, JobSizes, Number, Passes, Visits
 
 Costs = dict[str, ClosedForm]
 """The cost of one execution, by the name of the instruction."""
@@ -36,7 +36,7 @@ _FREE_WHEN_FUSED = dict.fromkeys(
 
 def costs(job: Job, facts: Facts) -> Costs:
     """The cost of one execution of each instruction of this job: of an epoch, or else of a prediction."""
-    found = closed_forms(schedule_for(job), sizes_of(job, facts))
+    found = closed_forms(schedule_for(job), JobSizes(job, facts))
     if job.training:
         return found
     return {name: cost for name, cost in found.items() if INSTRUCTIONS[name].phase in ("FORWARD", "both")}

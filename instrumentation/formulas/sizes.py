@@ -1,7 +1,7 @@
 """The numbers that the closed forms are written in, and the cost of a pass through a network.
 
 Every rounding, and every choice that depends on a size, is made here. What is left for the closed forms is sums and
-products of the fields of `JobSizes`, so `symbolic/symbols.py` can make those symbols.
+products of the attributes of `JobSizes`, so `symbolic/symbols.py` can make those symbols.
 
 `Passes` gives the →C and ←C of Table 5.2, exactly. A product with a matrix takes 2 flops for each weight, and starts
 from the biases. A tanh is one activation, and a gradient passes back through it in 3 flops: δ·(1 − t²).
@@ -19,7 +19,6 @@ from gnn_numba.engine.schedules.factored import FactoredSchedule, keeps_slopes, 
 from gnn_numba.engine.solvers import DEPTH
 from gnn_numba.kernels.cpu.tiling import TILE
 from gnn_numba.kernels.cuda import grid
-from gnn_numba.options import Options
 from gnn_numba.training.losses import CRITERIA
 
 Number = int | Fraction
@@ -164,59 +163,63 @@ class OffendingColumns(NamedTuple):
     """The columns that are above μ on any arc of a tile, summed over the tiles."""
 
 
-@dataclass(frozen=True)
 class JobSizes:
     """The sizes of a job, in the symbols of docs/instructions.md."""
 
-    options: Options
-    """For the choices that are not sizes, such as the kind and the aggregation."""
-    optimizer: str
+    def __init__(self, job: Job, facts: Facts) -> None:
+        """Where the facts do not say what a step left out, it is taken to do all of its work."""
+        architecture, done = job.architecture, facts.work_done
+        self.options = options = job.options  # for the choices that are not sizes, such as the aggregation
+        self.optimizer = facts.optimizer
 
-    # The data
-    N: int  # nodes
-    E: int  # arcs
-    graphs: int
-    L: int  # the size of a node's label
-    La: int  # the size of an arc's label
-    K: int  # supervised rows
-    E_R: int  # the arcs that leave the t_R offending nodes
+        # The data
+        self.N = N = job.nodes
+        self.E = E = job.arcs
+        self.graphs = job.graphs
+        self.L = L = architecture.node_label_dim
+        self.La = architecture.arc_label_dim
+        self.K = facts.supervised
+        self.E_R = facts.offending_arcs
 
-    # The networks
-    s: int  # the size of a state
-    k: int  # the outputs of g
-    M: int  # the slots of the positional model, and otherwise 0
-    units: Mapping[str, tuple[int, ...]]  # of each layer of each network, from inputs to outputs
-    W: int  # the weights and biases of all networks
-    loss_of_a_row: tuple[int, int]  # its flops and activations
+        # The networks
+        self.s = s = options.state_dim
+        self.k = architecture.outputs
+        self.M = architecture.slots
+        self.units = architecture.sizes  # of each layer of each network, from inputs to outputs
+        self.W = architecture.weight_count()
+        self.loss_of_a_row = CRITERIA[facts.loss].row_cost(self.k)  # its flops and activations
 
-    # The entries of sparse labels that the kernels skip, on average. With dense labels these are 0.
-    zeros_per_node: Number
-    zeros_per_arc: Number  # at both of its ends
-    zeros_per_offending_arc: Number
+        # The entries of sparse labels that the kernels skip, on average: at a node, and at both ends of an arc
+        self.zeros_per_node = self.zeros_per_arc = self.zeros_per_offending_arc = Fraction(0)
+        if job.nonzeros is not None:
+            self.zeros_per_node = L - _per_row(job.nonzeros.nodes, N)
+            self.zeros_per_arc = 2 * L - _per_row(job.nonzeros.arcs, E)
+            self.zeros_per_offending_arc = 2 * L - _per_row(facts.offending_nonzeros, self.E_R)
 
-    # Sizes that are rounded up
-    lanes: int  # the floats in a SIMD vector
-    padded_s: int  # to whole vectors
-    padded_hi: int  # the first hidden layer, to whole vectors
-    s_in_fours: int  # to a multiple of 4
-    state_pairs: int  # s / 2
-    node_tiles: int
-    gradient_chunks: int  # each has its own copy of the gradient
-    state_chunks: int  # of the N·s entries of an iterate
+        # Sizes that are rounded up
+        self.lanes = lanes(options)  # the floats in a SIMD vector
+        self.padded_s = padded(s, options)
+        self.padded_hi = padded(options.hidden[0], options) if options.hidden else 0
+        self.s_in_fours = 4 * divide_up(s, 4)
+        self.state_pairs = divide_up(s, 2)
+        self.node_tiles = divide_up(N, TILE)
+        self.gradient_chunks = _chunks(job, max(N, E), self.W, job.panel_rows)  # each has a copy of the gradient
+        self.state_chunks = _chunks(job, N * s, 2 * DEPTH, 2)  # of the entries of an iterate
 
-    # Choices that follow from the sizes, as 1 or 0
-    has_arc_labels: int
-    keeps_slopes: int  # whether the factored schedule stores tanh′ for each arc
-    exponential_share: Number  # of its epochs, those that use the exponential form of tanh
+        # Choices that follow from the sizes, as 1 or 0. The last is a share of the epochs
+        self.has_arc_labels = int(self.La > 0)
+        self.keeps_slopes = int(schedule_for(job) is FactoredSchedule and keeps_slopes(job))
+        (self.exponential_share,) = done.get("label_setup", (int(may_use_exponentials(job)),))
 
-    # Work that depends on the data
-    hub_runs_in: int
-    hub_runs_out: int
-    forward_visits: Visits
-    backward_visits: Visits
-    exact_norms: ExactNorms
-    offending_columns: OffendingColumns
-    slots_read: int
+        # Work that depends on the data
+        self.hub_runs_in = facts.hub_runs_in
+        self.hub_runs_out = facts.hub_runs_out
+        self.forward_visits = Visits(*done.get("transition", (N, E, facts.hub_runs_in)))
+        self.backward_visits = Visits(*done.get("adjoint", (N, E, facts.hub_runs_out)))
+        self.exact_norms = ExactNorms(*done.get("column_norms", (0, 0, 0)))
+        every_column = self.E_R, s * self.E_R, s * divide_up(self.E_R, TILE)
+        self.offending_columns = OffendingColumns(*done.get("penalty_gradient", every_column))
+        self.slots_read = E if facts.slots_read is None else facts.slots_read
 
     @property
     def hi(self) -> int:
@@ -229,67 +232,9 @@ class JobSizes:
         return self.N * (self.L - self.zeros_per_node)
 
 
-def sizes_of(job: Job, facts: Facts) -> JobSizes:
-    """The sizes of a job. Where the facts do not say what a step left out, it is taken to do all of its work."""
-    architecture, options = job.architecture, job.options
-    N, E, s = job.nodes, job.arcs, options.state_dim
-    L = architecture.node_label_dim
-    done = facts.work_done
-
-    zeros_per_node = zeros_per_arc = zeros_per_offending_arc = Fraction(0)
-    if job.nonzeros is not None:
-        zeros_per_node = L - _per_row(job.nonzeros.nodes, N)
-        zeros_per_arc = 2 * L - _per_row(job.nonzeros.arcs, E)
-        zeros_per_offending_arc = 2 * L - _per_row(facts.offending_nonzeros, facts.offending_arcs)
-
-    (exponential_share,) = done.get("label_setup", (1 if may_use_exponentials(job) else 0,))
-    return JobSizes(
-        options=options,
-        optimizer=facts.optimizer,
-        N=N,
-        E=E,
-        graphs=job.graphs,
-        L=L,
-        La=architecture.arc_label_dim,
-        K=facts.supervised,
-        E_R=facts.offending_arcs,
-        s=s,
-        k=architecture.outputs,
-        M=architecture.slots,
-        units=architecture.sizes,
-        W=architecture.weight_count(),
-        loss_of_a_row=CRITERIA[facts.loss].row_cost(architecture.outputs),
-        zeros_per_node=zeros_per_node,
-        zeros_per_arc=zeros_per_arc,
-        zeros_per_offending_arc=zeros_per_offending_arc,
-        lanes=lanes(options),
-        padded_s=padded(s, options),
-        padded_hi=padded(options.hidden[0], options) if options.hidden else 0,
-        s_in_fours=4 * divide_up(s, 4),
-        state_pairs=divide_up(s, 2),
-        node_tiles=divide_up(N, TILE),
-        gradient_chunks=_chunks(job, max(N, E), architecture.weight_count(), job.panel_rows),
-        state_chunks=_chunks(job, N * s, 2 * DEPTH, 2),
-        has_arc_labels=int(architecture.arc_label_dim > 0),
-        keeps_slopes=int(schedule_for(job) is FactoredSchedule and keeps_slopes(job)),
-        exponential_share=exponential_share,
-        hub_runs_in=facts.hub_runs_in,
-        hub_runs_out=facts.hub_runs_out,
-        forward_visits=Visits(*done.get("transition", (N, E, facts.hub_runs_in))),
-        backward_visits=Visits(*done.get("adjoint", (N, E, facts.hub_runs_out))),
-        exact_norms=ExactNorms(*done.get("column_norms", (0, 0, 0))),
-        offending_columns=OffendingColumns(*done.get("penalty_gradient", _every_column(facts.offending_arcs, s))),
-        slots_read=E if facts.slots_read is None else facts.slots_read,
-    )
-
-
 def divide_up(size: int, part: int) -> int:
     """size / part, rounded up."""
     return (size + part - 1) // part
-
-
-def _every_column(arcs: int, s: int) -> OffendingColumns:
-    return OffendingColumns(arcs, s * arcs, s * divide_up(arcs, TILE))
 
 
 def _chunks(job: Job, rows: int, weights: int, panel_rows: int) -> int:

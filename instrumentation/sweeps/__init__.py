@@ -112,7 +112,7 @@ def _own_data(
     """The user's data, and the model with the classes of all of that data, since a part of it may lack some."""
     graph = graph_for(model, given)
     if y is None:
-        return model, OwnData(graph, None, None)
+        return model, OwnData(graph)
     problem = Problem.supervised(model, graph, y, train)
     targets = as_array("y", y, may_be_masked=True)
     if train is not None and np.ndim(train) == 2:  # a mask of the cells

@@ -8,7 +8,7 @@ import itertools
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -77,8 +77,8 @@ class OwnData:
     """A user's graph, with its targets if there are any."""
 
     graph: Graph
-    y: np.ndarray | None
-    train: np.ndarray | None
+    y: np.ndarray | None = None
+    train: np.ndarray | None = None
     """A mask of the supervised rows."""
 
 
@@ -90,15 +90,6 @@ class Method:
     offending: float | None = None
     inference: bool = False
     cache: Cache | None = None
-
-
-class GraphSizes(NamedTuple):
-    """The sizes of a graph, in the order that `workloads.family_graph` takes them."""
-
-    nodes: int
-    arcs: int
-    node_label_dim: int
-    arc_label_dim: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,21 +119,15 @@ class Point:
         )
 
     @property
-    def sizes(self) -> GraphSizes:
-        """The sizes of a family's graph. Those that the shape leaves open are the model's, or else the usual ones."""
-        shape = self.shape
-        architecture = self.model.architecture
+    def sizes(self) -> tuple[int, int, int, int]:
+        """N, E, L and La of a family's graph. Those that the shape leaves open are the model's, or else the usual."""
+        shape, trained = self.shape, self.model.architecture
         nodes = shape.nodes or USUAL_NODES
         arcs = shape.arcs_for(nodes)
-        if arcs is None:
-            arcs = USUAL_DEGREE * nodes
-        node_label_dim = shape.node_label_dim
-        if node_label_dim is None:
-            node_label_dim = architecture.node_label_dim if architecture else USUAL_LABELS
-        arc_label_dim = shape.arc_label_dim
-        if arc_label_dim is None:
-            arc_label_dim = architecture.arc_label_dim if architecture else 0
-        return GraphSizes(nodes, arcs, node_label_dim, arc_label_dim)
+        L, La = (trained.node_label_dim, trained.arc_label_dim) if trained else (USUAL_LABELS, 0)
+        L = L if shape.node_label_dim is None else shape.node_label_dim
+        La = La if shape.arc_label_dim is None else shape.arc_label_dim
+        return nodes, USUAL_DEGREE * nodes if arcs is None else arcs, L, La
 
 
 def _graph_fingerprint(graph: Graph) -> str:
@@ -182,11 +167,11 @@ def plan(
         point = Point(values, 0, model.with_options(changes), point_shape, method, data)
         if data is None:
             _check_family(point)
-            _check_memory(point, point.sizes)
+            _check_memory(point, *point.sizes)
         else:
             _check_part(point_shape, data.graph)
             part = _part_of(data, point).graph
-            _check_memory(point, GraphSizes(part.num_nodes, part.num_arcs, 0, 0))  # its labels may be sparse
+            _check_memory(point, part.num_nodes, part.num_arcs, 0, 0)  # its labels may be sparse
         points.append(point)
     if not points:
         raise refusals[0]
@@ -245,10 +230,9 @@ def _check_family(point: Point) -> None:
         )
 
 
-def _check_memory(point: Point, sizes: GraphSizes) -> None:
+def _check_memory(point: Point, nodes: int, arcs: int, node_label_dim: int, arc_label_dim: int) -> None:
     """Refuse a graph that would not fit in memory together with its job."""
     options = point.model.options
-    nodes, arcs, node_label_dim, arc_label_dim = sizes
     slots = KINDS[options.kind].slots(options, divide_up(arcs, nodes))
     architecture = Architecture(options, node_label_dim, arc_label_dim, point.model.outputs or 1, slots)
     job = Job(architecture, nodes, arcs, graphs=1, training=not point.method.inference)
@@ -275,7 +259,11 @@ def _check_part(shape: GraphShape, graph: Graph) -> None:
 def measure(point: Point) -> Rows:
     """The point's profile, each row with the varied values and the graph's true sizes."""
     method = point.method
-    data = _family_data(point) if point.data is None else _part_of(point.data, point)
+    if point.data is None:  # a family's graph is another in each repeat
+        seed = point.model.options.seed + point.repeat
+        data = OwnData(workloads.family_graph(point.shape.family or "random", *point.sizes, seed=seed))
+    else:
+        data = _part_of(point.data, point)
     graph = data.graph
     y = workloads.made_up_targets(point.model, graph) if data.y is None else data.y
     problem = Problem.supervised(point.model, graph, y, data.train)
@@ -296,13 +284,6 @@ def measure(point: Point) -> Rows:
         "C": problem.architecture.weight_count("transition"),
     }
     return [point.values | {"repeat": point.repeat} | row | sizes for row in table.to_dict("records")]
-
-
-def _family_data(point: Point) -> OwnData:
-    """The point's graph of a family, which is another in each repeat. It has no targets."""
-    seed = point.model.options.seed + point.repeat
-    graph = workloads.family_graph(point.shape.family or "random", *point.sizes, seed=seed)
-    return OwnData(graph, None, None)
 
 
 def _part_of(data: OwnData, point: Point) -> OwnData:
@@ -330,5 +311,5 @@ def _part_of(data: OwnData, point: Point) -> OwnData:
             raise InputError(f"{graph.num_nodes:,} nodes of the data have only {graph.num_arcs:,} arcs, not {arcs:,}")
         graph = workloads.some_arcs(graph, arcs, seed=point.repeat)
     if train is not None and not train.any():
-        return OwnData(graph, None, None)
+        return OwnData(graph)
     return OwnData(graph, y, train)

@@ -65,7 +65,7 @@ class Scoring:
                 raise InputError("the targets and the model's predictions must both be for nodes, or both for graphs")
             self.model = model
             graph = graph_for(model, dataset)
-            self.data = OwnData(graph, None, None)
+            self.data = OwnData(graph)
             self.split = self._without_trained_rows(model, graph, known)
         else:
             self._experiment = Experiment(dataset, self.y, self.split, options)

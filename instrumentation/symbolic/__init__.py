@@ -134,6 +134,6 @@ def _of_model(model: GNN, measure: str, optimizer: str, detailed: bool) -> Formu
     choice("the measure of a model", measure, MEASURES_OF_A_MODEL)
     choice("optimizer", optimizer, OPTIMIZERS)
     _sympy()
-    from .derivation import derive
+    from .derivation import Derivation
 
-    return Formulas(derive(snapshot_of(model), measure, optimizer, detailed))
+    return Formulas(Derivation(snapshot_of(model), measure, optimizer, detailed))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from ..pages import notation as typeset
 from .derivation import Derivation
-from .jobs import sizes_of_model
 from .notation import LATEX, TEXT, Notation
 
 _LINE = 120
@@ -59,7 +58,7 @@ def as_text(derived: Derivation) -> str:
         (symbol, f"{meaning}: {definition}" if definition else meaning)
         for symbol, meaning, definition in _symbols(derived, TEXT)
     ]
-    sizes = ", ".join(f"{symbol} = {size}" for symbol, size in sizes_of_model(derived).items())
+    sizes = ", ".join(f"{symbol} = {size}" for symbol, size in derived.sizes_of_model().items())
     sections = [
         [_title(derived), f"This model has {sizes}."],
         _columns([header, *_costs(derived, TEXT)]),

@@ -47,9 +47,7 @@ class Formulas(dict[str, Any]):
 
     def sizes(self) -> dict[Any, Any]:
         """The values that the model gives to symbols, for `subs`: s and the hidden units, and what its weights fix."""
-        from .jobs import sizes_of_model
-
-        return sizes_of_model(self._derived)
+        return self._derived.sizes_of_model()
 
     def sizes_on(
         self, graph: Graph | Dataset, y: ArrayLike | None = None, train: ArrayLike | None = None
@@ -63,9 +61,7 @@ class Formulas(dict[str, Any]):
             y: the targets of an epoch, as in `profile`. Without them, the job is a prediction.
             train: the supervised rows of `y`, as numbers or as a mask.
         """
-        from .jobs import sizes_of_job
-
-        return sizes_of_job(self._derived, graph, y, train)
+        return self._derived.sizes_of_job(graph, y, train)
 
     def latex(self) -> str:
         """Tables of the costs and of their symbols, and the assumptions, to paste into a paper that loads booktabs."""

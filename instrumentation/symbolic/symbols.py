@@ -1,10 +1,10 @@
 """A model's sizes as symbols: what each means, and what it is in terms of the others.
 
-This is `sizes.sizes_of` without a graph. The tests require the two to agree wherever the assumptions here hold.
+This is `JobSizes` without a graph. The tests require the two to agree wherever the assumptions here hold.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -65,105 +65,79 @@ class Glossary(dict[Symbol, Quantity]):
         }
 
 
-def symbolic_sizes(model: Snapshot, schedule: type[Schedule], loss: str, optimizer: str, known: Glossary) -> JobSizes:
-    """The sizes of any job of this model, as symbols that are added to `known`."""
-    options = model.options
-    kind = KINDS[options.kind]
-    h = _TRANSITION_NETWORK[options.kind]
-    lacks_arc_labels = model.architecture is not None and not model.architecture.arc_label_dim
+class SymbolicSizes(JobSizes):
+    """The sizes of any job of a model, as symbols that are added to the glossary `known`."""
 
-    N = known.add("N", "nodes")
-    E = known.add("E", "arcs")
-    graphs = known.add("N_G", "graphs")
-    K = known.add("K", "supervised rows")
-    s = known.add("s", "the size of a state")
-    L = known.add("L", "the size of a node's label")
-    La = 0 if lacks_arc_labels else known.add("La", "the size of an arc's label")
-    M = known.add("M", "the slots of a node") if options.kind == "positional" else 0
-    hidden = _layers(known, "hi", len(options.hidden), "φ and of ρ" if options.kind == "linear" else h)
-    output_hidden = _layers(known, "hg", len(options.output_hidden), "g")
-    k = known.add("k", "the outputs of g")
-    E_R = known.add("E_R", "the arcs that leave the t_R offending nodes")
+    def __init__(self, model: Snapshot, schedule: type[Schedule], loss: str, optimizer: str, known: Glossary) -> None:
+        self.options = options = model.options
+        self.optimizer = optimizer
+        kind = KINDS[options.kind]
+        h = _TRANSITION_NETWORK[options.kind]
+        lacks_arc_labels = model.architecture is not None and not model.architecture.arc_label_dim
 
-    widths = Widths(s, L, La, M)
-    networks = kind.networks(widths)
-    if schedule is not PackedSchedule:  # whose costs subtract the slots from the inputs, which cancels only written out
-        inputs, outputs = networks["transition"]
-        networks["transition"] = known.add("I", f"the inputs of {h}", inputs), outputs
-    units = {name: (inputs, *hidden, outputs) for name, (inputs, outputs) in networks.items()}
-    units["output"] = (known.add("J", "the inputs of g", s + L), *output_hidden, k)
-    weights = sum((inputs + 1) * outputs for layers in units.values() for inputs, outputs in pairwise(layers))
-    W = known.add("W", "the weights and biases of all networks", weights)
+        self.N = N = known.add("N", "nodes")
+        self.E = E = known.add("E", "arcs")
+        self.graphs = known.add("N_G", "graphs")
+        self.K = known.add("K", "supervised rows")
+        self.s = s = known.add("s", "the size of a state")
+        self.L = known.add("L", "the size of a node's label")
+        self.La = 0 if lacks_arc_labels else known.add("La", "the size of an arc's label")
+        self.M = known.add("M", "the slots of a node") if kind.slot else 0
+        hidden = _layers(known, "hi", len(options.hidden), "φ and of ρ" if options.kind == "linear" else h)
+        output_hidden = _layers(known, "hg", len(options.output_hidden), "g")
+        self.k = known.add("k", "the outputs of g")
+        self.E_R = known.add("E_R", "the arcs that leave the t_R offending nodes")
+        self.loss_of_a_row = _loss_of_a_row(loss, self.k)
 
-    width = lanes(options)
-    padded_s = known.add("s_p", f"s, padded to whole vectors of {width}", _rounded_up(s, width))
-    padded_hi = 0
-    if len(hidden) == 1:
-        padded_hi = known.add("hi_p", f"hi, padded to whole vectors of {width}", _rounded_up(hidden[0], width))
+        networks = kind.networks(Widths(s, self.L, self.La, self.M))
+        if schedule is not PackedSchedule:  # its costs subtract the slots from the inputs, which must be written out
+            inputs, outputs = networks["transition"]
+            networks["transition"] = known.add("I", f"the inputs of {h}", inputs), outputs
+        self.units = {name: (inputs, *hidden, outputs) for name, (inputs, outputs) in networks.items()}
+        self.units["output"] = (known.add("J", "the inputs of g", s + self.L), *output_hidden, self.k)
+        weights = sum((inputs + 1) * outputs for layers in self.units.values() for inputs, outputs in pairwise(layers))
+        self.W = known.add("W", "the weights and biases of all networks", weights)
 
-    may_be_sparse = options.backend == "cpu" and not kind.slot
-    dense = _DENSE if may_be_sparse else None
-    chunks_assume = _GRADIENTS_FIT if options.backend == "cuda" else dense
-    hub_runs_in = known.add("H_in", f"the runs of {RUN} arcs into a node, after each node's first", 0, _NO_HUBS)
-    hub_runs_out = known.add("H_out", f"the runs of {RUN} arcs out of a node, after each node's first", 0, _NO_HUBS)
-    forward_visits = Visits(N, E, hub_runs_in)
-    backward_visits = Visits(N, E, hub_runs_out)
-    if options.tol and schedule.solver_for(options) not in (Plain, Anderson):
-        forward_visits = _visits(known, "f", "FORWARD", forward_visits)
-        backward_visits = _visits(known, "b", "BACKWARD", backward_visits)
+        self.lanes = width = lanes(options)
+        self.padded_s = known.add("s_p", f"s, padded to whole vectors of {width}", _rounded_up(s, width))
+        self.padded_hi = 0
+        if len(hidden) == 1:
+            self.padded_hi = known.add("hi_p", f"hi, padded to whole vectors of {width}", _rounded_up(hidden[0], width))
 
-    has_arc_labels = known.add("a", "1 if the arcs have labels, and 0 if not", Min(La, 1))
-    exponential_share, keeps_slopes = _factored_choices(known, options, N, E, La, padded_hi)
-    return JobSizes(
-        options=options,
-        optimizer=optimizer,
-        N=N,
-        E=E,
-        graphs=graphs,
-        L=L,
-        La=La,
-        K=K,
-        E_R=E_R,
-        s=s,
-        k=k,
-        M=M,
-        units=units,
-        W=W,
-        loss_of_a_row=_loss_of_a_row(loss, k),
-        zeros_per_node=known.add("Z_N", "the zeros that are skipped in a node's label, on average", 0, dense),
-        zeros_per_arc=known.add("Z_E", "the zeros that are skipped at both ends of an arc, on average", 0, dense),
-        zeros_per_offending_arc=known.add("Z_R", "the zeros that are skipped at both ends of an arc of E_R", 0, dense),
-        lanes=width,
-        padded_s=padded_s,
-        padded_hi=padded_hi,
-        s_in_fours=known.add("s_4", "s, padded to a multiple of 4", _rounded_up(s, 4)),
-        state_pairs=known.add("s_2", "the pairs of a state's entries", ceiling(s / 2)),
-        node_tiles=known.add("n_t", "the tiles of nodes", ceiling(N / TILE)),
-        gradient_chunks=known.add(
-            "n_c", "the chunks, each with a copy of the gradient", _chunks(options, Max(N, E)), chunks_assume
-        ),
-        state_chunks=known.add("n_x", "the chunks of an iterate", _chunks(options, N * s), dense),
-        has_arc_labels=has_arc_labels,
-        keeps_slopes=keeps_slopes,
-        exponential_share=exponential_share,
-        hub_runs_in=hub_runs_in,
-        hub_runs_out=hub_runs_out,
-        forward_visits=forward_visits,
-        backward_visits=backward_visits,
-        exact_norms=_exact_norms(known, width),
-        offending_columns=_offending_columns(known),
-        slots_read=known.add(
-            "S", "the slots that a pass reads, from E to N·M: in each tile, as many as its fullest node"
-        ),
-    )
+        runs = f"the runs of {RUN} arcs"
+        self.hub_runs_in = known.add("H_in", f"{runs} into a node, after each node's first", 0, _NO_HUBS)
+        self.hub_runs_out = known.add("H_out", f"{runs} out of a node, after each node's first", 0, _NO_HUBS)
+        self.forward_visits = Visits(N, E, self.hub_runs_in)
+        self.backward_visits = Visits(N, E, self.hub_runs_out)
+        if options.tol and schedule.solver_for(options) not in (Plain, Anderson):
+            self.forward_visits = _visits(known, "f", "FORWARD", self.forward_visits)
+            self.backward_visits = _visits(known, "b", "BACKWARD", self.backward_visits)
 
+        self.has_arc_labels = known.add("a", "1 if the arcs have labels, and 0 if not", Min(self.La, 1))
+        self.exponential_share, self.keeps_slopes = _factored_choices(known, options, N, E, self.La, self.padded_hi)
 
-def values_of(symbolic: JobSizes, real: JobSizes) -> dict[Symbol, Expr]:
-    """The value that a real job's sizes have in the place of each symbol."""
-    pairs = [(1 - symbolic.keeps_slopes, 1 - real.keeps_slopes)]  # r is a symbol for the opposite
-    for field in fields(JobSizes):
-        pairs += _pairs(getattr(symbolic, field.name), getattr(real, field.name))
-    return {symbol: sympy.sympify(size) for symbol, size in pairs if isinstance(symbol, Symbol)}
+        dense = _DENSE if options.backend == "cpu" and not kind.slot else None
+        skipped = "the zeros that are skipped"
+        self.zeros_per_node = known.add("Z_N", f"{skipped} in a node's label, on average", 0, dense)
+        self.zeros_per_arc = known.add("Z_E", f"{skipped} at both ends of an arc, on average", 0, dense)
+        self.zeros_per_offending_arc = known.add("Z_R", f"{skipped} at both ends of an arc of E_R", 0, dense)
+
+        self.s_in_fours = known.add("s_4", "s, padded to a multiple of 4", _rounded_up(s, 4))
+        self.state_pairs = known.add("s_2", "the pairs of a state's entries", ceiling(s / 2))
+        self.node_tiles = known.add("n_t", "the tiles of nodes", ceiling(N / TILE))
+        chunks = _chunks(options, Max(N, E)), _GRADIENTS_FIT if options.backend == "cuda" else dense
+        self.gradient_chunks = known.add("n_c", "the chunks, each with a copy of the gradient", *chunks)
+        self.state_chunks = known.add("n_x", "the chunks of an iterate", _chunks(options, N * s), dense)
+        self.exact_norms = _exact_norms(known, width)
+        self.offending_columns = _offending_columns(known)
+        meaning = "the slots that a pass reads, from E to N·M: in each tile, as many as its fullest node"
+        self.slots_read = known.add("S", meaning)
+
+    def values_in(self, real: JobSizes) -> dict[Symbol, Expr]:
+        """The value that a real job's sizes have in the place of each symbol."""
+        pairs = [(1 - self.keeps_slopes, 1 - real.keeps_slopes)]  # r is a symbol for the opposite
+        pairs += _pairs(vars(self), vars(real))
+        return {symbol: sympy.sympify(size) for symbol, size in pairs if isinstance(symbol, Symbol)}
 
 
 def _pairs(left: Any, right: Any) -> Iterator[tuple[Any, Any]]:

@@ -1,4 +1,4 @@
-"""Each symbol's definition equals the size that `sizes_of` gives a job, also of sizes that no test could run."""
+"""Each symbol's definition equals the size that `JobSizes` gives a job, also of sizes that no test could run."""
 
 import itertools
 
@@ -8,8 +8,8 @@ from gnn_numba import GNN
 from gnn_numba.engine.architecture import Architecture
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules import candidates
-from gnn_numba.instrumentation.formulas.sizes import Facts, sizes_of
-from gnn_numba.instrumentation.symbolic.symbols import Glossary, symbolic_sizes, values_of
+from gnn_numba.instrumentation.formulas.sizes import Facts, JobSizes
+from gnn_numba.instrumentation.symbolic.symbols import Glossary, SymbolicSizes
 from gnn_numba.model import snapshot_of
 
 # On both sides of the limits for the exponential form, for the kept slopes, and for the chunks.
@@ -32,7 +32,7 @@ NODES_AND_ARCS += [(nodes, 2**power + more) for nodes in (1000, 2**22) for power
 def test_definitions_equal_the_sizes_of_a_job(options):
     model = snapshot_of(GNN(**options))
     glossary = Glossary()
-    symbolic = symbolic_sizes(model, candidates(model.options)[0], "squared", "rprop", glossary)
+    symbolic = SymbolicSizes(model, candidates(model.options)[0], "squared", "rprop", glossary)
     definitions = glossary.values_of_symbols(with_assumptions=True)
     if options.get("schedule") != "factored" or "backend" in options:
         definitions = {symbol: value for symbol, value in definitions.items() if symbol.name != "r"}  # which is unused
@@ -40,6 +40,6 @@ def test_definitions_equal_the_sizes_of_a_job(options):
     slots = 3 if model.options.kind == "positional" else 0
     for (nodes, arcs), arc_labels in itertools.product(NODES_AND_ARCS, (0, 2)):
         architecture = Architecture(model.options, 2, arc_labels, 4, slots)
-        values = values_of(symbolic, sizes_of(Job(architecture, nodes, arcs, graphs=1), Facts(supervised=nodes)))
+        values = symbolic.values_in(JobSizes(Job(architecture, nodes, arcs, graphs=1), Facts(supervised=nodes)))
         for symbol, definition in definitions.items():
             assert definition.xreplace(values) == values[symbol], (symbol, nodes, arcs)
