@@ -258,6 +258,12 @@ class Column:
         """An error that names the file, the place and the column of a cell."""
         return InputError(f"{self.source.where(row)}, column {self.name!r}: {problem}")
 
+    def refuse(self, mask: np.ndarray, problem: str) -> None:
+        """Raise `InputError` at the first cell with one of the mask's values, if any. `problem` follows its text."""
+        if mask.any():
+            row = self.first_row(mask)
+            raise self.error(row, f"{self.text(row)[:60]!r} {problem}")
+
     def take(self, rows: np.ndarray) -> "Column":
         """A column of these rows only."""
         codes, used = pd.factorize(self.codes[rows])
@@ -336,31 +342,20 @@ class Column:
         mark = self._decimal_mark()
         fits_point, fits_comma = self._styles.T
         valid = fits_point if mark == "." else fits_comma
-        stray = ~valid & ~self._empty_number
-        if stray.any():
-            raise self._not_a_number(self.first_row(stray), mark)
+        if (stray := ~valid & ~self._empty_number).any():
+            style = f" with the decimal mark {mark!r}" if _marks(self.text(self.first_row(stray))) else ""
+            remedy = f"Correct it, or use {option('ignore', self.name)} or {option('categorical', self.name)}"
+            why = f"{style}, though the column holds numbers. {remedy}"
+            self.refuse(stray, f"is not a number{why if self.is_numeric else ', but numbers are needed here'}")
         thousands = "," if mark == "." else "."
         to_plain = str.maketrans({mark: ".", thousands: None})
         numbers = np.full(len(valid), np.nan)
         numbers[valid] = [float(_undecorated(text).translate(to_plain)) for text in self.values[valid].tolist()]
         is_percent = np.strings.endswith(self.values, "%")
-        if is_percent.any() and (plain := valid & ~is_percent & (numbers != 0)).any():
-            row = self.first_row(plain)
-            raise self.error(
-                row, f"{self.text(row)!r} has no %, but {self.text(self.first_row(is_percent))!r} has: write all alike"
-            )
+        if is_percent.any():
+            example = self.text(self.first_row(is_percent))
+            self.refuse(valid & ~is_percent & (numbers != 0), f"has no %, but {example!r} has: write all alike")
         return numbers
-
-    def _not_a_number(self, row: int, mark: str) -> InputError:
-        text = self.text(row)
-        if not self.is_numeric:
-            return self.error(row, f"{text!r} is not a number, but numbers are needed here")
-        style = f" with the decimal mark {mark!r}" if _marks(text) else ""
-        return self.error(
-            row,
-            f"{text!r} is not a number{style}, though the column holds numbers. Correct it, or use "
-            f"{option('ignore', self.name)} or {option('categorical', self.name)}",
-        )
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -368,9 +363,7 @@ class Column:
         numbers = self._plain_numbers
         if numbers is None or (self.is_text and self._may_group_with_points()):
             numbers = self._formatted_numbers()
-        if np.isinf(numbers).any():
-            row = self.first_row(np.isinf(numbers))
-            raise self.error(row, f"{self.text(row)!r} is not a finite number")
+        self.refuse(np.isinf(numbers), "is not a finite number")
         return numbers
 
     def indices(self, first: int, last: int, what: str) -> np.ndarray:

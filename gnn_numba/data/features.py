@@ -123,12 +123,8 @@ class Feature:
         unseen = (categories < 0) & ~empty
         was_covered = self.coverage > 0.75 and self.width < MAX_CATEGORIES
         if was_covered and column.count_rows(unseen) > column.count_rows(categories >= 0):
-            row = column.first_row(unseen)
-            raise column.error(
-                row,
-                f"{column.text(row)[:60]!r} and most other cells are categories unseen in training, which had {self}. "
-                f"Spell them as they were, or train with {option('ignore', self.name)}",
-            )
+            remedy = f"Spell them as they were, or train with {option('ignore', self.name)}"
+            column.refuse(unseen, f"and most other cells are categories unseen in training, which had {self}. {remedy}")
         _warn_of_cells(column, empty, "empty cell(s) get no category", notes)
         _warn_of_cells(column, unseen, "cell(s) of a category unseen in training get no category", notes)
         return categories
@@ -139,10 +135,7 @@ class Feature:
         _warn_of_cells(column, empty, "empty cell(s) get the training mean", notes)
         with np.errstate(over="ignore"):
             scaled = np.where(empty, self.empty, (numbers - self.mean) / self.scale)
-        huge = np.abs(scaled) > 1e30
-        if huge.any():
-            row = column.first_row(huge)
-            raise column.error(row, "the value is far outside the range that the model was trained on")
+        column.refuse(np.abs(scaled) > 1e30, "is far outside the range that the model was trained on")
         self._check_range(column, numbers, notes)
         return scaled
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from gnn_numba.data import names
 from gnn_numba.data.columns import MISSING, Column, Notes, key
@@ -30,9 +31,7 @@ _BEYOND_CHANCE = 4  # ids of an end, and rows that repeat one
 def parts_of_rows(column: Column) -> np.ndarray:
     """For each row of a column that gives the split, its index in `PARTS`, or `NO_PART`."""
     parts = [NO_PART if text in MISSING else _PART_OF.get(key(text)) for text in column.texts.tolist()]
-    if None in parts:
-        row = column.first_row(np.array([part is None for part in parts]))
-        raise column.error(row, f"{column.text(row)!r} is none of {', '.join(PARTS)}. Leave it empty for no part")
+    column.refuse(pd.isna(parts), f"is none of {', '.join(PARTS)}. Leave it empty for no part")
     return np.array(parts, int)[column.codes]
 
 
@@ -63,9 +62,7 @@ def _split_of_masks(table: Table, masks: dict[int, list[Column]], index: int, no
     for part, columns in masks.items():
         mask = columns[index if index < len(columns) else 0]
         truths = [_TRUTH.get(text.casefold()) for text in mask.texts.tolist()]
-        if None in truths:
-            row = mask.first_row(np.array([truth is None for truth in truths]))
-            raise mask.error(row, f"a mask has one true or false in each row; got {mask.text(row)!r}")
+        mask.refuse(pd.isna(truths), "is in a mask, which has one true or false in each row")
         chosen = np.array(truths, bool)[mask.codes]
         if twice := int((chosen & (parts != "")).sum()):
             notes.warn(f"{mask.name} shares {twice:,} row(s) with an earlier mask, and takes them")

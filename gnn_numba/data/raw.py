@@ -132,10 +132,7 @@ def _positions(column: Column, ids: Column) -> np.ndarray:
     """For each row of `column`, the row of `ids` that it names."""
     codes, _ = factorize(np.concatenate([ids.texts, column.texts]))
     rows = codes[len(ids) :]  # the ids come first and are distinct, so each one's code is its row
-    unknown = rows >= len(ids)
-    if unknown.any():
-        row = column.first_row(unknown)
-        raise column.error(row, f"{column.text(row)!r} is not listed in column {ids.name!r} of {ids.source.name}")
+    column.refuse(rows >= len(ids), f"is not listed in column {ids.name!r} of {ids.source.name}")
     return rows[column.codes]
 
 

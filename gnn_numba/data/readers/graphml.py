@@ -6,7 +6,6 @@ merges repeated ids, invents undeclared nodes, drops all graphs but the first, a
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -16,7 +15,7 @@ import numpy as np
 from gnn_numba.data.columns import Notes, Places, Source, key
 from gnn_numba.data.raw import Ends, Raw, join, take_ids
 from gnn_numba.data.readers.files import DEEPEST, Format, Input, to_utf8
-from gnn_numba.data.readers.objects import Foreign, table_of_records
+from gnn_numba.data.readers.objects import table_of_records
 from gnn_numba.data.table import Table
 from gnn_numba.errors import InputError
 
@@ -59,15 +58,23 @@ def _parse(path: Path, data: bytes, notes: Notes) -> tuple[Element, dict[Element
     return builder.close(), lines
 
 
-@dataclass
 class _Decoder:
     """Makes tables of the <data> in a document's elements, by the types and defaults that its <key>s declare."""
 
-    path: Path
-    lines: dict[Element, int]
-    reader: Foreign  # NetworkX's GraphMLReader
-    keys: dict[str, dict[str, Foreign]]
-    defaults: dict[str, object]
+    def __init__(self, path: Path, root: Element, lines: dict[Element, int]) -> None:
+        """The document's texts are stripped, and its <key>s completed, on the way."""
+        from networkx import NetworkXError
+        from networkx.readwrite.graphml import GraphMLReader
+
+        for element in root.iter():
+            element.text = (element.text or "").strip() or None
+            if element.tag == f"{_NS}key":  # both are optional in GraphML
+                element.attrib = {"attr.name": element.get("id", ""), "attr.type": "string"} | element.attrib
+        self.path, self.lines, self.reader = path, lines, GraphMLReader()
+        try:
+            self.keys, self.defaults = self.reader.find_graphml_keys(root)
+        except (NetworkXError, *_DECODING_ERRORS) as error:
+            raise InputError(f"{path}: a <key> has an unknown type or a bad default ({error})") from None
 
     def values(self, element: Element) -> dict[str, object]:
         """An element's values by name. Of yEd's drawing only the label is kept, as it has an x and a y of its own."""
@@ -104,23 +111,6 @@ class _Decoder:
         return table_of_records(records, fixed, Source(str(self.path), Places("line {}", (lines,))))
 
 
-def _decoder(path: Path, root: Element, lines: dict[Element, int]) -> _Decoder:
-    """The decoder for a document, whose texts are stripped and whose <key>s are completed on the way."""
-    from networkx import NetworkXError
-    from networkx.readwrite.graphml import GraphMLReader
-
-    for element in root.iter():
-        element.text = (element.text or "").strip() or None
-        if element.tag == f"{_NS}key":  # both are optional in GraphML
-            element.attrib = {"attr.name": element.get("id", ""), "attr.type": "string"} | element.attrib
-    reader = GraphMLReader()
-    try:
-        keys, defaults = reader.find_graphml_keys(root)
-    except (NetworkXError, *_DECODING_ERRORS) as error:
-        raise InputError(f"{path}: a <key> has an unknown type or a bad default ({error})") from None
-    return _Decoder(path, lines, reader, keys, defaults)
-
-
 def _edges(root: Element) -> tuple[list[Element], np.ndarray]:
     """The edges of all graphs, also of nested ones, and a mask of those that are undirected."""
     edges = []
@@ -148,7 +138,7 @@ def _read(file: Input) -> Raw:
     hyperedge = root.find(f".//{_NS}hyperedge")
     if hyperedge is not None:
         raise InputError(f"{path}, line {lines[hyperedge]}: a hyperedge, which this model has no meaning for")
-    decoder = _decoder(path, root, lines)
+    decoder = _Decoder(path, root, lines)
 
     edges, undirected = _edges(root)
     arcs = decoder.table("edge", edges, {end: [edge.get(end) for edge in edges] for end in ("source", "target")})

@@ -3,9 +3,7 @@
 import io
 import math
 import re
-import tokenize
 import zipfile
-import zlib
 from types import SimpleNamespace
 from typing import IO
 
@@ -15,7 +13,7 @@ from gnn_numba._arrays import Matrix
 from gnn_numba._memory import check_room
 from gnn_numba.data.raw import Raw
 from gnn_numba.data.readers import pyg
-from gnn_numba.data.readers.files import Format, Input
+from gnn_numba.data.readers.files import Format, Input, errors_of_library
 from gnn_numba.data.readers.matrix_market import from_scipy
 from gnn_numba.errors import InputError
 
@@ -25,7 +23,6 @@ _SPARSE_UP_TO_SHARE = 0.25
 _OTHER_NAMES = {"edges": "edge_index", "features": "x", "node_features": "x", "labels": "y", "label": "y"}
 _OTHER_NAMES |= {"valid_mask": "val_mask"} | {f"{mask}s": mask for mask in pyg.MASKS}
 _BLOCK = 2**22  # entries
-_DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, OverflowError, RuntimeError, SyntaxError, IndexError)
 
 
 def _is_npz(file: Input) -> bool:
@@ -113,15 +110,13 @@ def _from_arrays(file: Input, archive: zipfile.ZipFile, names: list[str]) -> Raw
 def _read(file: Input) -> Raw:
     path = file.path
     try:
-        with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
+        with errors_of_library(path, ".npz archive"), zipfile.ZipFile(io.BytesIO(file.data)) as archive:
             names = [name.removesuffix(".npy") for name in archive.namelist()]
             if {"format", "shape", "data"} <= set(names):
                 return _from_sparse_matrix(file, archive)
             return _from_arrays(file, archive, names)
     except InputError as error:
         raise error if str(path) in str(error) else InputError(f"{path}: {error}") from None
-    except (*_DAMAGE, zipfile.BadZipFile, zlib.error, tokenize.TokenError) as error:
-        raise InputError(f"{path} is not a readable .npz archive: {error}") from None
 
 
 NPZ = Format(_is_npz, _read)
