@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gnn_numba.data.dataset import Dataset
-from gnn_numba.data.features import GraphSize
+from gnn_numba.data.features import GraphSize, places_among
 from gnn_numba.data.splits import Split, Splitter
 from gnn_numba.engine.architecture import KINDS
 from gnn_numba.errors import ConvergenceError, ConvergenceWarning, InputError, warn
@@ -159,12 +159,21 @@ class Experiment:
 
     def request(self, options: Options, settings: Settings, graph: Graph) -> Request:
         """The fit of a new model on the pieces of the graph that have training rows, validated on their like."""
+        if isinstance(settings.class_weight, Mapping):
+            settings = replace(settings, class_weight=self._without_classes_of_the_test(settings.class_weight))
         new_model = Snapshot(options, encoding=replace(self.encoding, logged_targets=[]))
         request = Request(new_model, *self._data_around(graph, self.split.train), settings=settings, rules=self._rules)
         if not self.split.validation.any():
             return replace(request, settings=replace(settings, patience=None, min_improvement=0.0))
         other_graph, other_y, rows = self._data_around(graph, self.split.validation)
         return replace(request, validation=rows, validation_data=(other_graph, other_y))
+
+    def _without_classes_of_the_test(self, weights: Mapping[Any, float]) -> dict[Any, float]:
+        """Class weights without those of classes that only the test part has, as a rare one may in some fold."""
+        fitted = np.unique(self.y[self.split.train | self.split.validation]).tolist()
+        classes = fitted + np.setdiff1d(self.y[self.split.test], fitted).tolist()
+        places = places_among(list(map(str, classes)), list(map(str, weights)))
+        return {name: weights[name] for name, place in zip(weights, places, strict=True) if place < len(fitted)}
 
     def completed(self, options: Options) -> Options:
         """The options with what the whole dataset decides: the readout, and enough slots for every node."""

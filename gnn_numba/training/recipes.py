@@ -135,6 +135,12 @@ def long_range() -> list[Choices]:
     return [run | saturating, run | {"state_dim": 16, "hidden": (32,)}, run | diffusing]
 
 
+def _unregularised(given: Mapping[str, Any]) -> Choices:
+    """What undoes `_regularised`. Choices that lack these could not be repeated as flags, on data that `overfits`."""
+    optimizer = "adam" if given.get("dropout") or given.get("batch_size") else "rprop"
+    return {"hidden": Options.hidden, "output_hidden": Options.output_hidden, "dropout": 0.0, "optimizer": optimizer}
+
+
 def implied_by(given: Mapping[str, Any]) -> Choices:
     """What the user has left open, but can only have meant in one way."""
     return {"hidden": ()} if given.get("schedule") == "affine" and "hidden" not in given else {}
@@ -178,11 +184,9 @@ def candidates(shape: Shape, given: Mapping[str, Any]) -> list[Choices]:
     changes = _lighter_or_stronger(shape) if shape.overfits else _other_shapes(shape)
     distinct: dict[tuple[Options, str], Choices] = {}
     default = suited(shape, given)
-    for whole in [
-        default,
-        *(long_range() if shape.is_deep else ()),
-        *(default | each for each in changes),
-    ]:
+    plain = _unregularised(given) if shape.overfits else {}
+    far_reaching = [plain | each for each in long_range()] if shape.is_deep else []
+    for whole in [default, *far_reaching, *(default | each for each in changes)]:
         choices = _with_given(whole, given)
         options, settings = applied(choices)
         if whole is default or _go_together(options):

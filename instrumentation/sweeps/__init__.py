@@ -198,7 +198,7 @@ def sweep(
             only the sizes decide the work.
         graph: Your own data, of which smaller sizes take a part.
         y: Its targets, of shape (rows,) or (rows, outputs), with a row for each node, or for each graph under a
-            readout. Without them, targets are made up.
+            readout. Targets are made up without them, and for a part that has no row to train on.
         train: The rows of `y` to train on, as a mask or as indices.
         family: Without a graph, "random" (the default), "regular", "power-law", "grid" or "geometric".
         nodes, arcs, degree, node_label_dim, arc_label_dim: The sizes that stay fixed. A family has 2,000 nodes with

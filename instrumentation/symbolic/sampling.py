@@ -12,6 +12,7 @@ from numba import NumbaError
 from gnn_numba.errors import BackendError, InputError
 
 from ..counter import UncountableError, count
+from ..counter.cost import NothingCountedError
 from .newton import Point
 
 MOST_OPERATIONS = 250_000_000
@@ -98,6 +99,9 @@ class Sampler:
         try:
             arguments = arguments_at(self.make_arguments, dict(zip(self.names, point, strict=True)))
             cost = count(self.kernel, *arguments)
+        except NothingCountedError as error:
+            remedy = "If only some sizes run compiled code, keep to those with smallest and largest"
+            raise NothingCountedError(f"at {self.describe(point)}, {error}. {remedy}") from None
         except (UncountableError, BackendError):
             raise
         except NumbaError as error:

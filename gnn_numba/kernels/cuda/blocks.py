@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import cuda
 
-from gnn_numba.kernels.cuda.cache import cached
+from gnn_numba.kernels import jit, progress
+from gnn_numba.kernels._numba import host, patches
 from gnn_numba.kernels.cuda.grid import SIMULATED, STRIDE, TEAM, THREADS
 from gnn_numba.kernels.jit import Function
 from gnn_numba.kernels.layout import ADD, BIAS, INDEX_ROWS, PANELS, TOTALS, Array, Block, Kernel, Lanes, Tile, Work
@@ -26,6 +27,16 @@ _INDEX = np.dtype(np.int32)
 def device(function: Function) -> Kernel:
     """Compile a device function. The simulator runs it as plain Python."""
     return function if SIMULATED else cuda.jit(device=True, forceinline=True)(function)
+
+
+def cached(kernel: Kernel) -> Kernel:
+    """Give a `@cuda.jit` kernel a disk cache. One that is damaged, or cannot be written, only costs time."""
+    if not SIMULATED:
+        patches.cache_cuda_kernel(kernel, jit.SOURCES)
+        patches.wrap_compilation(kernel, host.interrupts_between_passes())
+        patches.wrap_compilation(kernel, jit.clock_stopped())
+        patches.wrap_compilation(kernel, progress.erasing())
+    return kernel
 
 
 @device

@@ -4,8 +4,7 @@ import numpy as np
 from numba import cuda
 
 from gnn_numba.kernels import stopping
-from gnn_numba.kernels.cuda.blocks import Gate, device, like
-from gnn_numba.kernels.cuda.cache import cached
+from gnn_numba.kernels.cuda.blocks import Gate, cached, device, like
 from gnn_numba.kernels.cuda.grid import COLUMNS, TEAM
 from gnn_numba.kernels.cuda.instructions import device_function
 from gnn_numba.kernels.layout import Array, Kernel, Segments

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gnn_numba import ConvergenceError, ConvergenceWarning, read
+from gnn_numba import ConvergenceError, ConvergenceWarning, InputError, read
 from gnn_numba.data.splits import Splitter
 from gnn_numba.model import model_of
 from gnn_numba.options import Options
@@ -70,3 +70,15 @@ def test_a_held_out_graph_without_a_fixed_point_does_not_lose_the_training():
     assert outcome.scores["test_rmse"] < 1.5
     with pytest.raises(ConvergenceError):
         model_of(outcome.model).predict(dataset)
+
+
+def test_a_class_weight_may_name_a_class_that_only_the_test_part_has():
+    dataset, y, source = splitter(NODES.drop(columns="graph"))
+    split = source.single()
+    y = np.asarray(y).astype(str).astype(object)
+    y[np.flatnonzero(split.test)[0]] = "rare"
+    experiment = Experiment(dataset, y.astype(str), split, Options())
+    weighted, plain = (experiment.train(Settings(2, class_weight={y[0]: 2} | more)) for more in ({"rare": 3}, {}))
+    assert_same_weights(weighted.model.weights, plain.model.weights)
+    with pytest.raises(InputError, match="names 'misspelt'"):
+        experiment.train(Settings(2, class_weight={"misspelt": 3}))

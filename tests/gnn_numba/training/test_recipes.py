@@ -25,9 +25,12 @@ def test_only_the_decay_follows_the_size_of_the_data():
     assert (few.pop("weight_decay"), many.pop("weight_decay")) == (0.3, 30) and few == many
 
 
-@pytest.mark.parametrize("shape", [LARGE, LARGE_GRAPH, replace(LARGE, hops=40)])
-def test_no_choice_cuts_a_loop_short_and_each_can_be_given_again(shape):
-    candidates = recipes.candidates(shape, {})
+@pytest.mark.parametrize("given", [{}, {"dropout": 0.3}, {"optimizer": "sgd"}, {"kind": "linear"}, {"patience": 9}])
+@pytest.mark.parametrize("hops", [0, 40])
+@pytest.mark.parametrize("shape", [LARGE, LARGE_GRAPH, replace(LARGE_GRAPH, labels=1000)])
+def test_no_choice_cuts_a_loop_short_and_each_can_be_given_again(shape, hops, given):
+    shape = replace(shape, hops=hops)
+    candidates = recipes.candidates(shape, given)
     for each in candidates:
         options, _ = recipes.applied(each)
         assert options.solves_for_z and options.seeks_fixed_point

@@ -2,10 +2,12 @@
 
 import sys
 
+import numpy as np
 import pytest
+from numba import njit
 
 from gnn_numba import GNN, InputError
-from gnn_numba.instrumentation import formula
+from gnn_numba.instrumentation import UncountableError, formula
 from tests.instrumentation.symbolic.support import spend
 
 KERNEL = (spend, lambda n: n)
@@ -35,3 +37,13 @@ def test_without_sympy_the_error_names_the_extra(arguments, monkeypatch):
     monkeypatch.setitem(sys.modules, "sympy", None)
     with pytest.raises(ImportError, match=r"pip install 'gnn-numba\[sympy\]'"):
         formula(*arguments)
+
+
+def test_a_size_at_which_no_compiled_code_runs_is_named():
+    def dispatch(x):
+        return total(x) if len(x) >= 12 else x.sum()
+
+    total = njit(lambda x: x.sum())
+    with pytest.raises(UncountableError, match=r"at n = \d+, dispatch ran no compiled code.*smallest"):
+        formula(dispatch, lambda n: np.ones(n))
+    assert str(formula(dispatch, lambda n: np.ones(n), smallest=12)) == "n"
