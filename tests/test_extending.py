@@ -8,14 +8,16 @@ import pytest
 import gnn_numba
 from gnn_numba import GNN, options
 from gnn_numba.data import readers
-from gnn_numba.data.raw import no_table, one_graph
+from gnn_numba.data.columns import Source
+from gnn_numba.data.raw import join, listed_ends
 from gnn_numba.data.readers.files import Format
+from gnn_numba.data.readers.objects import table_of_records
 from gnn_numba.engine import epoch
 from gnn_numba.engine.architecture import KINDS
 from gnn_numba.engine.bound_model import bind
 from gnn_numba.engine.instructions import instruction
-from gnn_numba.engine.solvers import SOLVERS, Plain
-from gnn_numba.instrumentation import profile
+from gnn_numba.engine.solvers import SOLVERS, Plain, Solver
+from gnn_numba.instrumentation import estimate, profile
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.kernels.blocks import get, like, put
 from gnn_numba.kernels.objective import row_loss
@@ -41,6 +43,24 @@ def test_a_new_solver(monkeypatch):
         GNN(solver=name, tol=0, max_iter=steps).gradient(GRAPH, Y) for name, steps in (("double", 3), ("plain", 6))
     )
     assert_same_weights(found.gradient, expected.gradient)
+
+
+@pytest.mark.slow
+def test_the_estimate_follows_a_solver_that_takes_single_steps(monkeypatch):
+    class Single(Solver):
+        def solve(self, stopping):
+            def take_step():
+                self.equation.apply()
+                yield self.equation.residual(stopping)
+                self.equation.advance()
+
+            self.equation.iterate(take_step, stopping)
+
+    monkeypatch.setitem(SOLVERS, "single", Single)
+    monkeypatch.setitem(options.CHOICES, "solver", ("auto", "single"))
+    model = GNN(solver="single", schedule="factored", tol=0, max_iter=10, penalty_weight=0)
+    counted = profile(model, GRAPH, Y, 1)["flops"].sum()
+    assert estimate(model, GRAPH, y=Y).flops_per_epoch == pytest.approx(counted, rel=0.02)
 
 
 def quartic(o, y, slope, width):
@@ -79,13 +99,19 @@ def test_a_new_loss_is_counted_in_a_second_process(monkeypatch):
 
 def test_a_new_format(monkeypatch, tmp_path):
     def read(file):
-        nodes = np.arange(int(file.text))
-        return one_graph(np.stack([nodes, np.roll(nodes, 1)]), nodes, no_table(file.name, len(nodes)))
+        """Each line has a node, its label, its target and its neighbours."""
+        lines = [line.split() for line in file.text.decode().splitlines()]
+        arcs = [(number, words[0], other) for number, words in enumerate(lines, 1) for other in words[3:]]
+        records = [{"size": float(words[1]), "y": words[2]} for words in lines]
+        nodes = table_of_records(records, {"id": [words[0] for words in lines]}, Source(file.name))
+        return join(listed_ends(file.path, arcs, []), nodes, None, file.notes)
 
-    ring = Format(lambda file: file.name.endswith(".ring"), read)
-    monkeypatch.setattr(readers, "FORMATS", (ring, *readers.FORMATS))
-    (tmp_path / "seven.ring").write_text("7")
-    assert gnn_numba.read(tmp_path / "seven.ring").graph().num_arcs == 7
+    tiny = Format(lambda file: file.name.endswith(".tiny"), read)
+    monkeypatch.setattr(readers, "FORMATS", (tiny, *readers.FORMATS))
+    (tmp_path / "three.tiny").write_text("a 0.5 red b c\nb 1.5 blue c\nc 2.5 red\n")
+    dataset = gnn_numba.read(tmp_path / "three.tiny")
+    assert dataset.graph().num_arcs == 3 and dataset.graph().node_labels.shape == (3, 1)
+    assert dataset.targets()[0].tolist() == ["red", "blue", "red"]
 
 
 def test_an_instruction_needs_a_record():

@@ -19,10 +19,15 @@ from gnn_numba.options import Options
 
 
 class Solver(ABC):
-    """A way to reach a fixed point. One is made for each equation of each bound graph, so it may keep memory."""
+    """A way to reach a fixed point. One is made for each equation of each bound graph, so it may keep memory.
 
-    warm: ClassVar[bool] = False
+    A solver either leaves whole runs of steps to `equation.relax`, or takes them singly, as `Anderson.solve` does.
+    """
+
+    warm: ClassVar[bool] = True
     """Whether, in training, z starts from the last epoch's."""
+    relaxes: ClassVar[bool] = False
+    """Whether it leaves its steps to `equation.relax`. Single steps are not fused, and so have other costs."""
     takes_the_papers_steps: ClassVar[bool] = False
     """Whether each step is v ← Φ(v). Others can end at a fixed point that is unstable, which is then checked."""
     in_order: ClassVar[bool] = False
@@ -41,6 +46,8 @@ class Solver(ABC):
 class Plain(Solver):
     """Every step reads only the previous iterate, and z starts from zero."""
 
+    warm = False
+    relaxes = True
     takes_the_papers_steps = True
 
     def solve(self, stopping: Stopping) -> None:
@@ -50,7 +57,7 @@ class Plain(Solver):
 class Settling(Solver):
     """A connected component that has settled takes no more steps, and z starts from the last epoch's."""
 
-    warm = True
+    relaxes = True
     takes_the_papers_steps = True
 
     def solve(self, stopping: Stopping) -> None:
@@ -64,7 +71,7 @@ class GaussSeidel(Solver):
     stops making progress goes on with the paper's steps.
     """
 
-    warm = True
+    relaxes = True
     in_order = True
     memory = 1
 
@@ -91,7 +98,6 @@ class Anderson(Metered, Solver):
     history, and a run that stops making progress goes on with the paper's steps.
     """
 
-    warm = True
     memory = 2 * DEPTH + 2
 
     def __init__(self, equation: Equation) -> None:
@@ -182,3 +188,8 @@ SOLVERS: dict[str, type[Solver]] = {
 def goes_by_colour(options: Options) -> bool:
     """Whether the options ask for a solver that updates the nodes colour by colour. "auto" never chooses one."""
     return options.solver != "auto" and SOLVERS[options.solver].in_order
+
+
+def steps_singly(options: Options) -> bool:
+    """Whether the options ask for a solver that takes its steps one by one. "auto" never chooses one."""
+    return options.solver != "auto" and not SOLVERS[options.solver].relaxes

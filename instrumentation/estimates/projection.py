@@ -8,6 +8,7 @@ from gnn_numba.engine.job import Job, padded
 from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.schedules.streamed import StreamedSchedule
+from gnn_numba.engine.solvers import steps_singly
 from gnn_numba.graph import Graph
 from gnn_numba.parallel.division import obstacle, uncut_owners
 from gnn_numba.parallel.partition import NODE_WORK, Cut, cut_of, partition
@@ -90,11 +91,10 @@ def _exchanges(job: Job, itf: int, itb: int) -> dict[str, list[int]]:
     backward = [s] * (itf - 1 if options.is_unrolled else itb)
     if schedule in (FactoredSchedule, StreamedSchedule):
         # A fused loop exchanges the padded rows that neighbours read, and the states where they are kept.
-        is_mixed = options.solver == "anderson"  # whose steps are not fused
-        if not is_mixed:
+        if not steps_singly(options):
             read_by_neighbours = options.hidden[0] if schedule is FactoredSchedule else s
             forward = [padded(read_by_neighbours, options)] * itf + [s] * (itf if job.kept_states else 1)
-        if options.backward_steps or not (is_mixed or options.is_unrolled):
+        if options.backward_steps or not (steps_singly(options) or options.is_unrolled):
             backward = [padded(s, options)] * itb
 
     exchanges = {"transition": forward}

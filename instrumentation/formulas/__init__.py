@@ -18,7 +18,7 @@ from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.schedules.packed import PackedSchedule
 from gnn_numba.engine.schedules.streamed import StreamedSchedule
 from gnn_numba.engine.schedules.table import LinearSchedule, NonlinearSchedule, PositionalSchedule
-from gnn_numba.engine.solvers import DEPTH
+from gnn_numba.engine.solvers import DEPTH, steps_singly
 from gnn_numba.kernels.cuda import grid
 from gnn_numba.kernels.layout import TOTALS
 from gnn_numba.options import Options
@@ -425,18 +425,19 @@ def executions(options: Options, is_fused: bool, itf: Any, itb: Any, training: b
         loops["adjoint"] = itb
     counts = {"adjoint": 0} | loops
 
-    mixed = []  # the loops that Anderson's solver runs. It projects before every step, and makes its own tests.
-    if options.solver == "anderson":
-        mixed.append(itf)
+    unfused = []  # the loops that are taken in single steps, each with a projection before it and a test after it
+    if steps_singly(options):
+        unfused.append(itf)
         counts["state_projection"] = itf
         if training and options.solves_for_z:
-            mixed.append(itb)
+            unfused.append(itb)
             counts["adjoint_projection"] = itb
-        counts["anderson"] = sum(mixed) - len(mixed)
-        counts["anderson_blend"] = sum(mixed) - 2 * len(mixed)
+    if options.solver == "anderson":
+        counts["anderson"] = sum(unfused) - len(unfused)
+        counts["anderson_blend"] = sum(unfused) - 2 * len(unfused)
 
     tests = sum(loops.values())
-    counts["residual"] = sum(mixed) if is_fused else tests
+    counts["residual"] = sum(unfused) if is_fused else tests
     counts["fused_residual"] = tests - counts["residual"]
 
     if is_unrolled:

@@ -13,6 +13,7 @@ from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules import Schedule, candidates, schedule_for
 from gnn_numba.engine.schedules.streamed import StreamedSchedule
+from gnn_numba.engine.solvers import steps_singly
 from gnn_numba.errors import option, warn
 from gnn_numba.kernels.cpu.steps import WIDEST
 from gnn_numba.options import Options
@@ -27,7 +28,7 @@ from ..formulas.sizes import JobSizes
 from ..metering import Replay, with_mean_work
 from ..profiling import facts_of
 from .notation import TEXT, grouped
-from .symbols import Glossary, SymbolicSizes
+from .symbols import Glossary, SymbolicSizes, values_of
 
 Expressions = dict[str, Expr]
 """By the name of the instruction."""
@@ -106,7 +107,7 @@ class Derivation:
         run = Replay(problem, settings)
         (meter,) = run.epochs()
         real = JobSizes(run.model.job, with_mean_work(facts_of(problem), [meter]))
-        values = self.sizes.values_in(real)
+        values = values_of(self.sizes, real)
         for name, symbol in self.steps.items():
             values[symbol] = sympy.Integer(meter.executions.get(name, 0))
         self._check_assumptions(self.assumed["prediction" if y is None else "epoch"], values)
@@ -149,7 +150,7 @@ def _costs_of_instructions(schedule: type[Schedule], sizes: JobSizes, measure: s
     for name, cost in closed_forms(schedule, sizes).items():
         costs[name] = sympy.expand(getattr(cost, measure)).xreplace({one_or_zero**2: one_or_zero})
     costs["update"] += costs.pop("collect")
-    if "fused_residual" in costs and options.solver != "anderson":  # which takes no fused loop
+    if "fused_residual" in costs and not steps_singly(options):
         costs["residual"] = costs["fused_residual"]
     if not options.penalty_weight:
         costs.pop("penalty_gradient", None)
@@ -164,8 +165,8 @@ def _executions(
     names: Iterable[str], options: Options, is_fused: bool, steps: dict[str, Symbol], training: bool
 ) -> Expressions:
     """How often each of these instructions runs in an epoch, or else in a prediction."""
-    # A fused step's test is listed as a `residual` that costs nothing, unless Anderson's solver makes its own.
-    tests_are_apart = is_fused and options.solver == "anderson"
+    # A fused step's test is listed as a `residual` that costs nothing, unless the solver makes its own.
+    tests_are_apart = is_fused and steps_singly(options)
     repeated = executions_of(options, tests_are_apart, steps["transition"], steps["adjoint"], training)
     repeated["anderson_blend"] = steps["anderson_blend"]
     running = [name for name in names if training or INSTRUCTIONS[name].phase in ("FORWARD", "both")]

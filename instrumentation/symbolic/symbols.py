@@ -16,7 +16,7 @@ from gnn_numba.engine.architecture import KINDS, Architecture, Widths
 from gnn_numba.engine.job import Job, lanes
 from gnn_numba.engine.schedules import Schedule, factored
 from gnn_numba.engine.schedules.packed import PackedSchedule
-from gnn_numba.engine.solvers import Anderson, Plain
+from gnn_numba.engine.solvers import GaussSeidel, Settling
 from gnn_numba.kernels.cpu.rows import RUN
 from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS, TILE
 from gnn_numba.kernels.cuda import grid
@@ -109,7 +109,7 @@ class SymbolicSizes(JobSizes):
         self.hub_runs_out = known.add("H_out", f"{runs} out of a node, after each node's first", 0, _NO_HUBS)
         self.forward_visits = Visits(N, E, self.hub_runs_in)
         self.backward_visits = Visits(N, E, self.hub_runs_out)
-        if options.tol and schedule.solver_for(options) not in (Plain, Anderson):
+        if options.tol and schedule.solver_for(options) in (Settling, GaussSeidel):  # which skip what has settled
             self.forward_visits = _visits(known, "f", "FORWARD", self.forward_visits)
             self.backward_visits = _visits(known, "b", "BACKWARD", self.backward_visits)
 
@@ -133,11 +133,12 @@ class SymbolicSizes(JobSizes):
         meaning = "the slots that a pass reads, from E to N·M: in each tile, as many as its fullest node"
         self.slots_read = known.add("S", meaning)
 
-    def values_in(self, real: JobSizes) -> dict[Symbol, Expr]:
-        """The value that a real job's sizes have in the place of each symbol."""
-        pairs = [(1 - self.keeps_slopes, 1 - real.keeps_slopes)]  # r is a symbol for the opposite
-        pairs += _pairs(vars(self), vars(real))
-        return {symbol: sympy.sympify(size) for symbol, size in pairs if isinstance(symbol, Symbol)}
+
+def values_of(symbolic: JobSizes, real: JobSizes) -> dict[Symbol, Expr]:
+    """The value that a real job's sizes have in the place of each symbol."""
+    pairs = [(1 - symbolic.keeps_slopes, 1 - real.keeps_slopes)]  # r is a symbol for the opposite
+    pairs += _pairs(vars(symbolic), vars(real))
+    return {symbol: sympy.sympify(size) for symbol, size in pairs if isinstance(symbol, Symbol)}
 
 
 def _pairs(left: Any, right: Any) -> Iterator[tuple[Any, Any]]:

@@ -15,7 +15,7 @@ import pytest
 import gnn_numba
 from gnn_numba import GNN, Graph, InputError, Status, instrumentation, migrations
 from tests.fixtures.generate_pickles import COUNTED_TEST, EXACT, RING, SWEEP, TABLES, layer_inputs, molecules
-from tests.support import ROOT, assert_close, require_extra
+from tests.support import ROOT, assert_close, awkward_graph, require_extra
 
 FOLDERS = sorted((ROOT / "tests" / "fixtures").glob("release-*/kept"))
 each_release = pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.parent.name)
@@ -71,6 +71,19 @@ def test_results_are_whole(folder):
     assert (diagnosis.jacobian_norm, diagnosis.status) == (expected(folder, "diagnosis"), Status.CONVERGED)
     assert isinstance(estimate, instrumentation.Estimate) and estimate.flops_per_epoch == expected(folder, "estimate")
     assert "spectral radius" in repr(diagnosis) and "flops" in repr(estimate)
+
+
+@pytest.mark.parametrize("folder", FOLDERS[2:], ids=lambda path: path.parent.name)
+@holds_pandas_3
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:this job breaks an assumption")
+def test_formulas_and_a_trace_are_whole(folder):
+    require_extra("sympy", "sympy")
+    results, graph = kept(folder, "results"), awkward_graph(50, 120)
+    assert "FORWARD" in repr(results["trace"])
+    for formulas, printed in results["formulas"]:
+        assert str(formulas) == printed
+        assert formulas["epoch"].subs(formulas.sizes_on(graph, np.ones(50))) > 0
 
 
 @since_0_2

@@ -9,7 +9,7 @@ from gnn_numba.engine.architecture import Architecture
 from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules import candidates
 from gnn_numba.instrumentation.formulas.sizes import Facts, JobSizes
-from gnn_numba.instrumentation.symbolic.symbols import Glossary, SymbolicSizes
+from gnn_numba.instrumentation.symbolic.symbols import Glossary, SymbolicSizes, values_of
 from gnn_numba.model import snapshot_of
 
 # On both sides of the limits for the exponential form, for the kept slopes, and for the chunks.
@@ -40,6 +40,6 @@ def test_definitions_equal_the_sizes_of_a_job(options):
     slots = 3 if model.options.kind == "positional" else 0
     for (nodes, arcs), arc_labels in itertools.product(NODES_AND_ARCS, (0, 2)):
         architecture = Architecture(model.options, 2, arc_labels, 4, slots)
-        values = symbolic.values_in(JobSizes(Job(architecture, nodes, arcs, graphs=1), Facts(supervised=nodes)))
+        values = values_of(symbolic, JobSizes(Job(architecture, nodes, arcs, graphs=1), Facts(supervised=nodes)))
         for symbol, definition in definitions.items():
             assert definition.xreplace(values) == values[symbol], (symbol, nodes, arcs)
