@@ -211,7 +211,7 @@ class Runner:
             seconds = time.perf_counter() - start
             self._record(name, math.nan if kept else seconds)
             remark = f" ({kept} of {len(steps)} steps kept from an interrupted run)" if kept else ""
-            print(f"{name}: {seconds:.0f} s{remark}", file=sys.stderr)
+            print(f"{name}: {seconds:.0f} s{remark}, into {self.out / name}.csv", file=sys.stderr)
         comm.sleep_until_all_arrive()  # so that timings have the cores to themselves
 
     def _results(self, steps: dict[int, Step], timed: bool) -> Iterator[tuple[int, Rows]]:

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+import reprlib
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,8 @@ _MISSING_NUMBER = (*MISSING, "None", "na", "-", "–", "—", ".")
 _SAMPLED = 200_000  # values
 _TRUE = ("True", "true", "TRUE")
 _FALSE = ("False", "false", "FALSE")
+_QUOTING = reprlib.Repr()
+_QUOTING.maxstring = 200  # a longer cell loses its middle in a message
 
 # A currency or percent sign, or a space or an apostrophe between groups of digits.
 _DECORATION = re.compile(r"^[$€£]|[$€£%]$|(?<=\d)[ '’\u00a0\u202f\u2009](?=\d{3}(?!\d))|\s+(?=[$€£%]$)")
@@ -262,7 +265,7 @@ class Column:
         """Raise `InputError` at the first cell with one of the mask's values, if any. `problem` follows its text."""
         if mask.any():
             row = self.first_row(mask)
-            raise self.error(row, f"{self.text(row)[:60]!r} {problem}")
+            raise self.error(row, f"{_QUOTING.repr(self.text(row))} {problem}")
 
     def take(self, rows: np.ndarray) -> "Column":
         """A column of these rows only."""

@@ -93,7 +93,8 @@ class FusedEquation(Equation):
         self._begin()
         gain = float(self.bound.options.tol > 0)  # so that this step costs what one of a loop does
         new = self.rows if len(self.padded.iterate) else self.spare
-        self.launch(self.traversal(), (self.rows, new, self.table, self.spare_table), 0, 1, [gain, 0, 0, 0, 0, 0])
+        limits = [gain, 0, 0, 0, 0, 0]  # the others say when a run of steps should pause, and this is one step
+        self.launch(self.traversal(), (self.rows, new, self.table, self.spare_table), 0, 1, limits)
         self._end(self.spare)
         self._exchange(self.spare)
 

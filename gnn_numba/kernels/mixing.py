@@ -7,16 +7,12 @@ the last result.
 from gnn_numba.kernels.blocks import add_outer, at, elementwise, matmul, strided, tiled, view
 from gnn_numba.kernels.jit import inline
 from gnn_numba.kernels.layout import ADD, Array, Block, Lanes, Tile
+from gnn_numba.kernels.panels import copy
 
 
 @elementwise
 def _difference(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
     return a - b
-
-
-@elementwise
-def _copy(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
-    return a
 
 
 @inline
@@ -40,10 +36,10 @@ def remember(tile: Tile, old: Array, new: Array, history: Array, slot: int) -> N
     residual = at(change, 1, 0)
     _difference(tile, residual, result, _row(tile, old, 0), 1)
     _difference(tile, change, residual, last_residual, 1)
-    _copy(tile, _row(tile, history, slot), change, change, 1)
-    _copy(tile, last_residual, residual, residual, 1)
+    copy(tile, _row(tile, history, slot), change, change, 1)
+    copy(tile, last_residual, residual, residual, 1)
     _difference(tile, _row(tile, history, m + slot), result, last_result, 1)
-    _copy(tile, last_result, result, result, 1)
+    copy(tile, last_result, result, result, 1)
     add_outer(tile, strided(tile.gradient, 2), _row(tile, history, 0), change, (m, 2))
 
 

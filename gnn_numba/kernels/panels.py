@@ -55,6 +55,12 @@ def look_up(tile: Tile, k: int, table: Array, rows: Block) -> Block:
 
 
 @elementwise
+def copy(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    """Set out to a."""
+    return a
+
+
+@elementwise
 def activate(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
     """Set out to tanh(a)."""
     return tanh(a)

@@ -48,5 +48,5 @@ class History(list[Record]):
         """Add the epochs of a `matrix` that has these columns."""
         types = {name: ALWAYS.get(name, float if name.startswith("validation") else int) for name in columns}
         for values in matrix.tolist():
-            figures = zip(columns, values, strict=False)
+            figures = zip(columns, values, strict=True)
             self.append({name: types[name](x) for name, x in figures if name in ALWAYS or not math.isnan(x)})

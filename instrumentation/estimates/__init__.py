@@ -177,8 +177,10 @@ def estimate(
     if graph is None:
         job = _job_of_sizes(snapshot, sizes, outputs)
         facts = _assumed_facts(snapshot, job)
-    elif described := [name for name, given in (sizes | {"family": family}).items() if given is not None]:
-        raise InputError(f"give either a graph or its sizes, not a graph and {option(described[0])}")
+    elif family is not None:
+        raise InputError(f"{option('family')} says what a graph of given sizes is like, and does not go with a graph")
+    elif given := [name for name, size in sizes.items() if size is not None]:
+        raise InputError(f"give either a graph or its sizes, not a graph and {option(given[0])}")
     else:
         graph = graph_for(snapshot, graph)
         problem = Problem.unsupervised(snapshot, graph) if y is None else Problem.supervised(snapshot, graph, y, train)

@@ -33,7 +33,7 @@ def main():
         rng = np.random.default_rng(0)
         graph = Graph(rng.integers(nodes, size=(2, arcs)), rng.normal(size=(nodes, labels)))
         sizes = {"state_dim": s, "hidden": (hi,), "output_hidden": (hi,)}
-        cases = {"affine": sizes | {"hidden": ()}}
+        cases = {"factored": sizes, "affine": sizes | {"hidden": ()}, "packed": sizes | {"kind": "positional"}}
         if s <= 8:
             cases["streamed"] = sizes | {"kind": "linear"}
         for name, options in cases.items():

@@ -1,6 +1,6 @@
 """Read a graph from files or from other libraries' objects. docs/data.md describes each format.
 
-To add a format, write a module here with a `Format` (see `node_link.py`), and add that to `FORMATS`.
+To add a format, write a module here with a `Format`, and add that to `FORMATS`. `tests/test_extending.py` has one.
 """
 
 import os

@@ -51,7 +51,7 @@ class LoopRecord(NamedTuple):
     component: Array  # of each node
     awake_until: Array  # for each component, the last step that must visit it; empty if all are visited
     peaks: Array  # (chunks, 16): the figures of a `Residual`, a cache line apart
-    visits: Array  # (chunks, 8): the nodes, the arcs, and the hubs' further runs
+    visits: Array  # (chunks, 8): the nodes, the arcs, and the partial sums that nodes of over RUN arcs add up
     log: Array  # (steps, 3): the residual of each step of a call
 
 

@@ -5,12 +5,12 @@ A is never stored: BP applies it, from the activations at the fixed point. A til
 rows from `starts[tile]` on, slot by slot.
 """
 
-from gnn_numba.kernels.cpu.blocks import elementwise, gather, lanes, store_rows
+from gnn_numba.kernels.cpu.blocks import gather, lanes, store_rows
 from gnn_numba.kernels.cpu.memory import at, get, put, view
 from gnn_numba.kernels.cpu.tiling import TILE, tiled
 from gnn_numba.kernels.inputs import slot_column
 from gnn_numba.kernels.jit import inline, routine
-from gnn_numba.kernels.layout import Arcs, Array, Block, Lanes, Net, Tile
+from gnn_numba.kernels.layout import Arcs, Array, Block, Net, Tile
 from gnn_numba.kernels.network import (
     backward_pass,
     depth,
@@ -21,7 +21,7 @@ from gnn_numba.kernels.network import (
     layer,
     units,
 )
-from gnn_numba.kernels.panels import add_magnitude, fill, look_up, panel
+from gnn_numba.kernels.panels import add_magnitude, copy, fill, look_up, panel
 
 
 @inline
@@ -77,11 +77,6 @@ def transition(tile: Tile, g: Arcs, net: Net, x: Array, order: Array, out: Array
             put(view(out), get(nodes, 0, r), j, get(result, j, r))
 
 
-@elementwise
-def _copy(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
-    return a
-
-
 @inline
 def _activations(tile: Tile, net: Net, kept: Array) -> Block:
     """The tile's part of `kept`, as a panel `act` without its inputs."""
@@ -101,7 +96,7 @@ def keep_activations(tile: Tile, g: Arcs, net: Net, x: Array, order: Array, kept
     _, _, net = _load_inputs(tile, g, net, x, order)
     forward_pass(tile, g, net, panel(tile, 0), last_tanh(net))
     found = layer(panel(tile, 0), net, 1)
-    _copy(tile, layer(_activations(tile, net, kept), net, 1), found, found, kept.shape[1])
+    copy(tile, layer(_activations(tile, net, kept), net, 1), found, found, kept.shape[1])
 
 
 @tiled(panels=2)

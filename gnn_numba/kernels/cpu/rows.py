@@ -44,7 +44,7 @@ class Terms(NamedTuple):
     other: Array
     R: Array
     slopes: Array  # 1 − T_a² in the order of the adjacency; empty if it is not kept
-    extra: Array  # a row, or a factor, for each neighbour
+    extra: Array  # for each neighbour: its V in the sums of deltas, and its aggregation's weight in `sum_squares`
     exponential: bool
 
 

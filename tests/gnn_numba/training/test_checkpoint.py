@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gnn_numba
-from gnn_numba import GNN, Graph, InputError
+from gnn_numba import GNN, Graph, InputError, storage
 from gnn_numba.training.trainer import Trainer
 from tests.support import ROOT, assert_same_weights, awkward_graph
 
@@ -73,3 +73,13 @@ def test_a_new_model_resumes_in_the_units_of_the_run(earlier, later, tmp_path):
     unbroken.fit(GRAPH, later * y, epochs=6)
     resumed.fit(GRAPH, later * y, epochs=6, checkpoint=tmp_path / "run", resume=True)
     assert_same_weights(resumed.get_weights(), unbroken.get_weights())
+
+
+def test_a_history_that_does_not_fit_its_columns_is_damage(tmp_path):
+    path = tmp_path / "run"
+    GNN().fit(GRAPH, Y, epochs=2, checkpoint=path)
+    with storage.reading(path, "checkpoint") as (header, arrays):
+        arrays = dict(arrays) | {"history": arrays["history"][:, :-1]}
+    storage.write(path, "checkpoint", header, arrays)
+    with pytest.raises(InputError, match="damaged"):
+        GNN().fit(GRAPH, Y, epochs=3, checkpoint=path, resume=True)

@@ -56,6 +56,7 @@ def test_files_as_people_save_them(change, tmp_path):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
+        ({"edges": EDGES + f"a,{'z' * 90}y,1\n"}, "'z{90}y' is not listed"),
         ({"edges": EDGES + "\na,z,1\n"}, r"edges.csv, line 6, column 'target': 'z' is not listed"),
         ({"nodes": NODES + "b,1,red,no\n"}, r"nodes.csv, line 6, column 'id': 'b' is repeated from line 3"),
         (
