@@ -62,6 +62,8 @@ class Sampler:
             sample, seconds = self._call(point)
             if seconds / MOST_SECONDS > 2 * sample.load:  # they may have gone into compiling
                 sample, seconds = self._call(point)
+            if seconds > MOST_SECONDS:  # or into a pause, such as a collection of the compiler's garbage
+                sample, seconds = self._call(point)
             self.samples[point] = sample._replace(load=max(sample.load, seconds / MOST_SECONDS))
         return self.samples[point]
 

@@ -115,5 +115,5 @@ def test_steps_from_sizes_alone_follow_the_tolerance():
             guess = estimate(model.with_options(tol=tol), **sizes, family=family)
             assert (guess.itf, guess.itb) == pytest.approx((real.itf, real.itb), rel=0.3, abs=2)
     assert "small random graph" in estimate(model, **sizes).basis
-    with pytest.raises(InputError, match="not a graph and family"):
+    with pytest.raises(InputError, match="does not go with a graph"):
         estimate(model, small, family="grid")

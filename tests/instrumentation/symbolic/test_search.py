@@ -10,6 +10,7 @@ from numba import njit
 
 from gnn_numba import DataWarning
 from gnn_numba.instrumentation import NoPolynomialError, formula
+from gnn_numba.instrumentation.symbolic import sampling
 from tests.instrumentation.polybench import KERNELS, arguments_of
 from tests.instrumentation.symbolic.support import spend
 
@@ -132,3 +133,15 @@ def test_a_program_has_the_formula_of_all_its_calls():
         lambda rows: [total(row * row) + total(row) for row in rows], lambda n, m: np.ones((n, m)), largest=40
     )
     assert str(found) == "2*m*n"
+
+
+@pytest.mark.slow
+def test_a_pause_in_the_call_after_the_compilation_is_not_taken_for_work(monkeypatch):
+    calls = []
+
+    def kernel(n):
+        calls.append(n)
+        return spend(n)
+
+    monkeypatch.setattr(sampling.time, "thread_time", lambda: 100.0 * min(len(calls), 2))
+    assert formula(kernel, lambda n: n, largest=40) == n
