@@ -5,7 +5,8 @@ from argparse import Namespace
 import numpy as np
 import pandas as pd
 
-from gnn_numba import GNN, Dataset, Graph
+from gnn_numba import Dataset, Graph
+from gnn_numba.engine.diagnosis import Diagnosis
 from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.instrumentation import profile
 from gnn_numba.instrumentation.formulas.bounds import far_above_their_bounds
@@ -18,15 +19,17 @@ from ..runner import machine
 from . import common
 
 
-def _write_page(args: Namespace, summary: str, table: pd.DataFrame, dataset: Dataset, model: GNN, graph: Graph) -> None:
-    """Write profile.csv and a report of one page."""
+def _write_page(
+    args: Namespace, summary: str, table: pd.DataFrame, filled: pd.DataFrame, dataset: Dataset, diagnosis: Diagnosis
+) -> None:
+    """Write profile.csv from the `table`, and a report of one page that shows Table 5.2 as it was `filled` in."""
     from gnn_numba.instrumentation.pages import style
     from gnn_numba.instrumentation.pages.page import Page, literal
 
     write_csv(args.out / "profile.csv", table, digits=None)
     page = Page(f"Table 5.2 measured on {args.data.resolve().name}")
     page.add(literal(summary))
-    page.table("profile", filled_table(table, model.options.kind))
+    page.table("profile", filled)
 
     means = table.groupby("instruction", sort=False)[["flops", "bound", "seconds"]].mean()
     means = means[::-1]  # the first instruction goes on top
@@ -46,7 +49,6 @@ def _write_page(args: Namespace, summary: str, table: pd.DataFrame, dataset: Dat
         right.set(xlabel="milliseconds")
         page.figure("profile", figure, caption, "profile")
 
-    diagnosis = model.diagnose(graph)
     page.add(
         "## Convergence with the weights at the start",
         f"From a cold start: {diagnosis.status} after {diagnosis.itf} steps. ‖A‖₁ = {diagnosis.jacobian_norm:.3g}, "
@@ -128,5 +130,5 @@ def run(args: Namespace) -> None:
     result = {"summary": summary, "rows": table.to_dict("records")}
     common.emit(args, result, f"{summary}\n\n{filled.to_string(index=False)}")
     if args.out:
-        _write_page(args, summary, table, dataset, model, graph)
+        _write_page(args, summary, table, filled, dataset, model.diagnose(graph))
         common.note(args, f"wrote {args.out / 'report.html'}")

@@ -47,7 +47,7 @@ def cell_texts(cells: pd.DataFrame, bound: Callable[[str, str], Cell]) -> pd.Ser
 
 
 def by_instruction(texts: pd.Series) -> pd.DataFrame:
-    """Those texts with a row for each instruction and a column for each model, in the order of Table 5.2."""
+    """Texts that are indexed by model and instruction, laid out as Table 5.2 is: a column for each model."""
     table = texts.unstack("model", fill_value="–")
     return table.filter(INSTRUCTIONS, axis=0).filter(analysis.TABLE_MODELS).rename_axis("instruction")
 

@@ -262,7 +262,7 @@ class Column:
         return InputError(f"{self.source.where(row)}, column {self.name!r}: {problem}")
 
     def refuse(self, mask: np.ndarray, problem: str) -> None:
-        """Raise `InputError` at the first cell with one of the mask's values, if any. `problem` follows its text."""
+        """If the mask marks any of the distinct values, raise `InputError` with its first cell and the `problem`."""
         if mask.any():
             row = self.first_row(mask)
             raise self.error(row, f"{_QUOTING.repr(self.text(row))} {problem}")
@@ -345,11 +345,13 @@ class Column:
         mark = self._decimal_mark()
         fits_point, fits_comma = self._styles.T
         valid = fits_point if mark == "." else fits_comma
-        if (stray := ~valid & ~self._empty_number).any():
+        stray = ~valid & ~self._empty_number
+        if stray.any():
+            if not self.is_numeric:
+                self.refuse(stray, "is not a number, but numbers are needed here")
             style = f" with the decimal mark {mark!r}" if _marks(self.text(self.first_row(stray))) else ""
             remedy = f"Correct it, or use {option('ignore', self.name)} or {option('categorical', self.name)}"
-            why = f"{style}, though the column holds numbers. {remedy}"
-            self.refuse(stray, f"is not a number{why if self.is_numeric else ', but numbers are needed here'}")
+            self.refuse(stray, f"is not a number{style}, though the column holds numbers. {remedy}")
         thousands = "," if mark == "." else "."
         to_plain = str.maketrans({mark: ".", thousands: None})
         numbers = np.full(len(valid), np.nan)

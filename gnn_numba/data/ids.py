@@ -14,11 +14,11 @@ _COMPARED = 100_000  # ids that are searched for other spellings
 
 
 def _as_whole(text: str) -> str | None:
-    """The plain digits of a whole number that is written as a float, such as 1e+05. None for any other filled cell."""
-    if text in ("NA", ""):
-        return text
-    is_whole = _AS_FLOAT.fullmatch(text) and Decimal(text) == int(Decimal(text))
-    return str(int(Decimal(text))) if is_whole else None
+    """The plain digits of a whole number that is written as a float, such as 1e+05. None for any other text."""
+    if not _AS_FLOAT.fullmatch(text):
+        return None
+    number = Decimal(text)
+    return str(int(number)) if number == int(number) else None
 
 
 def _is_whole(texts: np.ndarray) -> np.ndarray:
@@ -29,6 +29,17 @@ def _is_whole(texts: np.ndarray) -> np.ndarray:
     return whole
 
 
+def _respelt(texts: list[str]) -> list[str] | None:
+    """Whole numbers that are written as floats, in plain digits. None if any text is neither that nor missing."""
+    result = []
+    for text in texts:
+        whole = text if text in ("NA", "") else _as_whole(text)
+        if whole is None:
+            return None
+        result.append(whole)
+    return result
+
+
 def unified(columns: list[Column], notes: Notes) -> list[Column]:
     """Where some whole numbers went through floats (11.0, 1e+05) and others did not, spell them all as whole."""
     if not any(column.is_text for column in columns):
@@ -36,13 +47,16 @@ def unified(columns: list[Column], notes: Notes) -> list[Column]:
     not_whole = [np.flatnonzero(~_is_whole(column.texts)) for column in columns]
     if not 0 < sum(map(len, not_whole)) < sum(len(column.values) for column in columns):
         return columns
-    others = (text for column, places in zip(columns, not_whole, strict=True) for text in column.texts[places])
-    if None in map(_as_whole, others):
-        return columns
-    result = []
+    spellings = []
     for column, places in zip(columns, not_whole, strict=True):
+        texts = _respelt(column.texts[places].tolist())
+        if texts is None:
+            return columns
+        spellings.append(texts)
+    result = []
+    for column, places, texts in zip(columns, not_whole, spellings, strict=True):
         values = column.texts.copy()
-        values[places] = np.array(list(map(_as_whole, values[places].tolist())), TEXT)
+        values[places] = np.array(texts, TEXT)
         changed = values != column.texts
         if changed.any():
             row = column.first_row(changed)

@@ -41,7 +41,7 @@ class History(list[Record]):
         return table.astype(ALWAYS)
 
     def matrix(self) -> np.ndarray:
-        """The same as one array of floats, as a checkpoint stores it."""
+        """The history as one array of floats with a row for each epoch, as a checkpoint stores it."""
         return np.array(list(map(self.row, self)), float)
 
     def restore(self, matrix: np.ndarray, columns: list[str]) -> None:

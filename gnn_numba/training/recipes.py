@@ -136,7 +136,10 @@ def long_range() -> list[Choices]:
 
 
 def _unregularised(given: Mapping[str, Any]) -> Choices:
-    """What undoes `_regularised`. Choices that lack these could not be repeated as flags, on data that `overfits`."""
+    """The usual layers, dropout and optimiser, stated outright.
+
+    On data with many labels, `train` has other defaults for these. Printed flags that left them out would get those.
+    """
     optimizer = "adam" if given.get("dropout") or given.get("batch_size") else "rprop"
     return {"hidden": Options.hidden, "output_hidden": Options.output_hidden, "dropout": 0.0, "optimizer": optimizer}
 

@@ -59,7 +59,10 @@ def _small_graph(job: Job, family: str) -> Graph:
 
 
 def trial(problem: Problem, epochs: int) -> list[EpochMeter]:
-    """So many epochs on a copy of the model, or with 0 one prediction. It is empty if they cannot run."""
+    """What a copy of the model measures in so many epochs of training, or in one prediction if `epochs` is 0.
+
+    The list is empty if the job does not fit in memory, or has no fixed point.
+    """
     model, graph = problem.model, problem.parts[0].graph
     try:
         with warnings.catch_warnings(action="ignore"):

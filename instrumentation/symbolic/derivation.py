@@ -197,6 +197,6 @@ def _about_the_run(schedule: type[Schedule], sizes: JobSizes) -> list[str]:
         found.append(f"{TEXT.write(pays)}. With fewer arcs, the table schedule runs.")
     if schedule is StreamedSchedule:
         found.append(f"s ≤ {WIDEST}, which the streamed schedule needs.")
-    if options.solver in ("anderson", "gauss-seidel"):
+    if not schedule.solver_for(options).takes_the_papers_steps:
         found.append("The solver makes progress, and so does not fall back on the paper's steps.")
     return found
