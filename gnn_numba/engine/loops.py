@@ -140,7 +140,9 @@ class StepwiseEquation(Equation):
         self._step = step
         every = bound.device.zeros((0,), np.int32)
         by_node = bound.by_source if backward else bound.by_target
-        each_arc = bound.device.plan(bound.job.arcs, 2 * bound.options.state_dim) if backward else bound.each_arc
+        each_arc = bound.each_arc
+        if backward or bound.options.kind == "linear":  # a product with A needs two states, and no network
+            each_arc = bound.device.plan(bound.job.arcs, 2 * bound.options.state_dim)
         self._all_nodes = [Stage(every, every, bound.each_node, each_arc, by_node, bound.nothing)]
         self._colours: list[Stage] = []
 

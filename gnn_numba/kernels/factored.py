@@ -7,27 +7,16 @@ The first layer splits by where its inputs live, and the last layer commutes wit
     z_u = W_xᵀ Σ_{a leaving u} (1 − T_a²) V_n + b_u              V_n = w_n W1ᵀ z_n
 
 So an arc costs hi, and the matrices are applied once a node. w_n is 1, or 1 / indegree(n) under mean aggregation.
-Both backends share the label terms and the weight gradients. The kernels that write a row for each arc are the
-GPU's, as are the steps in `arcwise.py`. The CPU's are in `cpu/factored.py` and `cpu/steps.py`.
+Both backends share the label terms and the weight gradients. The GPU's work on arcs is in `arcwise.py`, and the
+CPU's in `cpu/factored.py` and `cpu/steps.py`.
 """
 
-from gnn_numba.kernels.blocks import add_outer, add_sums, at, gather, load_rows, matmul, store_rows, tiled, view
-from gnn_numba.kernels.inputs import average, node_inputs
+from gnn_numba.kernels.blocks import add_outer, add_sums, at, load_rows, matmul, store_rows, tiled, view
+from gnn_numba.kernels.inputs import node_inputs
 from gnn_numba.kernels.jit import inline, routine
 from gnn_numba.kernels.layout import ADD, BIAS, ZERO, Arcs, Array, Block, Net, Tile
 from gnn_numba.kernels.network import arc_label_matrix, bias, depth, keep_deltas, matrix, units
-from gnn_numba.kernels.panels import (
-    activate,
-    add_magnitude,
-    fill,
-    own_rows,
-    panel,
-    plus,
-    product,
-    repeated,
-    scale_by,
-    through_tanh,
-)
+from gnn_numba.kernels.panels import own_rows, panel, product
 from gnn_numba.kernels.sparse import add_sparse_outer, add_sparse_product
 
 
@@ -149,65 +138,3 @@ def project_back(tile: Tile, g: Arcs, net: Net, z: Array, V: Array) -> None:
     if len(g.scale):
         product(tile, out, out, as_row(g.scale, tile), width)
     store_rows(tile, view(V), out, width)
-
-
-@tiled(panels=2)
-def activations(tile: Tile, g: Arcs, P: Array, Q: Array, R: Array, T: Array) -> None:
-    """Compute the hidden activations of each arc: T_a = tanh(P_u + Q_n + R_a)."""
-    total = panel(tile, 0)
-    term = panel(tile, 1)
-    hi = T.shape[1]
-    gather(tile, total, view(P), hi, as_row(g.source, tile))
-    gather(tile, term, view(Q), hi, as_row(g.target, tile))
-    plus(tile, total, total, term, hi)
-    if len(R):
-        load_rows(tile, term, view(R), hi)
-        plus(tile, total, total, term, hi)
-    activate(tile, total, total, total, hi)
-    store_rows(tile, view(T), total, hi)
-
-
-@tiled(panels=2)
-def arc_deltas(tile: Tile, g: Arcs, T: Array, V: Array, out: Array) -> None:
-    """Compute the gradient at the first layer of each arc: (1 − T_a²) V_n."""
-    delta = panel(tile, 0)
-    hidden = panel(tile, 1)
-    hi = T.shape[1]
-    gather(tile, delta, view(V), hi, as_row(g.target, tile))
-    load_rows(tile, hidden, view(T), hi)
-    through_tanh(tile, delta, delta, hidden, hi)
-    store_rows(tile, view(out), delta, hi)
-
-
-@tiled(panels=4)
-def arc_norms(tile: Tile, g: Arcs, net: Net, T: Array, out: Array) -> None:
-    """Compute the norm of each column of A_a = w_n W1 diag(1 − T_a²) W_x, which is formed one column at a time."""
-    slopes = panel(tile, 0)
-    tangent = panel(tile, 1)
-    column = panel(tile, 2)
-    norms = panel(tile, 3)
-    hi, s = T.shape[1], out.shape[1]
-    load_rows(tile, tangent, view(T), hi)
-    fill(tile, slopes, 1.0, hi)
-    through_tanh(tile, slopes, slopes, tangent, hi)
-    fill(tile, norms, 0.0, s)
-    for j in range(s):
-        for k in range(hi):
-            scale_by(tile, at(tangent, k, 0), at(slopes, k, 0), at(matrix(tile.weights, net, 1), k, j), 1)
-        matmul(tile, column, matrix(tile.weights, net, 2), False, tangent, (s, hi), column, ZERO)
-        add_magnitude(tile, repeated(norms, j), column, column, s)
-    average(tile, norms, g, own_rows(tile), s)
-    store_rows(tile, view(out), norms, s)
-
-
-@tiled(panels=2)
-def arc_label_gradient(tile: Tile, g: Arcs, net: Net, given: Array, deltas: Array) -> None:
-    """Add the gradient of W_a. `given` is the result of `arc_deltas`."""
-    delta = panel(tile, 0)
-    labels = panel(tile, 1)
-    hi = units(net, 1)
-    width = g.arc_labels.shape[1]
-    load_rows(tile, delta, view(given), hi)
-    load_rows(tile, labels, view(g.arc_labels), width)
-    add_outer(tile, arc_label_matrix(tile.gradient, net, width), delta, labels, (hi, width))
-    keep_deltas(tile, deltas, delta)

@@ -73,12 +73,6 @@ def through_tanh(out: Lanes, a: Lanes, h: Lanes) -> Lanes:
 
 
 @elementwise
-def plus(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
-    """Set out to a + b."""
-    return a + b
-
-
-@elementwise
 def product(out: Lanes, a: Lanes, b: Lanes) -> Lanes:
     """Set out to a × b."""
     return a * b

@@ -64,10 +64,10 @@ def summing(term: Kernel) -> tuple[Kernel, Kernel]:
         """`initial` plus column j of segment n's sum, in the precision of `initial`."""
         first = get(view(indptr), 0, n)
         end = get(view(indptr), 0, n + 1)
+        if end - first < RUN:
+            return add_members(initial, terms, first, end, n, j)
         first_run = (first + RUN - 1) // RUN
         end_run = end // RUN
-        if first_run >= end_run:
-            return add_members(initial, terms, first, end, n, j)
         exact = np.float64(add_members(initial, terms, first, first_run * RUN, n, j))
         for number in range(first_run, end_run):
             exact += get(view(runs.sums), number, j)

@@ -3,13 +3,15 @@
 import math
 from typing import NamedTuple
 
-from gnn_numba.kernels.blocks import barrier, get, lanes, like, put, tiled, together, view
+from gnn_numba.kernels.blocks import barrier, get, lanes, like, load_rows, put, tiled, together, view
 from gnn_numba.kernels.jit import inline, routine
-from gnn_numba.kernels.layout import Array, Tile
+from gnn_numba.kernels.layout import Array, Block, Tile
 from gnn_numba.kernels.panels import panel
 
 GAIN, FLOOR, SIZE, RUNAWAY, TINY, ROUNDING = range(6)
 """The entries of a loop's `limits`, which `Stopping.limits` describes."""
+FIGURES = 3
+"""Of a `Residual`. The panels of a kernel that measures must have so many rows."""
 _SLACK = 1.001  # for the rounding of the limits
 
 
@@ -43,26 +45,32 @@ def larger(a: float, b: float) -> float:
     return a if a > b or a != a else b
 
 
-@tiled(panels=1)
-def measure(tile: Tile, old: Array, new: Array, gauge: Gauge) -> None:
-    """Raise this chunk's peaks to the `Residual` of the step from `old` to `new`."""
-    figures = panel(tile, 0)
+@routine
+def raise_peaks(tile: Tile, old: Array, new: Block, figures: Block, gauge: Gauge) -> None:
+    """Raise this chunk's peaks to the `Residual` of a step from `old` to the panel `new`. `figures` is a free panel."""
+    s = old.shape[1]
     zero = like(gauge.gain, 0)
+    load_rows(tile, figures, view(old), s)
     for r in lanes(tile):
-        n = tile.start + r
-        change = abs(get(view(new), n, 0) - get(view(old), n, 0))
-        size = abs(get(view(new), n, 0))
-        for j in range(1, new.shape[1]):
-            change = larger(change, abs(get(view(new), n, j) - get(view(old), n, j)))
-            size = larger(size, abs(get(view(new), n, j)))
+        change = size = zero
+        for j in range(s):
+            change = larger(change, abs(get(new, j, r) - get(figures, j, r)))
+            size = larger(size, abs(get(new, j, r)))
         still_moves = gauge.gain * change > larger(gauge.floor, size)
         put(figures, 0, r, change)
         put(figures, 1, r, size)
         put(figures, 2, r, gauge.gain * change if still_moves else zero)
     barrier()
-    for which in together(3):
-        peak = get(view(gauge.peaks), tile.chunk, which)
+    for which in together(FIGURES):
+        peak = zero
         for r in range(tile.size):
             peak = larger(peak, get(figures, which, r))
-        put(view(gauge.peaks), tile.chunk, which, peak)
+        put(view(gauge.peaks), tile.chunk, which, larger(peak, get(view(gauge.peaks), tile.chunk, which)))
     barrier()
+
+
+@tiled(panels=2, by_entry=True)
+def measure(tile: Tile, old: Array, new: Array, gauge: Gauge) -> None:
+    """Raise this chunk's peaks to the `Residual` of the step from `old` to `new`."""
+    load_rows(tile, panel(tile, 0), view(new), new.shape[1])
+    raise_peaks(tile, old, panel(tile, 0), panel(tile, 1), gauge)

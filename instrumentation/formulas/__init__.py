@@ -6,6 +6,7 @@ Start with `_table` and `_linear`, which do the paper's arithmetic.
 """
 
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 from gnn_numba.engine.architecture import KINDS
@@ -353,28 +354,30 @@ def _gradients_from_sums(v: JobSizes) -> ClosedForm:
 
 
 def _arcwise(v: JobSizes) -> Costs:
-    """The factored equations on a GPU, which pads nothing and stores T for each arc."""
+    """The factored equations on a GPU, which computes T again wherever it is needed."""
     N, E, s, hi = v.N, v.E, v.s, v.hi
     layer = N * ClosedForm(2 * s * hi)  # W_x or W1, or its transpose, on each node
-    sum_over_arcs = E * ClosedForm(hi)
-
-    tanh = ClosedForm(1 + v.has_arc_labels, 1)
-    activate = layer + E * hi * tanh  # P, and T = tanh(P + Q + R)
     states = layer + N * (ClosedForm(s) + _averaging(v, s))  # W1 Σ T + indegree(n) b1
-    deltas = E * ClosedForm(3 * hi)  # (1 − T²) V
-    pull_back = layer + N * _averaging(v, hi) + deltas + sum_over_arcs
+    project_z = layer + N * _averaging(v, hi)
 
-    slopes = ClosedForm(3 * hi)
-    column = ClosedForm(hi + 2 * s * hi + s)  # W1 diag(1 − T²) W_x[:, j], and its norm
-    sum_by_source = ClosedForm(s) + _averaging(v, s)
+    T = ClosedForm(1 + v.has_arc_labels, 1)  # tanh(P + Q + R)
+    slope = T + ClosedForm(2)
+    delta = slope + ClosedForm(1)  # (1 − T²) V
+    sum_of_T = E * hi * (T + ClosedForm(1))
+    sum_of_deltas = E * hi * (delta + ClosedForm(1))
+    sums = 2 * sum_of_deltas + sum_of_T + v.has_arc_labels * E * hi * delta  # by source, by target, and for W_a
+
+    square = ClosedForm(hi * (4 + 2 * 16) + 16)  # 4×4 entries of A_a from four tangents, and their magnitudes
+    entries = Fraction(1, 16) * v.s_in_fours**2 * square
+    norms = hi * slope + entries + _averaging(v, s)
     return {
         "label_setup": _label_terms(v, hi),
-        "transition": activate + sum_over_arcs + states,
-        "jacobian": activate,
-        "column_norms": E * (slopes + s * column + sum_by_source) + _penalty(v),
+        "transition": layer + sum_of_T + states,
+        "jacobian": layer,
+        "column_norms": E * (norms + ClosedForm(s)) + _penalty(v),
         "penalty_gradient": _penalty_gradient(v),
-        "adjoint": pull_back + layer,
-        "transition_weight_gradient": pull_back + 2 * sum_over_arcs + _gradients_from_sums(v) + _label_terms(v, hi),
+        "adjoint": project_z + sum_of_deltas + layer,
+        "transition_weight_gradient": project_z + sums + _gradients_from_sums(v) + _label_terms(v, hi),
     }
 
 

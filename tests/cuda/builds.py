@@ -81,7 +81,7 @@ def builds_of(job):
         launch(device, kernel, blocks, threads, shared, *args)
         if blocks:
             library = kernel.overloads[tuple(map(typeof, args))].library
-            build = Build(kernel.py_func.__name__, blocks, threads, shared, library)
+            build = Build(kernel.py_func.__name__, blocks, int(np.prod(threads)), shared, library)
             found[library] = max(build, found.get(library, build), key=lambda each: each.blocks)
 
     with mock.patch.object(CudaDevice, "launch", record):

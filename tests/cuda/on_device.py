@@ -4,14 +4,18 @@ They run in float32, unless the variable CUDA_TEST_DTYPE says otherwise.
 """
 
 import os
+import weakref
 
 import numpy as np
 import pytest
+from numba import cuda
 
 from gnn_numba import GNN, Graph, MemoryLimitError, reference
 from gnn_numba.engine import epoch
 from gnn_numba.instrumentation.profiling import problem_of
+from gnn_numba.kernels._numba.gpu_range import ONCE, short_range
 from gnn_numba.kernels.cuda import grid
+from gnn_numba.kernels.cuda.blocks import divide
 from gnn_numba.kernels.cuda.device import CudaDevice
 from gnn_numba.kernels.cuda.grid import THREADS
 from gnn_numba.kernels.segments import RUN
@@ -182,6 +186,48 @@ def test_outputs_and_gradient_match_the_plain_numpy_reference(options):
     assert found.t_r or model.options.kind == "linear"
     assert_close(found.outputs, reference.outputs(plain, **arrays), CLOSE)
     assert_same_weights(found.gradient, reference.gradient(plain, y=y, **arrays), CLOSE)
+
+
+@pytest.mark.parametrize(("tile", "threads"), [(64, 64), (64, 256), (32, 128), (16, 64)])
+@pytest.mark.parametrize(
+    "options", [{"schedule": "factored", "aggregation": "mean"}, {"schedule": "table"}, {"kind": "linear"}], ids=str
+)
+def test_every_shape_of_block_gives_the_gradient(options, tile, threads, monkeypatch):
+    """The small graphs of the other tests get the shortest tiles and the most threads."""
+    monkeypatch.setattr(grid, "tile_size", lambda *_: tile)
+    monkeypatch.setattr(grid, "threads_for", lambda *_: threads)
+    graph, y = awkward_graph(THREADS + 9, 2 * THREADS + 3, 2, 1), np.linspace(-1, 1, THREADS + 9)
+    model = GNN(state_dim=5, hidden=(9,), dtype=DTYPE, tol=0, max_iter=2, solver="plain", **options)
+    model.gradient(graph, y)
+    model = model.with_options(mu=0.6 * model.diagnose(graph).jacobian_norm)
+    found, expected = model.with_options(backend="cuda").gradient(graph, y), model.gradient(graph, y)
+    assert found.t_r == expected.t_r
+    assert_same_weights(found.gradient, expected.gradient, CLOSE)
+
+
+def test_loops_and_divisions_are_those_of_python():
+    @cuda.jit
+    def probe(cases, found):
+        for k in short_range(len(cases)):
+            found[k, 0], found[k, 1] = divide(cases[k, 0], cases[k, 1])
+            for i in short_range(cases[k, 2], cases[k, 3], cases[k, 4]):
+                found[k, 2] += i + 100
+
+    divisions = [(0, 1), (7, 7), (2**31 - 1, 1), (2**31 - 1, 3), (2**31 - 2, 2**31 - 1), (65_535 * 32_767, 65_535)]
+    loops = [(0, 5, 1), (5, 5, 1), (6, 2, 3), (9, -3, -4), (3, 9, ONCE), (9, 3, ONCE)]
+    found = cuda.to_device(np.zeros((6, 3), np.int64))
+    with pytest.warns(match="Grid size"):
+        probe[1, 1](cuda.to_device(np.hstack([divisions, loops])), found)
+    assert [tuple(row) for row in found.copy_to_host()[:, :2]] == [divmod(*pair) for pair in divisions]
+    sums = [510, 0, 0, 315, 103, 0]
+    assert found.copy_to_host()[:, 2].tolist() == sums == [sum(i + 100 for i in short_range(*loop)) for loop in loops]
+
+
+def test_kept_launches_do_not_hold_on_to_memory():
+    device = CudaDevice(DTYPE)
+    array = weakref.ref(device.zeros((5,)))
+    device.zeros((5,))
+    assert array() is None
 
 
 def test_the_gradient_at_the_labels_matches_the_cpu():

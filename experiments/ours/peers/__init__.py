@@ -23,7 +23,6 @@ SHAPES = {
     "large": (100_000, 800_000, 8, 16, 4, "random"),
     "wide": (20_000, 160_000, 32, 64, 16, "random"),
     "odd": (50_021, 350_003, 7, 13, 3, "power-law"),
-    "million": (125_000, 1_000_000, 8, 16, 4, "random"),
 }
 Peer = Callable[[], Mapping[str, np.ndarray]]
 """Runs one epoch in another library, and returns the gradient."""
@@ -110,7 +109,7 @@ def measure(kind: str, shape: str, backend: str, repeats: int) -> Rows:
     models = {"gnn_numba": model}
     if len(candidates(model.options)) > 1:
         models["gnn_numba table"] = model.with_options(schedule="table")
-    epochs = 30 if arcs < 10**5 else 1
+    epochs = 30 if arcs < 10**5 or backend == "cuda" else 1
     setting = {"model": kind, "shape": shape, "N": nodes, "E": arcs, "s": s, "hi": hi, "backend": backend, "seed": 0}
     rows = []
     for repeat in range(repeats):
@@ -122,11 +121,11 @@ def measure(kind: str, shape: str, backend: str, repeats: int) -> Rows:
 def steps(run: Run) -> list[Step]:
     if not installed():
         return []
-    shapes = ["million"]
-    if run.backend == "cpu":
-        shapes = run.pick(["small"], ["small", "large"], ["small", "large", "wide"])
+    shapes = run.pick(["small"], ["small", "large"], ["small", "large", "wide"])
     cases = [(kind, shape) for kind in ("nonlinear", "linear", "positional") for shape in shapes]
-    if run.mode == "full":
+    if run.backend == "cuda":
+        cases = [(kind, "large") for kind in ("linear", "positional")] + [("nonlinear", shape) for shape in SHAPES]
+    elif run.mode == "full":
         cases.append(("nonlinear", "odd"))
     repeats = {kind: run.pick(1, 3, 5 if kind == "nonlinear" else 3) for kind, _ in cases}
     return [Step(measure, (kind, shape, run.backend, repeats[kind]), apart=True) for kind, shape in cases]

@@ -1,5 +1,7 @@
 """The equations of `factored.py` for a GPU. See `kernels/arcwise.py` for the steps, and `kernels/factored.py`."""
 
+from typing import TYPE_CHECKING, cast
+
 from gnn_numba.engine.architecture import NONLINEAR
 from gnn_numba.engine.bound_graph import Allocate, BoundGraph
 from gnn_numba.engine.instructions import instruction
@@ -10,9 +12,12 @@ from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.solvers import goes_by_colour
 from gnn_numba.errors import option
 from gnn_numba.kernels import arcwise, factored, segments
-from gnn_numba.kernels.layout import Array
-from gnn_numba.kernels.stopping import Gauge
+from gnn_numba.kernels.layout import Array, Kernel, Plan
+from gnn_numba.kernels.stopping import FIGURES, Gauge
 from gnn_numba.options import Options
+
+if TYPE_CHECKING:
+    from gnn_numba.kernels.cuda.device import CudaDevice
 
 
 class ArcwiseBuffers:
@@ -24,19 +29,21 @@ class ArcwiseBuffers:
         self.Q = zeros((job.nodes, hi))
         self.R = zeros((job.labelled_arcs, hi))
         self.P = zeros((job.nodes, hi))
-        """In BACKWARD it holds V = W1ᵀ z."""
-        self.T = zeros((job.arcs, hi))
-        self.sums = zeros((job.nodes, hi))
-        """Within a loop, it takes turns with P."""
+        self.spare = zeros((job.nodes, hi))
+        """Within a loop, it takes turns with P or V."""
         self.run_sums = zeros((job.arcs // segments.RUN, hi))
+        self.V = zeros((job.nodes if job.training else 0, hi))
+        """W1ᵀ z_n"""
         if job.training:
-            self.D = zeros((job.arcs, hi))
-            """(1 − T_a²) V_n, the gradient at h's hidden layer."""
+            self.sums = zeros((job.nodes, hi))
             self.per_arc = zeros((job.arcs, job.options.state_dim))
 
 
 class ArcwiseStep:
-    """The step of x or, if `backward`, of z. Nodes read their neighbours' rows in a table, which is P or V."""
+    """The step of x or, if `backward`, of z. Nodes read their neighbours' rows in a table, which is P or V.
+
+    Steps alternate between two turns. A turn is the terms to read, and the table to fill for the next step.
+    """
 
     def __init__(self, bound: BoundGraph, own: ArcwiseBuffers, in_degree: Array, backward: bool) -> None:
         g, arcs = bound.g, bound.sorted_arcs
@@ -46,24 +53,25 @@ class ArcwiseStep:
         self._net = bound.networks.transition
         if backward:
             self._sum_runs, self._kernel, self._given = arcwise.runs_of_deltas, arcwise.adjoint_step, bound.buffers.b
-            terms = arcwise.ArcTerms(bound.by_source.segments, g.target, own.P, own.T, own.R)
+            targets = bound.device.array(arcs.target[arcs.leaving])
+            self.terms = arcwise.ArcTerms(bound.by_source.segments, targets, targets, own.P, own.Q, own.R, own.V)
+            self._turns = (self.terms, own.spare), (self.terms._replace(V=own.spare), own.V)
         else:
             self._sum_runs, self._kernel = arcwise.runs_of_activations, arcwise.transition_step
             self._given = in_degree, own.U
-            terms = arcwise.ArcTerms(bound.by_target.segments, g.source, own.P, own.Q, own.R)
-        self._terms = terms, terms._replace(table=own.sums)
+            self.terms = arcwise.ArcTerms(bound.by_target.segments, g.source, g.target, own.Q, own.P, own.R, own.V)
+            self._turns = (self.terms, own.spare), (self.terms._replace(far=own.spare), own.P)
         listed = segments.list_runs(arcs.first_out if backward else arcs.first_in)
         self._runs = segments.Runs(bound.device.array(listed), own.run_sums)
         self._each_run = bound.device.plan(len(listed))
-        panel_rows = max(bound.options.state_dim, own.P.shape[1], arcwise.PANEL_ROWS_AT_LEAST)
-        self._each_node = bound.device.plan(bound.job.nodes, panel_rows)
+        self._each_node = _plan(bound, bound.job.nodes)
         self._nothing_next = arcwise.Next(bound.nothing, Gauge(bound.nothing, bound.real(0), bound.real(0)))
 
     def project(self, value: Array) -> None:
         """Fill the first table from an iterate."""
         bound, own = self.bound, self.own
         if self.backward:
-            bound.run(factored.project_back, self._each_node, bound.g, self._net, value, own.P)
+            bound.run(factored.project_back, self._each_node, bound.g, self._net, value, own.V)
         else:
             bound.run(factored.project, self._each_node, self._net, value, own.U, own.P)
 
@@ -72,10 +80,23 @@ class ArcwiseStep:
         bound = self.bound
         if number == 0:
             self.project(old)
-        terms, next_terms = self._terms[number % 2], self._terms[1 - number % 2]
-        then = self._nothing_next if gauge is None else arcwise.Next(next_terms.table, gauge)
+        terms, next_table = self._turns[number % 2]
+        then = self._nothing_next if gauge is None else arcwise.Next(next_table, gauge)
         bound.run(self._sum_runs, self._each_run, terms, self._runs)
         bound.run(self._kernel, self._each_node, bound.g, self._net, terms, self._runs, old, new, then, self._given)
+
+    def add_up(self, sum_runs: Kernel, sums: Kernel, out: Array) -> None:
+        """Sum a term over this step's arcs, by that term's two kernels."""
+        self.bound.run(sum_runs, self._each_run, self.terms, self._runs)
+        self.bound.run(sums, self._each_node, self.terms, self._runs, out)
+
+
+def _plan(bound: BoundGraph, rows: int) -> Plan:
+    """A plan for kernels whose panels hold a state or the hidden units, and which read only h's weights."""
+    options = bound.options
+    panel_rows = max(options.state_dim, options.hidden[0], FIGURES)
+    weights = bound.job.architecture.last_layer("transition").stop
+    return cast("CudaDevice", bound.device).plan(rows, panel_rows, weights)
 
 
 class ArcwiseEquation(QueuedEquation):
@@ -91,7 +112,7 @@ class ArcwiseEquation(QueuedEquation):
 
 
 class ArcwiseSchedule(Schedule):
-    """The factored schedule on a GPU. T is stored for each arc, and A is never formed."""
+    """The factored schedule on a GPU. T is computed again wherever it is needed, and A is never formed."""
 
     name = "factored"
     kind = NONLINEAR
@@ -109,13 +130,17 @@ class ArcwiseSchedule(Schedule):
     def pays(cls, job: Job) -> bool:
         return FactoredSchedule.pays(job)
 
+    @classmethod
+    def index_count(cls, job: Job) -> int:
+        return job.arcs if job.training else 0  # the targets of the arcs that leave each node
+
     def __init__(self, bound: BoundGraph) -> None:
         super().__init__(bound)
         self._in_degree = bound.device.array(bound.graph.in_degree.astype(bound.real))
         self._forward = ArcwiseStep(bound, self.own, self._in_degree, backward=False)
         if bound.job.training:
             self._backward = ArcwiseStep(bound, self.own, self._in_degree, backward=True)
-        self._each_arc = bound.device.plan(bound.job.arcs, max(bound.options.state_dim, self.own.P.shape[1]) + 1)
+        self._each_arc = _plan(bound, bound.job.arcs)
 
     def setup(self) -> None:
         self.label_setup()
@@ -139,10 +164,8 @@ class ArcwiseSchedule(Schedule):
 
     @instruction
     def jacobian(self) -> None:
-        """T_a = tanh(P_u + Q_n + R_a) at the fixed point, which is all that it takes to apply A."""
-        bound, own = self.bound, self.own
-        self._forward.project(bound.buffers.x.value)
-        bound.run(factored.activations, self._each_arc, bound.g, own.P, own.Q, own.R, own.T)
+        """P at the fixed point, which is all that it takes to apply A."""
+        self._forward.project(self.bound.buffers.x.value)
 
     @instruction
     def adjoint(self, z: Array, z_next: Array, stages: list[Stage]) -> None:
@@ -151,7 +174,7 @@ class ArcwiseSchedule(Schedule):
 
     def measure_norms(self, threshold: float) -> None:
         bound, own = self.bound, self.own
-        bound.run(factored.arc_norms, self._each_arc, bound.g, self.net, own.T, own.per_arc)
+        bound.run(arcwise.arc_norms, self._each_arc, bound.g, self.net, self._forward.terms, own.per_arc)
         bound.add_up(bound.by_source, own.per_arc, bound.buffers.norms)
 
     @instruction
@@ -161,12 +184,11 @@ class ArcwiseSchedule(Schedule):
         deltas = bound.deltas
         x, z = bound.buffers.x.value, bound.buffers.z.value
         self._backward.project(z)
-        bound.run(factored.arc_deltas, self._each_arc, g, own.T, own.P, own.D)
-        bound.add_up(bound.by_source, own.D, own.sums)
-        bound.run(factored.source_gradient, bound.each_node, g, net, x, own.sums, deltas.by_source)
-        bound.add_up(bound.by_target, own.T, own.sums)
-        bound.add_up(bound.by_target, own.D, own.P)
-        by_target = self._in_degree, z, own.sums, own.P
+        self._backward.add_up(arcwise.runs_of_deltas, arcwise.sums_of_deltas, own.spare)
+        bound.run(factored.source_gradient, bound.each_node, g, net, x, own.spare, deltas.by_source)
+        self._forward.add_up(arcwise.runs_of_activations, arcwise.sums_of_activations, own.spare)
+        self._forward.add_up(arcwise.runs_of_deltas, arcwise.sums_of_deltas, own.sums)
+        by_target = self._in_degree, z, own.spare, own.sums
         bound.run(factored.target_gradient, bound.each_node, g, net, *by_target, deltas.by_target)
         if len(own.R):
-            bound.run(factored.arc_label_gradient, bound.each_arc, g, net, own.D, deltas.by_arc)
+            bound.run(arcwise.arc_label_gradient, bound.each_arc, g, net, self._forward.terms, deltas.by_arc)

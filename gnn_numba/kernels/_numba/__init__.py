@@ -9,5 +9,6 @@ start-up, and `patches.py` leaves those out if they do not fit the installed Num
     cache.py        the CPU's disk cache, which holds those routines
     gpu_cache.py    the GPU's
 
-`gpu_launch.py` launches CUDA kernels at little cost. It is no patch: the cuda extra allows one minor version only.
+`gpu_launch.py` launches CUDA kernels at little cost, and `gpu_range.py` gives them cheap loops. Those are no patches:
+the cuda extra allows one minor version only.
 """

@@ -1,6 +1,7 @@
 """Launch CUDA kernels without numba-cuda's dispatcher, which types and unpacks every argument again at each launch.
 
-Here an array is unpacked once, and the launch ends in the same call as numba-cuda's own.
+Here an array is unpacked once, and a launch is kept for as long as its arguments recur. It ends in the same call as
+numba-cuda's own.
 """
 
 import functools
@@ -16,6 +17,7 @@ from gnn_numba.kernels.layout import Array, Kernel
 _dispatcher: Any = cuda.dispatcher
 require_attributes(_dispatcher, "launch", "LaunchConfig", "typeof", "driver")
 _DEVICE_ARRAY = cuda.devicearray.DeviceNDArray
+_KEPT = 1024  # launches
 
 
 def _unpacked(array: Array) -> tuple[str, tuple[int, ...]]:
@@ -33,7 +35,7 @@ def _unpacked(array: Array) -> tuple[str, tuple[int, ...]]:
 
 
 @functools.lru_cache(256)
-def _config(blocks: int, threads: int, shared: int) -> object:
+def _config(blocks: int, threads: object, shared: int) -> object:
     return _dispatcher.LaunchConfig(grid=blocks, block=threads, shmem_size=shared)
 
 
@@ -44,15 +46,30 @@ class Launcher:
         self._stream = _dispatcher.driver._to_core_stream(0)
         self._arrays: WeakKeyDictionary[Array, tuple[str, tuple[int, ...]]] = WeakKeyDictionary()
         self._functions: dict[tuple, object] = {}
+        self._kept: dict[tuple, tuple] = {}
 
-    def __call__(self, kernel: Kernel, blocks: int, threads: int, shared: int, args: tuple) -> None:
+    def __call__(self, *call: Any) -> None:
+        """Launch a kernel. `call` is the arguments of `_bind`."""
+        launch = self._kept.get(call)
+        if launch is None:
+            if len(self._kept) == _KEPT:
+                self.forget()
+            launch = self._kept[call] = self._bind(*call)
+        _dispatcher.launch(*launch)
+
+    def forget(self) -> None:
+        """Drop the kept launches, which hold on to their arrays."""
+        self._kept.clear()
+
+    def _bind(self, kernel: Kernel, blocks: int, threads: object, shared: int, args: tuple) -> tuple:
+        """The arguments of numba-cuda's `launch`."""
         kinds: list[object] = [kernel]
         parameters: list[object] = []
         self._unpack(args, kinds, parameters)
         key = tuple(kinds)
         if key not in self._functions:
             self._functions[key] = kernel._compile_for_args(*args).library.get_cufunc().kernel
-        _dispatcher.launch(self._stream, _config(blocks, threads, shared), self._functions[key], *parameters)
+        return self._stream, _config(blocks, threads, shared), self._functions[key], *parameters
 
     def _unpack(self, values: Iterable[Any], kinds: list[object], parameters: list[object]) -> None:
         """Append the values' parameters, and enough of their types to tell one compiled version from another."""

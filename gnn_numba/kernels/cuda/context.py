@@ -9,7 +9,7 @@ from typing import Any
 from numba import cuda
 
 from gnn_numba.kernels.cuda import chosen_gpu
-from gnn_numba.kernels.cuda.grid import SIMULATED
+from gnn_numba.kernels.cuda.grid import SIMULATED, Threads
 from gnn_numba.kernels.layout import Kernel
 
 
@@ -41,8 +41,10 @@ class Gpu:
     """The chosen GPU. A CUDA context is current in one thread only, so all work on it is done `with gpu.current`."""
 
     current: AbstractContextManager[None]
-    launch: Callable[[Kernel, int, int, int, tuple], None]
+    launch: Callable[[Kernel, int, Threads, int, tuple], None]
     """Launches a kernel on so many blocks of so many threads, with so many bytes of shared memory."""
+    forget_launches: Callable[[], None]
+    """Lets go of the arrays of earlier launches, which are kept so that they can be repeated."""
 
     def __init__(self) -> None:
         if SIMULATED:
@@ -50,6 +52,7 @@ class Gpu:
             self.name = "CUDA simulator"
             self.current = nullcontext()
             self.launch = _simulate
+            self.forget_launches = lambda: None
             return
         from gnn_numba.kernels._numba.gpu_launch import Launcher
 
@@ -59,10 +62,11 @@ class Gpu:
         name = cuda.gpus[number].name
         self.name = f"CUDA, {os.fsdecode(name)}"
         self.current = _Current(cuda.gpus[number].get_primary_context())
-        self.launch = Launcher()
+        self.launch = launcher = Launcher()
+        self.forget_launches = launcher.forget
 
 
-def _simulate(kernel: Kernel, blocks: int, threads: int, shared: int, args: tuple) -> None:
+def _simulate(kernel: Kernel, blocks: int, threads: Threads, shared: int, args: tuple) -> None:
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)  # the simulator polls its barriers, and would hold the interpreter for 5 ms at each
     try:

@@ -1,6 +1,7 @@
 """Memory and kernel launches on the GPU: a `Device` of `engine/protocols.py`."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, SupportsInt
@@ -12,15 +13,26 @@ from numpy.typing import DTypeLike
 from gnn_numba.errors import MemoryLimitError, option
 from gnn_numba.kernels import segments as sums
 from gnn_numba.kernels import stopping
-from gnn_numba.kernels.cuda import reductions
-from gnn_numba.kernels.cuda.blocks import INDICES, Gate, InShared
+from gnn_numba.kernels.cuda import grid, reductions
+from gnn_numba.kernels.cuda.blocks import INDICES, InShared
 from gnn_numba.kernels.cuda.context import Gpu
-from gnn_numba.kernels.cuda.grid import COLUMNS, MAX_BLOCKS, SIMULATED, STRIDE, TEAM, THREADS, blocks_for, work_shape
+from gnn_numba.kernels.cuda.grid import (
+    COLUMNS,
+    MAX_BLOCKS,
+    SIMULATED,
+    STRIDE,
+    TEAM,
+    THREADS,
+    Threads,
+    blocks_for,
+    work_shape,
+)
 from gnn_numba.kernels.cuda.instructions import twin
 from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Kernel, Residual, Segments, Work
 from gnn_numba.kernels.stopping import Gauge
 
 SHARED_BYTES = 45 * 1024  # every GPU gives a block 48 KiB; the rest holds the indices
+_LIKELY_COUNT = 20_000  # the rows to plan for where the GPU has counted them. Offending arcs are usually few
 
 
 class Counted(NamedTuple):
@@ -40,6 +52,8 @@ class Grid(NamedTuple):
     rows: int
     panel_rows: int = 0
     """The height of the kernels' panels, if that is below the usual. More of them then fit in shared memory."""
+    weights: int = 0
+    """How many weights the kernels read, from the first on, if that is not all."""
     counted: Array = None
     """If `rows` is only a bound, the cell that holds their number."""
 
@@ -51,6 +65,30 @@ class SegmentPlan(NamedTuple):
     last_run: int
     runs: dict[int, sums.Runs]
     """With room for their sums, by the width of the table."""
+
+
+class _Launch(NamedTuple):
+    """How a `@tiled` kernel runs."""
+
+    twin: Kernel
+    blocks: int
+    threads: tuple[int, int]
+    shared_bytes: int
+
+
+def _launch_of(
+    kernel: Kernel, rows: int, panel_rows: int, weights: int, chunks: int, room: int, itemsize: int
+) -> _Launch:
+    """Panels go to shared memory if they fit in `room` floats. So do the weights, unless they are many more."""
+    size = grid.tile_size(rows, kernel.panels * panel_rows, room)
+    panels = kernel.panels * panel_rows * (size + 1)
+    in_shared = InShared(panels=0 < panels <= room, weights=weights <= min(2 * panels, room - panels))
+    shared_bytes = (INDICES + in_shared.panels * panels + in_shared.weights * weights) * itemsize
+    blocks = blocks_for(rows, size)
+    if panels and not (kernel.by_entry and in_shared.panels):  # each block needs a gradient or scratch of its own
+        blocks = min(blocks, chunks)
+    threads = size, grid.threads_for(blocks, shared_bytes) // size
+    return _Launch(twin(kernel, in_shared), blocks, threads, shared_bytes)
 
 
 def description() -> str:
@@ -68,8 +106,9 @@ class CudaDevice:
     def __init__(self, dtype: str) -> None:
         self.dtype = np.dtype(dtype)
         self._gpu = Gpu()
+        self._launch_of = functools.lru_cache(1024)(_launch_of)
         self._largest = float(np.finfo(dtype).max)
-        self._gate = Gate(self.zeros((1,), np.int64), queue=1)
+        self._halted = self.zeros((1,), np.int64)
         self._peaks = self.zeros((MAX_BLOCKS, 3))
         self._log = self.zeros((1, 4))
         self._counts = self.zeros((MAX_BLOCKS,), np.int64)
@@ -80,6 +119,7 @@ class CudaDevice:
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         """A new array that is not filled. Raises MemoryLimitError if the GPU has no room."""
+        self._gpu.forget_launches()
         try:
             with self._gpu.current:
                 return cuda.device_array(shape, dtype)
@@ -142,7 +182,7 @@ class CudaDevice:
 
     # Launches
 
-    def launch(self, kernel: Kernel, blocks: int, threads: int, shared: int, *args: object) -> None:
+    def launch(self, kernel: Kernel, blocks: int, threads: Threads, shared: int, *args: object) -> None:
         """Launch a `@cuda.jit` kernel on so many thread blocks, each with `shared` bytes of shared memory."""
         if blocks:
             with self._gpu.current:
@@ -151,9 +191,11 @@ class CudaDevice:
     def _reduce(self, kernel: Kernel, blocks: int, *args: object) -> None:
         self.launch(kernel, blocks, TEAM, reductions.CELL_BYTES, *args)
 
-    def plan(self, rows: SupportsInt, panel_rows: int = 0) -> Grid:
+    def plan(self, rows: SupportsInt, panel_rows: int = 0, weights: int = 0) -> Grid:
         """Plan a grid-stride loop over the rows."""
-        return Grid(rows.at_most, panel_rows, rows.cell) if isinstance(rows, Counted) else Grid(int(rows), panel_rows)
+        if isinstance(rows, Counted):
+            return Grid(rows.at_most, panel_rows, weights, rows.cell)
+        return Grid(int(rows), panel_rows, weights)
 
     def balanced_plan(self, first: np.ndarray) -> SegmentPlan:
         """Plan a sum over the segments whose `indptr` is `first`."""
@@ -161,22 +203,18 @@ class CudaDevice:
         return SegmentPlan(self.array(listed), int(listed[:, 0].max(initial=-1)), {})
 
     def run(self, kernel: Kernel, plan: Grid, work: Work, *args: object) -> None:
-        """Launch the twin of a `@tiled` kernel.
-
-        Its panels go to shared memory if they fit. So do the weights, unless they would take more of it than those.
-        """
+        """Launch the twin of a `@tiled` kernel."""
         if not plan.rows:
             return
-        room = self.shared_bytes // self.dtype.itemsize
         chunks = work.partial.shape[0]
         panel_rows = plan.panel_rows or work.scratch.size // (chunks * PANELS * STRIDE)
-        panels, weights = kernel.panels * panel_rows * STRIDE, work.weights.size
-        in_shared = InShared(panels=0 < panels <= room, weights=weights <= panels <= room - weights)
-        shared = (INDICES + in_shared.panels * panels + in_shared.weights * weights) * self.dtype.itemsize
-        blocks = min(blocks_for(plan.rows), chunks) if panels else blocks_for(plan.rows)
-        threads = TEAM if kernel.by_entry else THREADS
-        rows = plan.rows, self._no_cell if plan.counted is None else plan.counted
-        self.launch(twin(kernel, in_shared), blocks, threads, shared, self._gate, *rows, work, panel_rows, args)
+        weights = plan.weights or work.weights.size
+        itemsize = self.dtype.itemsize
+        is_counted = plan.counted is not None
+        likely_rows = min(plan.rows, _LIKELY_COUNT) if is_counted else plan.rows
+        how = self._launch_of(kernel, likely_rows, panel_rows, weights, chunks, self.shared_bytes // itemsize, itemsize)
+        rows = plan.rows, plan.counted if is_counted else self._no_cell
+        self.launch(*how, self._halted, *rows, work, (panel_rows, weights), args)
 
     def segment_sum(
         self, plan: SegmentPlan, work: Work, segments: Segments, table: Array, start: Array, out: Array
@@ -224,7 +262,7 @@ class CudaDevice:
 
     def measure(self, plan: Grid, work: Work, old: Array, new: Array, gauge: Gauge) -> None:
         """Leave the step from `old` to `new` in the gauge."""
-        self.run(stopping.measure, Grid(plan.rows, panel_rows=3), work, old, new, gauge)
+        self.run(stopping.measure, Grid(plan.rows, max(new.shape[1], stopping.FIGURES)), work, old, new, gauge)
 
     def take_steps(self, launch_step: Callable[[int], None], count: int, limits: list[float]) -> list[Residual]:
         """Queue the steps 0 .. count - 1, each of which measures itself, and wait for their residuals.
@@ -237,12 +275,12 @@ class CudaDevice:
         try:
             for number in range(count):
                 launch_step(number)
-                self._reduce(reductions.judge, 1, self._gate, self._peaks, on_device, self._log, number)
+                place = number, number == count - 1
+                self._reduce(reductions.judge, 1, self._halted, self._peaks, on_device, self._log, *place)
         except BaseException:  # such as Ctrl-C between a step and its test
             self.clear(self._peaks)
+            self.clear(self._halted)
             raise
-        finally:
-            self._gate = self._gate._replace(queue=self._gate.queue + 1)
         residuals = []
         for change, size, pending, halts in self.host(self._log)[:count].tolist():
             residuals.append(Residual(change, size, pending))

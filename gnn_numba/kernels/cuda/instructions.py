@@ -4,6 +4,7 @@ import functools
 
 from gnn_numba.kernels import blocks as interface
 from gnn_numba.kernels import jit
+from gnn_numba.kernels._numba.gpu_range import short_range
 from gnn_numba.kernels.cuda import blocks
 from gnn_numba.kernels.layout import Kernel
 
@@ -22,10 +23,16 @@ def device_function(routine: Kernel) -> Kernel:
     """A routine, rebuilt from its source as a device function."""
     if hasattr(routine, "rule"):
         return blocks.elementwise(device_function(routine.rule))
-    return blocks.device(jit.rebuild(routine, _translate))
+    function = jit.rebuild(routine, _translate)
+    # Its ranges become short ones. They need another name, as Numba lets "range" stand for nothing else.
+    names = tuple("short_range" if name == "range" else name for name in function.__code__.co_names)
+    function.__code__ = function.__code__.replace(co_names=names)
+    function.__globals__["short_range"] = short_range
+    return blocks.device(function)
 
 
 @functools.cache
 def twin(kernel: Kernel, in_shared: blocks.InShared) -> Kernel:
     """The CUDA kernel that does the work of a shared `@tiled` kernel."""
-    return blocks.tiled(device_function(kernel.body), in_shared, kernel.by_entry)
+    teams = 6 if kernel.by_entry else 4 if kernel.panels <= 2 else 2  # as many as their panels tend to leave room for
+    return blocks.tiled(device_function(kernel.body), in_shared, teams)

@@ -4,7 +4,8 @@ import numpy as np
 from numba import cuda
 
 from gnn_numba.kernels import stopping
-from gnn_numba.kernels.cuda.blocks import Gate, cached, device, like
+from gnn_numba.kernels._numba.gpu_range import short_range
+from gnn_numba.kernels.cuda.blocks import cached, device, like
 from gnn_numba.kernels.cuda.grid import COLUMNS, TEAM
 from gnn_numba.kernels.cuda.instructions import device_function
 from gnn_numba.kernels.layout import Array, Kernel, Segments
@@ -25,7 +26,7 @@ def _plus(a: float, b: float) -> float:
 @device
 def _own_groups(items: int, size: int) -> range:
     """This thread block's share of the groups of `size` items."""
-    return range(cuda.blockIdx.x, np.int32((items + size - 1) // size), cuda.gridDim.x)
+    return short_range(cuda.blockIdx.x, (items + size - 1) // size, cuda.gridDim.x)
 
 
 def _tree(combine: Kernel) -> Kernel:
@@ -64,49 +65,53 @@ def collect(partial: Array, sums: Array) -> None:
         column = group * COLUMNS + thread % COLUMNS
         total = np.float64(0)
         if column < len(sums):
-            for row in range(thread // COLUMNS, len(partial), TEAM // COLUMNS):
+            own_rows = short_range(thread // COLUMNS, len(partial), TEAM // COLUMNS)
+            for row in own_rows:
                 total += partial[row, column]
+            for row in own_rows:  # in a loop of its own, so that the loads above can overlap
                 partial[row, column] = 0
         cells[thread] = total
         cuda.syncthreads()
         if thread < COLUMNS and column < len(sums):
-            for other in range(thread + COLUMNS, TEAM, COLUMNS):
+            for other in short_range(thread + COLUMNS, TEAM, COLUMNS):
                 total += cells[other]
             sums[column] = total
         cuda.syncthreads()
 
 
 @device
-def _take_peak(cells: Array, peaks: Array, which: int) -> float:
-    """The largest entry in a column of `peaks`, which is cleared."""
-    peak = like(peaks[0, which], 0)
-    for chunk in range(cuda.threadIdx.x, len(peaks), TEAM):
-        peak = _larger(peak, peaks[chunk, which])
-        peaks[chunk, which] = 0
-    return _block_max(cells, peak)
+def _take_peaks(cells: Array, peaks: Array) -> tuple[float, float, float]:
+    """The largest entry in each column of `peaks`, which is cleared."""
+    change = size = pending = like(peaks[0, 0], 0)
+    for chunk in short_range(cuda.threadIdx.x, len(peaks), TEAM):
+        change = _larger(change, peaks[chunk, 0])
+        size = _larger(size, peaks[chunk, 1])
+        pending = _larger(pending, peaks[chunk, 2])
+    found = _block_max(cells, change), _block_max(cells, size), _block_max(cells, pending)
+    for k in short_range(cuda.threadIdx.x, peaks.size, TEAM):
+        peaks.flat[k] = 0
+    return found
 
 
 @cached
 @cuda.jit
-def judge(gate: Gate, peaks: Array, limits: tuple, log: Array, number: int) -> None:
+def judge(halted: Array, peaks: Array, limits: tuple, log: Array, number: int, ends_queue: bool) -> None:
     """Move a step's `Residual` from `peaks` to its row of the log. One thread block does it.
 
-    If that step may be the last, a 1 ends the row, and the rest of the queue is skipped.
+    If that step may be the last, a 1 ends the row, and `halted` is set until the end of the queue.
     """
-    if gate.halted[0] == gate.queue:
-        return
-    cells = cuda.shared.array(0, peaks.dtype)
-    change = _take_peak(cells, peaks, 0)
-    size = _take_peak(cells, peaks, 1)
-    pending = _take_peak(cells, peaks, 2)
+    halts = halted[0] != 0
+    cuda.syncthreads()  # all have read it before it changes
+    if not halts:
+        change, size, pending = _take_peaks(cuda.shared.array(0, peaks.dtype), peaks)
+        if cuda.threadIdx.x == 0:
+            halts = _may_be_last(change, size, pending, limits)
+            log[number, 0] = change
+            log[number, 1] = size
+            log[number, 2] = pending
+            log[number, 3] = like(change, halts)
     if cuda.threadIdx.x == 0:
-        halts = _may_be_last(change, size, pending, limits)
-        log[number, 0] = change
-        log[number, 1] = size
-        log[number, 2] = pending
-        log[number, 3] = like(change, halts)
-        if halts:
-            gate.halted[0] = gate.queue
+        halted[0] = halts and not ends_queue
 
 
 @cached
@@ -117,9 +122,9 @@ def extremes(values: Array, peaks: Array) -> None:
     zero = like(values[0, 0], 0)
     most = zero
     inverse = zero
-    for n in range(np.int32(cuda.grid(1)), np.int32(len(values)), np.int32(cuda.gridsize(1))):
+    for n in short_range(cuda.grid(1), len(values), cuda.gridsize(1)):
         size = zero
-        for j in range(values.shape[1]):
+        for j in short_range(values.shape[1]):
             size = _larger(size, abs(values[n, j]))
         most = _larger(most, size)
         if size > zero:
@@ -145,7 +150,7 @@ def count_arcs(flags: Array, share: int, leaving: Segments, counts: Array) -> No
     cells = cuda.shared.array(0, _COUNT)
     first, last = _own_nodes(len(flags), share)
     count = 0
-    for u in range(first + cuda.threadIdx.x, last, TEAM):
+    for u in short_range(first + cuda.threadIdx.x, last, TEAM):
         if flags[u]:
             count += leaving.indptr[u + 1] - leaving.indptr[u]
     count = _block_sum(cells, count)
@@ -160,14 +165,14 @@ def list_arcs(flags: Array, share: int, leaving: Segments, counts: Array, listed
     cells = cuda.shared.array(0, _COUNT)
     first, last = _own_nodes(len(flags), share)
     filled = 0
-    for block in range(cuda.threadIdx.x, cuda.blockIdx.x, TEAM):
+    for block in short_range(cuda.threadIdx.x, cuda.blockIdx.x, TEAM):
         filled += counts[block]
     filled = _block_sum(cells, filled)
     end = last if counts[cuda.blockIdx.x] else first  # most blocks have no flagged node
-    for u in range(first, end):
+    for u in short_range(first, end):
         if flags[u]:
             degree = leaving.indptr[u + 1] - leaving.indptr[u]
-            for k in range(cuda.threadIdx.x, degree, TEAM):
+            for k in short_range(cuda.threadIdx.x, degree, TEAM):
                 listed[filled + k] = leaving.indices[leaving.indptr[u] + k]
             filled += degree
     if cuda.threadIdx.x == 0 and cuda.blockIdx.x == cuda.gridDim.x - 1:

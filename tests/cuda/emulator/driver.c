@@ -64,14 +64,15 @@ static u32 bytes_of_parameters(Kernel* kernel) {
 }
 
 static int run_grid(Config* config, Kernel* kernel, void** parameters) {
-    u32 blocks = config->grid[0], threads = config->block[0];
+    u32 blocks = config->grid[0], threads = config->block[0] * config->block[1];
     if (threads > (u32)kernel->most_threads || bytes_of_parameters(kernel) > MOST_PARAMETER_BYTES)
         return report(NULL, "a launch exceeds the limit on threads or on parameters");
     pthread_mutex_lock(&lock);
     u64 *preset = kernel->preset, *registers = malloc(8ul * threads * kernel->registers);
     for (int k = 0; k < kernel->parameters; k++)
         memcpy(preset + PARAMETERS + k, parameters[k], kernel->parameter_bytes[k]);
-    preset[NTID] = threads;
+    preset[NTID] = config->block[0];
+    preset[NTID_Y] = config->block[1];
     preset[NCTAID] = blocks;
     preset[SHARED_SIZE] = regions[SHARED].size = config->shared;
     running = kernel;
@@ -88,8 +89,8 @@ static int run_grid(Config* config, Kernel* kernel, void** parameters) {
 
 int cuLaunchKernelEx(Config* config, i64 module, void** parameters, void** extra) {
     if (count(launches)) return INVALID_CONTEXT;
-    if (config->grid[1] * config->grid[2] * config->block[1] * config->block[2] != 1 || !parameters)
-        return report(NULL, "only launches with one axis and a list of parameters are emulated");
+    if (config->grid[1] * config->grid[2] * config->block[2] != 1 || !parameters)
+        return report(NULL, "only launches with one axis of blocks, two of threads and a list of parameters are emulated");
     if (!config->grid[0] || config->grid[0] >> 31 || !config->block[0] || config->shared > SHARED_LIMIT)
         return report(NULL, "a launch has no threads, or exceeds the limit on blocks or on shared memory");
     if (idle) return OK;

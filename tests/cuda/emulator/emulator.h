@@ -71,7 +71,7 @@ enum { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };  // the `mode` of a co
 
 enum { NEAREST, DOWN, UP, TO_ZERO, WHOLE = 4, SATURATE = 8 };  // that of arithmetic says how it rounds
 
-enum { TID, NTID, CTAID, NCTAID, SHARED_SIZE, PARAMETERS };  // the first registers; constants follow the parameters
+enum { TID, TID_Y, NTID, NTID_Y, CTAID, NCTAID, SHARED_SIZE, PARAMETERS };  // the first registers; constants follow the parameters
 
 typedef struct {
     uint8_t operation, bits, is_signed, to_bits, to_signed, mode, skip_if, reported;

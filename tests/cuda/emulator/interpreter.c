@@ -130,7 +130,11 @@ static int run_block(u32 threads, u64* registers) {
         for (u32 turn = 0; turn < threads; turn++) {
             thread = reverse ? threads - 1 - turn : turn;
             u64* own = registers + (u64)thread * running->registers;
-            if (next == running->code) memcpy(own, running->preset, 8 * running->presets), own[TID] = thread;
+            if (next == running->code) {
+                memcpy(own, running->preset, 8 * running->presets);
+                own[TID] = thread % own[NTID];
+                own[TID_Y] = thread / own[NTID];
+            }
             Instruction* reached = run(next, own);
             if (!reached) return LAUNCH_FAILED;
             if (turn && reached != stop && (reached->operation == BAR || stop->operation == BAR))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 _HEADER = Path(__file__).with_name("emulator.h")
 OPERATIONS: list[str] = re.findall(r"\w+", re.findall(r"enum Operation \{(.*?)\}", _HEADER.read_text(), re.DOTALL)[0])
-_SPECIAL = ("%tid.x", "%ntid.x", "%ctaid.x", "%nctaid.x", "%dynamic_smem_size")
+_SPECIAL = ("%tid.x", "%tid.y", "%ntid.x", "%ntid.y", "%ctaid.x", "%nctaid.x", "%dynamic_smem_size")
 _SHARED_WINDOW = str(1 << 36)
 _RELATIONS = {"lt": 1, "eq": 2, "le": 3, "gt": 4, "ne": 5, "ge": 6}
 _COMPARISONS = _RELATIONS | {f"{name}u": 8 | bits for name, bits in _RELATIONS.items()} | {"num": 7, "nan": 8}
@@ -44,6 +44,13 @@ def _simplified(name: str, operands: list[str]) -> list[tuple[str, list[str]]]:
     kind = name.rpartition(".")[2]
     if name.startswith("ld.param"):
         return [(f"cvt.u64.{kind.replace('f', 'u')}", [operands[0], operands[1].strip("[]")])]
+    if name.startswith("ld.") and (vector := re.search(r"\.v\d", name)):
+        base, _, offset = operands[1].strip("[]").partition("+")
+        size = int(kind[1:]) // 8
+        entries = enumerate(operands[0].strip("{}").split(","))
+        return [
+            (name.replace(vector[0], ""), [each, base, "0", str(int(offset or 0) + k * size)]) for k, each in entries
+        ]
     if name.startswith(("ld.", "st.")) and not re.search(r"\.v\d", name):
         value, address = operands if name[0] == "l" else reversed(operands)
         base, _, offset = address.strip("[]").partition("+")
