@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gnn_numba import GNN, Dataset, Graph, InputError
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.engine.instructions import INSTRUCTIONS
-from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules.packed import packing
 from gnn_numba.errors import option, whole
 from gnn_numba.kernels.cpu.rows import RUN

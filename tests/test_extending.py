@@ -15,7 +15,7 @@ from gnn_numba.data.readers.objects import table_of_records
 from gnn_numba.engine import epoch
 from gnn_numba.engine.architecture import KINDS
 from gnn_numba.engine.bound_model import bind
-from gnn_numba.engine.instructions import instruction
+from gnn_numba.engine.parameters import instruction
 from gnn_numba.engine.solvers import SOLVERS, Plain, Solver
 from gnn_numba.instrumentation import estimate, profile
 from gnn_numba.instrumentation.profiling import problem_of

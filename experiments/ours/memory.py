@@ -3,7 +3,7 @@
 import tracemalloc
 
 from gnn_numba import Graph
-from gnn_numba.engine.job import Job
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.experiments import generators
 from gnn_numba.experiments.runner import Run, Step, main
 from gnn_numba.experiments.workloads import VARIANTS, fixed_model

@@ -9,10 +9,9 @@ from gnn_numba.experiments.workloads import STILL, fixed_model, own_cache, with_
 from gnn_numba.instrumentation import profile
 from gnn_numba.instrumentation.pages.folders import Rows
 from gnn_numba.kernels.cpu.device import CpuDevice
-from gnn_numba.kernels.cpu.launches import start_threads
+from gnn_numba.kernels.cpu.launches import start_threads, tiled
 from gnn_numba.kernels.cpu.memory import at, view
 from gnn_numba.kernels.cpu.simd import LINE, fma, like, load, store
-from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.layout import Array, Kernel, Tile
 
 TIMED = True

@@ -7,13 +7,11 @@ from typing import SupportsInt
 
 import numpy as np
 
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph, SegmentSum
-from gnn_numba.engine.instructions import Metered, instruction
-from gnn_numba.engine.job import Job
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, Job, SegmentSum
 from gnn_numba.engine.labels import LabelGradient
 from gnn_numba.engine.loops import Equation, Tape
 from gnn_numba.engine.ordering import counting_argsort
-from gnn_numba.engine.parameters import Parameters
+from gnn_numba.engine.parameters import Metered, Parameters, instruction
 from gnn_numba.engine.protocols import Loss
 from gnn_numba.engine.schedules import Schedule, schedule_for
 from gnn_numba.engine.solvers import Plain, Solver

@@ -1,8 +1,7 @@
 """FORWARD and BACKWARD of Scarselli et al. (2009), Table I, for every model, schedule, solver and backend.
 
 `gnn_numba/reference.py` has the same two procedures in plain NumPy. Here each line launches kernels, which leave their
-results in the model's buffers. The kernels of F are chosen in `schedules/`, and the loops run in `loops.py` beside this
-file or, for the default model, in `fused_loop.py`.
+results in the model's buffers. The kernels of F are chosen in `schedules/`, and the loops run in `loops.py`.
 
 The paper's gradient is the implicit one. `_through_time` is the alternative that the paper was designed to avoid.
 """

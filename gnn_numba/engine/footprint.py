@@ -7,8 +7,7 @@ from dataclasses import replace
 from gnn_numba import _memory
 from gnn_numba._memory import readable
 from gnn_numba.engine.architecture import Architecture
-from gnn_numba.engine.bound_graph import Allocate, Buffers, Deltas
-from gnn_numba.engine.job import Job
+from gnn_numba.engine.bound_graph import Allocate, Buffers, Deltas, Job
 from gnn_numba.engine.protocols import Device
 from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.errors import MemoryLimitError, option

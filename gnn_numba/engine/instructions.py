@@ -1,19 +1,14 @@
 """One record for each instruction. Profiles, estimates, reports and figures all read this table.
 
-A method becomes an instruction through `@instruction`, which refuses a name that has no record. Its exact
-cost depends on the schedule, and stands in `instrumentation/formulas/`, apart from the code that it checks.
+A method becomes an instruction through `@instruction` of `parameters.py`, which refuses a name that has no record. Its
+exact cost depends on the schedule, and stands in `instrumentation/formulas/`, apart from the code that it checks.
 """
 
-import functools
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Concatenate, Literal, NamedTuple, ParamSpec, TypeVar
+from typing import Literal, NamedTuple
 
 from gnn_numba.options import KINDS
-
-if TYPE_CHECKING:
-    from gnn_numba.engine.parameters import Parameters
 
 
 class Sizes(NamedTuple):
@@ -108,40 +103,3 @@ _RECORDS = (
 INSTRUCTIONS = {record.name: record for record in _RECORDS}
 TABLE = {name: record for name, record in INSTRUCTIONS.items() if record.cells}
 """The rows of Table 5.2."""
-
-Meter = Callable[[str], AbstractContextManager[object]]
-"""Given an instruction's name, the block that measures one execution of it: its seconds, or its counts."""
-_UNMETERED = nullcontext()
-T = TypeVar("T")
-P = ParamSpec("P")
-
-
-class Metered:
-    """An object that has instructions. The `meter` of its parameters, if they have one, sees each."""
-
-    parameters: "Parameters"
-
-    def executing(self, name: str) -> AbstractContextManager[object]:
-        """The block in which the instruction of this name runs."""
-        meter = self.parameters.meter
-        return _UNMETERED if meter is None else meter(name)
-
-
-Owner = TypeVar("Owner", bound=Metered)
-
-
-def instruction(method: Callable[Concatenate[Owner, P], T]) -> Callable[Concatenate[Owner, P], T]:
-    """Mark a method as the instruction of its name."""
-    name = method.__name__
-    if name not in INSTRUCTIONS:
-        raise LookupError(f"{method.__qualname__} is not a registered instruction: add its record to {__name__}")
-
-    @functools.wraps(method)
-    def run(owner: Owner, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        meter = owner.parameters.meter
-        if meter is None:
-            return method(owner, *args, **kwargs)
-        with meter(name):
-            return method(owner, *args, **kwargs)
-
-    return run

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gnn_numba.engine.bound_graph import BoundGraph, Deltas
-from gnn_numba.engine.instructions import Metered, instruction
+from gnn_numba.engine.parameters import Metered, instruction
 from gnn_numba.kernels import labels as kernels
 from gnn_numba.kernels.layout import Array, Net
 

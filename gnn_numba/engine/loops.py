@@ -1,28 +1,32 @@
-"""The fixed-point loop of an `Equation`, whose steps are launched one by one or queued on a GPU.
+"""The fixed-point loop. `Equation.iterate` is the one loop in Python.
 
-`Equation.iterate` is the one loop in Python. `fused_loop.py` hands several steps at a time to compiled code.
+By default it hands several steps at a time to compiled code, where they make their own stopping test. For that a
+schedule gives a `FusedEquation` the arrays of its step, which runs in `kernels/cpu/loops.py`. `stepwise.py` has the
+other equations.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from gnn_numba._memory import check_room
-from gnn_numba.engine.bound_graph import BoundGraph, SegmentSum
-from gnn_numba.engine.instructions import Metered, instruction
-from gnn_numba.engine.ordering import AdjacencyOf
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, Job, padded
+from gnn_numba.engine.ordering import AdjacencyOf, components
+from gnn_numba.engine.parameters import Metered, instruction
 from gnn_numba.engine.protocols import own_nodes
 from gnn_numba.engine.stopping import Stopping
 from gnn_numba.errors import option
-from gnn_numba.kernels.layout import Array, Plan, Residual
-from gnn_numba.kernels.stopping import Gauge
-
-if TYPE_CHECKING:
-    from gnn_numba.kernels.cuda.device import CudaDevice
+from gnn_numba.kernels.cpu import launches, loops
+from gnn_numba.kernels.cpu.device import CpuDevice
+from gnn_numba.kernels.cpu.launches import Chunks
+from gnn_numba.kernels.cpu.loops import LoopRecord, NodeUpdate
+from gnn_numba.kernels.cpu.rows import Adjacency
+from gnn_numba.kernels.layout import Array, Kernel, Residual
 
 TakeSteps = Callable[[], Iterable[Residual]]
 """Takes one step or more, and gives the residual of each."""
@@ -115,131 +119,194 @@ class Equation(Metered, ABC):
             halo.spread(rows, "transition")
 
 
-class Stage(NamedTuple):
-    """The nodes that one pass of a step updates, and their arcs: all of them, or those of one colour."""
-
-    nodes: Array
-    """Empty for all nodes. So are the `arcs`."""
-    arcs: Array
-    each_node: Plan
-    each_arc: Plan
-    by_node: SegmentSum
-    rows: Array
-    """Room for the result of a colour."""
+STEPS_AT_ONCE = 64
+"""The most steps of one launch."""
 
 
-Step = Callable[[Array, Array, list[Stage]], None]
-"""A schedule's `transition` or `adjoint`: it reads the first array, and writes the second."""
+class PaddedRows:
+    """Copies of the iterate and of the constant term with rows of whole vectors. They are empty if s is such a size."""
+
+    def __init__(self, job: Job, zeros: Allocate) -> None:
+        s = job.options.state_dim
+        width = padded(s, job.options)
+        shape = (job.nodes if width > s else 0), width
+        self.iterate = zeros(shape)
+        self.constant = zeros(shape)
+
+    def in_place_of(self, constant: Array) -> Array:
+        """Where a step finds a constant term, such as b."""
+        return self.constant if len(self.constant) else constant
 
 
-class StepwiseEquation(Equation):
-    """An equation whose steps are launched one by one. It runs on any device."""
+class Traversal(NamedTuple):
+    """How a step goes through the nodes: in stages, each made of chunks that threads can share."""
 
-    def __init__(self, bound: BoundGraph, backward: bool, step: Step) -> None:
-        super().__init__(bound, backward)
-        self._step = step
-        every = bound.device.zeros((0,), np.int32)
-        by_node = bound.by_source if backward else bound.by_target
-        each_arc = bound.each_arc
-        if backward or bound.options.kind == "linear":  # a product with A needs two states, and no network
-            each_arc = bound.device.plan(bound.job.arcs, 2 * bound.options.state_dim)
-        self._all_nodes = [Stage(every, every, bound.each_node, each_arc, by_node, bound.nothing)]
-        self._colours: list[Stage] = []
+    adjacency: Adjacency
+    plan: Chunks
+    """Its rows are the adjacency's nodes."""
+    stages: np.ndarray
+    """Stage k is the chunks stages[k] .. stages[k + 1] - 1."""
+    record: LoopRecord
+
+
+def adjacency_indices(job: Job, with_arc_numbers: bool) -> int:
+    """The 32-bit integers of the adjacency lists that a job's fused steps follow: one list for each equation."""
+    each = (2 if with_arc_numbers else 1) * job.arcs + 3 * job.nodes
+    return 2 * each if job.training else each
+
+
+@dataclass(eq=False)
+class FusedEquation(Equation):
+    """The equation of x or, if `update.backward`, of z, with steps that also test for convergence. It needs the CPU."""
+
+    bound: BoundGraph
+    loop: Kernel
+    """The compiled loop: `factored_loop` or `streamed_loop` in `kernels/cpu/steps.py`."""
+    model: tuple
+    """What the step reads of the weights, in the form that its kernel takes."""
+    update: NodeUpdate
+    constant: Array | None
+    """The term with a row for each node that the step adds, b or ρ, if there is one."""
+    table: Array
+    """What a node's neighbours read of its value."""
+    spare_table: Array
+    fill_table: Callable[["FusedEquation", Array], None]
+    """Computes `table` from a value. A step then keeps it up to date."""
+    padded: PaddedRows
+    order: AdjacencyOf
+    """All traversals follow one adjacency list, since a schedule may store figures in its order."""
+    _traversals: dict[tuple[object, ...], Traversal] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        super().__init__(self.bound, self.update.backward)
+
+    @property
+    def rows(self) -> Array:
+        """A copy with rows of whole vectors, unless the iterate's own rows are."""
+        return self.padded.iterate if len(self.padded.iterate) else self.value
 
     def apply(self) -> None:
-        self._step(self.value, self.spare, self._all_nodes)
+        self._begin()
+        gain = float(self.bound.options.tol > 0)  # so that this step costs what one of a loop does
+        new = self.rows if len(self.padded.iterate) else self.spare
+        limits = [gain, 0, 0, 0, 0, 0]  # the others say when a run of steps should pause, and this is one step
+        self.launch(self.traversal(), (self.rows, new, self.table, self.spare_table), 0, 1, limits)
+        self._end(self.spare)
         self._exchange(self.spare)
 
     def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
-        def take_step() -> list[Residual]:
-            self.take_step(in_order)
-            return [self.residual(stopping, advanced=True)]
+        halo = self.bound.halo
+        self._begin()
+        take_steps = self._own_steps(stopping, in_order, skipping) if halo is None else halo.fused_steps(self, stopping)
 
-        self.iterate(take_step, stopping, until_stuck=in_order)
+        def take_step_and_complete() -> Iterable[Residual]:
+            residuals = take_steps()
+            self._complete()
+            return residuals
 
-    def take_step(self, in_order: bool) -> None:
-        """value ← Φ(value), or a Gauss-Seidel step if `in_order`. The old value is left in `spare`."""
-        if not in_order:
-            self.apply()
-            self.advance()
-            return
-        if not self._colours:
-            self._colours = self._stage_of_each_colour()
-        self.bound.device.copy(self.spare, self.value)
-        self._step(self.value, self.value, self._colours)
+        if self._watchers:
+            self.iterate(take_step_and_complete, stopping, until_stuck=in_order)
+        else:
+            self.iterate(take_steps, stopping, until_stuck=in_order)
+            self._complete()
 
-    def _stage_of_each_colour(self) -> list[Stage]:
-        bound, device = self.bound, self.bound.device
-        adjacency, starts = bound.graph.derived(AdjacencyOf(self.backward, by_colour=True, with_arc_numbers=True))
-        stages = []
-        for start, end in pairwise(starts.tolist()):
-            indptr = adjacency.indptr[start : end + 1]
-            nodes = device.array(adjacency.nodes[start:end])
-            arcs = device.array(adjacency.arc[indptr[0] : indptr[-1]])
-            by_node = bound.segment_sum(indptr - indptr[0])
-            rows = device.zeros((end - start, bound.options.state_dim))
-            stages.append(Stage(nodes, arcs, device.plan(len(nodes)), device.plan(len(arcs)), by_node, rows))
-        return stages
+    def _complete(self) -> None:
+        """Make `value` the result of the steps so far."""
+        self._end(self.value)
+        if not self.backward:
+            self._exchange(self.value)
 
-
-_FEW = 4
-"""The steps that are queued beyond those that the last run of the loop took."""
-
-
-def stepwise(bound: BoundGraph, backward: bool, step: Step) -> Equation:
-    """The equation with this step, as the graph's device runs it best."""
-    return (QueuedEquation if bound.options.backend == "cuda" else StepwiseEquation)(bound, backward, step)
-
-
-class QueuedEquation(StepwiseEquation):
-    """An equation on a GPU, where the host queues several steps before it waits for any.
-
-    The GPU tests each step, and skips those that follow one that may be the last. So the result is that of the step
-    which converged, as if the host had looked at every one. Under a meter or MPI, it takes one step at a time.
-    """
-
-    def __init__(self, bound: BoundGraph, backward: bool, step: Step) -> None:
-        super().__init__(bound, backward, step)
-        self.gpu = cast("CudaDevice", bound.device)
-        self._steps_last_time = _FEW
-
-    def relax(self, stopping: Stopping, in_order: bool = False, skipping: bool = False) -> None:
-        may_skip_a_watched_step = self._watchers and stopping.tol > 0
-        if may_skip_a_watched_step or self.parameters.meter is not None or stopping.comm.size > 1:
-            super().relax(stopping, in_order, skipping)
-            return
+    def _own_steps(self, stopping: Stopping, in_order: bool, skipping: bool) -> TakeSteps:
+        """The steps on a graph that is not split among processes. Each call is one launch of the compiled loop."""
+        traversal = self.traversal(in_order, skipping and stopping.tol > 0)
+        traversal.record.awake_until.fill(0)
+        table = self.table
+        spare_table = table if in_order else self.spare_table
+        every_step_is_seen = self._watchers or self.parameters.meter is not None or stopping.comm.size > 1
+        at_once = 1 if every_step_is_seen else STEPS_AT_ONCE
         taken = 0
 
         def take_steps() -> list[Residual]:
             nonlocal taken
-            count = stopping.steps_left(until_stuck=in_order)
-            if stopping.tol > 0:
-                count = min(count, max(self._steps_last_time - taken, taken // 4) + _FEW)
-            residuals = self._take(count, stopping, in_order)
-            taken += len(residuals)
-            return residuals
+            tables = (spare_table, table) if taken % 2 else (table, spare_table)
+            most_steps = min(at_once, stopping.steps_left(until_stuck=in_order))
+            count = self.launch(traversal, (self.rows, self.rows, *tables), taken, most_steps, stopping.limits())
+            taken += count
+            return self.fused_residual(traversal, count)
 
-        self.iterate(take_steps, stopping, until_stuck=in_order)
-        self._steps_last_time = taken
+        return take_steps
 
-    def _take(self, count: int, stopping: Stopping, in_order: bool) -> list[Residual]:
-        """Queue so many steps, and give the residuals of those that the GPU took."""
-        gauge = self.gpu.gauge(stopping.gain, stopping.floor)
+    def launch(self, traversal: Traversal, arrays: tuple, first: int, most_steps: int, limits: list[float]) -> int:
+        """Run the compiled loop, and return its number of steps. `kernels.cpu.loops.looped` describes the arguments."""
+        bound = self.bound
+        adjacency, plan, stages, record = traversal
+        fixed = plan.bounds, stages, bound.parameters.work, adjacency, self.model, self.update, record
+        this_launch = arrays, first, most_steps, np.array(limits, bound.real)
+        with self.executing("adjoint" if self.backward else "transition"):
+            return cast(CpuDevice, bound.device).call(self.loop, launches.least_work(), *fixed, *this_launch)
 
-        def queue_step(number: int) -> None:
-            if number:
-                self.tell_watchers()
-            self.queue_step(number, gauge, in_order)
+    @instruction
+    def fused_residual(self, traversal: Traversal, steps: int) -> list[Residual]:
+        """The residuals that the steps of the last launch have measured."""
+        return list(map(Residual._make, traversal.record.log[:steps].tolist()))
 
-        residuals = self.gpu.take_steps(queue_step, count, stopping.limits())
-        if (count - len(residuals)) % 2 and not in_order:  # each skipped step has swapped the iterates too
-            self.advance()
-        return residuals
+    def _begin(self) -> None:
+        """Fill the table and any padded copies that the first step reads."""
+        with self.executing("adjoint_projection" if self.backward else "state_projection"):
+            self.fill_table(self, self.value)
+            self.copy_rows(self.padded.iterate, self.value)
+            if self.constant is not None:
+                self.copy_rows(self.padded.constant, self.constant)
 
-    def queue_step(self, number: int, gauge: Gauge, in_order: bool) -> None:
-        """Launch the step that has this number in the queue, and measure it."""
-        self.take_step(in_order)
-        self.gpu.measure(self.bound.each_node, self.bound.parameters.work, self.spare, self.value, gauge)
+    def _end(self, out: Array) -> None:
+        """Copy the result to `out`, if the steps worked on a padded copy."""
+        if len(self.padded.iterate):
+            with self.executing("adjoint_copy" if self.backward else "state_copy"):
+                self.copy_rows(out, self.padded.iterate)
+
+    def traversal(
+        self, in_order: bool = False, skipping: bool = False, span: tuple[int, int] | None = None
+    ) -> Traversal:
+        """One with a stage for each colour if `in_order`, or over only a `span` of the nodes.
+
+        With `skipping`, its steps leave out the connected components that have settled.
+        """
+        key = in_order, skipping, span
+        if key not in self._traversals:
+            self._traversals[key] = self._new_traversal(in_order, skipping, span)
+        return self._traversals[key]
+
+    def _new_traversal(self, in_order: bool, skipping: bool, span: tuple[int, int] | None) -> Traversal:
+        graph, device = self.bound.graph, self.bound.device
+        adjacency, colour_starts = graph.derived(self.order)
+        starts = colour_starts if in_order else span or (0, graph.num_nodes)
+        plan, stages = [np.array([starts[0]], np.int64)], [0]
+        for start, end in pairwise(starts):
+            plan.append(start + device.balanced_plan(adjacency.indptr[start : end + 1]).bounds[1:])
+            stages.append(stages[-1] + len(plan[-1]))
+        chunks = stages[-1] + 1
+        component = graph.derived(components) if skipping else adjacency.nodes[:0]
+        record = LoopRecord(
+            component=component,
+            awake_until=np.zeros_like(component),
+            peaks=device.zeros((chunks, 16)),
+            visits=device.zeros((chunks, 8), np.int64),
+            log=device.zeros((STEPS_AT_ONCE, 3)),
+        )
+        return Traversal(adjacency, Chunks(np.concatenate(plan)), np.array(stages, np.int64), record)
+
+    def copy_rows(self, out: Array, rows: Array) -> None:
+        """Copy between rows of s entries and padded ones, either way. An empty `out` needs no copy."""
+        if len(out):
+            self.bound.run(loops.copy_rows, self.bound.each_node, out, rows)
+
+    def take_visits(self) -> tuple[int, ...]:
+        """The nodes, the arcs and the hubs' further runs that steps have visited since the last call."""
+        counts = np.zeros(3, np.int64)
+        for traversal in self._traversals.values():
+            counts += traversal.record.visits.sum(0)[:3]
+            traversal.record.visits.fill(0)
+        return tuple(counts.tolist())
 
 
 class Tape:

@@ -1,18 +1,58 @@
-"""A model's weights on a device, and the gradient that is being added up for them. No graph is bound here."""
+"""What all instructions of a model share: its weights on a device, the gradient so far, and any meter."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
 from gnn_numba.engine.architecture import Architecture, Weights
-from gnn_numba.engine.instructions import Meter, Metered, instruction
+from gnn_numba.engine.instructions import INSTRUCTIONS
 from gnn_numba.engine.protocols import ONE_PROCESS, Communicator, Device
 from gnn_numba.kernels.cpu.device import CpuDevice
 from gnn_numba.kernels.cuda import open_cuda
 from gnn_numba.kernels.layout import LOSS, OFFENDERS, PENALTY, SCORE, TOTALS, Net
 from gnn_numba.options import Options
+
+Meter = Callable[[str], AbstractContextManager[object]]
+"""Given an instruction's name, the block that measures one execution of it: its seconds, or its counts."""
+_UNMETERED = nullcontext()
+T = TypeVar("T")
+P = ParamSpec("P")
+
+
+class Metered:
+    """An object that has instructions. The `meter` of its parameters, if they have one, sees each."""
+
+    parameters: "Parameters"
+
+    def executing(self, name: str) -> AbstractContextManager[object]:
+        """The block in which the instruction of this name runs."""
+        meter = self.parameters.meter
+        return _UNMETERED if meter is None else meter(name)
+
+
+Owner = TypeVar("Owner", bound=Metered)
+
+
+def instruction(method: Callable[Concatenate[Owner, P], T]) -> Callable[Concatenate[Owner, P], T]:
+    """Mark a method as the instruction of its name."""
+    name = method.__name__
+    if name not in INSTRUCTIONS:
+        raise LookupError(
+            f"{method.__qualname__} is not a registered instruction: add its record to engine/instructions.py"
+        )
+
+    @functools.wraps(method)
+    def run(owner: Owner, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        meter = owner.parameters.meter
+        if meter is None:
+            return method(owner, *args, **kwargs)
+        with meter(name):
+            return method(owner, *args, **kwargs)
+
+    return run
 
 
 def open_device(options: Options) -> Device:

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from gnn_numba.engine.bound_graph import BoundGraph
+from gnn_numba.engine.bound_graph import BoundGraph, Job
 from gnn_numba.engine.bound_model import BoundModel
-from gnn_numba.engine.fused_loop import STEPS_AT_ONCE
-from gnn_numba.engine.job import Job
+from gnn_numba.engine.loops import STEPS_AT_ONCE
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.solvers import Plain, Settling

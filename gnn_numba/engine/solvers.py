@@ -10,8 +10,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from gnn_numba.engine.instructions import Metered, instruction
 from gnn_numba.engine.loops import Equation
+from gnn_numba.engine.parameters import Metered, instruction
 from gnn_numba.engine.stopping import Stopping
 from gnn_numba.kernels import mixing
 from gnn_numba.kernels.layout import TOTALS, Residual

@@ -18,9 +18,9 @@ from gnn_numba.kernels.cpu.blocks import (
     store_rows,
     together,
 )
+from gnn_numba.kernels.cpu.launches import tiled
 from gnn_numba.kernels.cpu.memory import at, get, put, strided, view
 from gnn_numba.kernels.cpu.simd import fma, like, sign, tanh
-from gnn_numba.kernels.cpu.tiling import tiled
 
 __all__ = [
     # Addressing: a block is a corner of a matrix.

@@ -1,4 +1,4 @@
-"""The decorators that compile this package's functions, and a clock that stops while they do.
+"""The decorators that compile this package's functions.
 
     @kernel    Python calls it. It is kept in the disk cache.
     @launcher  A kernel that only hands work to routines, and is not worth optimising.
@@ -12,8 +12,6 @@ kernel (see `rebuild`) rounds exactly as the original does.
 
 import contextlib
 import gc
-import threading
-import time
 from collections.abc import Callable, Iterator
 from types import CellType, FunctionType
 from typing import Any
@@ -47,30 +45,6 @@ SOURCES = _version_of_sources()
 Numba's cache would see neither a change of flags nor an edit to a callee in another file.
 """
 patches.announce_slow_compilations(SOURCES)
-
-
-class _Pauses(threading.local):
-    """How long each thread's clock has stood still."""
-
-    seconds = 0.0
-
-
-_PAUSES = _Pauses()
-
-
-def clock() -> float:
-    """This thread's time in seconds, without those in which it compiled or loaded kernels."""
-    return time.perf_counter() - _PAUSES.seconds
-
-
-@contextlib.contextmanager
-def clock_stopped() -> Iterator[None]:
-    """Leave the time of a block out of `clock`."""
-    start = clock()
-    try:
-        yield
-    finally:
-        _PAUSES.seconds += clock() - start
 
 
 @contextlib.contextmanager
@@ -138,7 +112,7 @@ def kernel(function: Function, *, cache: bool = True, role: patches.Role = "kern
     if is_compiled(compiled):
         patches.wrap_compilation(compiled, host.interrupts_between_passes())
         patches.wrap_compilation(compiled, without_collections())
-        patches.wrap_compilation(compiled, clock_stopped())
+        patches.wrap_compilation(compiled, progress.clock_stopped())
         patches.wrap_compilation(compiled, progress.erasing())
     return compiled
 

@@ -1,8 +1,9 @@
-"""Who is told that a kernel is about to compile: the user's terminal, and any `listener`."""
+"""While a kernel compiles: the user's terminal and any `listener` are told, and the `clock` stands still."""
 
 import contextlib
 import itertools
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 from tqdm import tqdm
@@ -60,3 +61,27 @@ def heard_by(listener: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         _AUDIENCE.listener = before
+
+
+class _Pauses(threading.local):
+    """How long each thread's clock has stood still."""
+
+    seconds = 0.0
+
+
+_PAUSES = _Pauses()
+
+
+def clock() -> float:
+    """This thread's time in seconds, without those in which it compiled or loaded kernels."""
+    return time.perf_counter() - _PAUSES.seconds
+
+
+@contextlib.contextmanager
+def clock_stopped() -> Iterator[None]:
+    """Leave the time of a block out of `clock`."""
+    start = clock()
+    try:
+        yield
+    finally:
+        _PAUSES.seconds += clock() - start

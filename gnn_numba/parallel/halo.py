@@ -3,7 +3,7 @@
 import numpy as np
 
 from gnn_numba.engine.architecture import mean_fan_out
-from gnn_numba.engine.fused_loop import FusedEquation, TakeSteps
+from gnn_numba.engine.loops import FusedEquation, TakeSteps
 from gnn_numba.engine.protocols import Share
 from gnn_numba.engine.stopping import Stopping
 from gnn_numba.errors import InputError

@@ -6,8 +6,7 @@ from contextlib import contextmanager, nullcontext
 
 import numpy as np
 
-from gnn_numba.engine.instructions import Metered, instruction
-from gnn_numba.engine.parameters import Parameters
+from gnn_numba.engine.parameters import Metered, Parameters, instruction
 from gnn_numba.kernels import update as kernels
 
 OPTIMIZERS = ("rprop", "adam", "sgd")

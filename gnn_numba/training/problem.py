@@ -13,8 +13,8 @@ from gnn_numba.data.dataset import Dataset
 from gnn_numba.data.encoding import Encoding
 from gnn_numba.engine import footprint
 from gnn_numba.engine.architecture import Architecture, Degrees, Weights, initial_weights
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.engine.bound_model import BoundModel, bind
-from gnn_numba.engine.job import Job
 from gnn_numba.engine.ordering import renumbered
 from gnn_numba.engine.parameters import Parameters, open_device
 from gnn_numba.engine.protocols import ONE_PROCESS, Communicator, Device, Loss, own_nodes

@@ -13,8 +13,8 @@ from subprocess import DEVNULL, Popen
 
 import numpy as np
 
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.engine.bound_model import bind
-from gnn_numba.engine.job import Job
 from gnn_numba.engine.parameters import Parameters
 from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.graph import Graph

@@ -1,4 +1,4 @@
-"""MAIN of Scarselli et al. (2009): epochs, validation, early stopping and the best weights."""
+"""MAIN of Scarselli et al. (2009): epochs and their history, validation, early stopping and the best weights."""
 
 import math
 from collections.abc import Mapping
@@ -6,20 +6,67 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gnn_numba.engine import epoch
 from gnn_numba.engine.cold_start import Drift, audit, cold_forward, forward_as_in_predict, penalty_gradient_at_zero
 from gnn_numba.engine.diagnosis import non_finite_advice, step_limit_message
 from gnn_numba.engine.stopping import LoopResult, Status
 from gnn_numba.errors import ConvergenceWarning, InputError, choice, non_negative, option, warn, whole
-from gnn_numba.kernels.jit import clock
-from gnn_numba.training.history import History, Record
+from gnn_numba.kernels.progress import clock
 from gnn_numba.training.loaders import Batch, Loader
 from gnn_numba.training.optimizers import OPTIMIZERS, Optimizer, default_rate
 from gnn_numba.training.targets import ClassWeight
 
 if TYPE_CHECKING:
     from gnn_numba.instrumentation.metering import Accountant
+
+Record = dict[str, float]
+"""The figures that were measured in one epoch, by their column."""
+ALWAYS = {
+    "epoch": int,
+    "loss": float,
+    "penalty": float,
+    "itf": int,
+    "itb": int,
+    "t_r": int,
+    "converged": bool,
+    "seconds": float,
+}
+"""The columns of every history, with their types. Validation adds its scores, and `costs=True` its counts."""
+
+
+class History(list[Record]):
+    """The records of the epochs so far. The costs of an instruction become a column when it first runs."""
+
+    def __init__(self, more_columns: list[str]) -> None:
+        self.columns = [*ALWAYS, *more_columns]
+
+    def append(self, record: Record) -> None:
+        super().append(record)
+        self.columns += [name for name in record if name not in self.columns]
+
+    def row(self, record: Record) -> list[float]:
+        """An epoch's figure in each column: NaN if it was not measured, and 0 for work that a counted epoch lacked."""
+        no_cost = 0 if "flops" in record else math.nan
+        return [record.get(name, math.nan if name.startswith("validation") else no_cost) for name in self.columns]
+
+    def table(self) -> pd.DataFrame:
+        """The table that `fit` returns."""
+        table = pd.DataFrame(map(self.row, self), columns=self.columns, dtype=None if self else float)
+        return table.astype(ALWAYS)
+
+    def matrix(self) -> np.ndarray:
+        """The history as one array of floats with a row for each epoch, as a checkpoint stores it."""
+        return np.array(list(map(self.row, self)), float)
+
+    def restore(self, matrix: np.ndarray, columns: list[str]) -> None:
+        """Add the epochs of a `matrix` that has these columns."""
+        types = {name: ALWAYS.get(name, float if name.startswith("validation") else int) for name in columns}
+        for values in matrix.tolist():
+            figures = zip(columns, values, strict=True)
+            self.append({name: types[name](x) for name, x in figures if name in ALWAYS or not math.isnan(x)})
+
 
 _SHORT_RUN = 5  # epochs. Fewer are single steps, which the user watches
 _AUDIT_EVERY = 20  # epochs between comparisons of the warm states with a cold start

@@ -11,8 +11,8 @@ from gnn_numba import GNN, BackendError, Dataset, Graph, InputError
 from gnn_numba._display import Shown
 from gnn_numba._memory import readable
 from gnn_numba.engine.architecture import KINDS, Architecture
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.engine.footprint import job_bytes, limit_chunks
-from gnn_numba.engine.job import Job
 from gnn_numba.engine.parameters import open_device
 from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.errors import choice, option, whole

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 
 from gnn_numba import InputError, storage
-from gnn_numba.engine.job import Job, padded
+from gnn_numba.engine.bound_graph import Job, padded
 from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.kernels import jit
 from gnn_numba.kernels.cpu.launches import start_threads

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from gnn_numba._memory import readable
-from gnn_numba.engine.job import Job, padded
+from gnn_numba.engine.bound_graph import Job, padded
 from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.schedules.streamed import StreamedSchedule

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gnn_numba import ConvergenceError, Dataset, Graph, MemoryLimitError
-from gnn_numba.engine.job import Job
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.engine.stopping import HORIZON
 from gnn_numba.training import prediction
 from gnn_numba.training.problem import Problem

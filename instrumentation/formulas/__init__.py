@@ -10,8 +10,8 @@ from fractions import Fraction
 from typing import Any
 
 from gnn_numba.engine.architecture import KINDS
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.engine.instructions import INSTRUCTIONS
-from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules import Schedule, schedule_for
 from gnn_numba.engine.schedules.affine import AffineSchedule
 from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule

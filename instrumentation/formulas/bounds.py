@@ -3,8 +3,8 @@
 import pandas as pd
 
 from gnn_numba.engine.architecture import KINDS
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.engine.instructions import TABLE, Cell, Sizes
-from gnn_numba.engine.job import Job
 
 
 def _sizes(job: Job, t_r: int = 0) -> Sizes:

@@ -13,11 +13,11 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
-from gnn_numba.engine.job import Job, lanes, padded
+from gnn_numba.engine.bound_graph import Job, lanes, padded
 from gnn_numba.engine.schedules import schedule_for
 from gnn_numba.engine.schedules.factored import FactoredSchedule, keeps_slopes, may_use_exponentials
 from gnn_numba.engine.solvers import DEPTH
-from gnn_numba.kernels.cpu.tiling import TILE
+from gnn_numba.kernels.cpu.launches import TILE
 from gnn_numba.kernels.cuda import grid
 from gnn_numba.training.losses import CRITERIA
 

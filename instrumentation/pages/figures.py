@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gnn_numba import InputError, storage
-from gnn_numba.training.history import ALWAYS
+from gnn_numba.training.trainer import ALWAYS
 
 from . import style
 

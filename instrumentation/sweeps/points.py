@@ -16,7 +16,7 @@ from gnn_numba import DataWarning, Graph, InputError
 from gnn_numba._arrays import fingerprint
 from gnn_numba.engine import footprint
 from gnn_numba.engine.architecture import KINDS, Architecture
-from gnn_numba.engine.job import Job
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.engine.parameters import open_device
 from gnn_numba.errors import choice, non_negative, option, warn, whole
 from gnn_numba.graph import MAX_SIZE

@@ -13,9 +13,9 @@ from gnn_numba import ConvergenceError, ConvergenceWarning, Dataset, Graph, Inpu
 from gnn_numba._arrays import fingerprint
 from gnn_numba.data.labels import PARTS
 from gnn_numba.data.splits import Split, Splitter
-from gnn_numba.engine.job import Job
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.errors import option
-from gnn_numba.kernels.jit import clock
+from gnn_numba.kernels.progress import clock
 from gnn_numba.options import NAMES, Options
 from gnn_numba.training import metrics, prediction, recipes
 from gnn_numba.training.evaluation import Experiment

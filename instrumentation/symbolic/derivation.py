@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from sympy import Expr, Symbol
 
 from gnn_numba import Dataset, DataWarning, Graph, InputError
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.engine.instructions import INSTRUCTIONS
-from gnn_numba.engine.job import Job
 from gnn_numba.engine.schedules import Schedule, candidates, schedule_for
 from gnn_numba.engine.schedules.streamed import StreamedSchedule
 from gnn_numba.engine.solvers import steps_singly

@@ -11,14 +11,13 @@ from typing import Any
 import sympy
 from sympy import Expr, Max, Min, Symbol, ceiling
 
-from gnn_numba.engine import job
 from gnn_numba.engine.architecture import KINDS, Architecture, Widths
-from gnn_numba.engine.job import Job, lanes
+from gnn_numba.engine.bound_graph import FILLED, WIDE, Job, lanes
 from gnn_numba.engine.schedules import Schedule, factored
 from gnn_numba.engine.schedules.packed import PackedSchedule
 from gnn_numba.engine.solvers import GaussSeidel, Settling
+from gnn_numba.kernels.cpu.launches import MAX_CHUNKS, TILE
 from gnn_numba.kernels.cpu.rows import RUN
-from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS, TILE
 from gnn_numba.kernels.cuda import grid
 from gnn_numba.options import Options
 from gnn_numba.training.losses import CRITERIA
@@ -26,9 +25,7 @@ from gnn_numba.training.snapshot import Snapshot
 
 from ..formulas.sizes import ExactNorms, JobSizes, OffendingColumns, Visits
 
-_DENSE = (
-    f"The node labels are read as dense: they have under {job.WIDE} entries, or over {job.FILLED:.0%} of them are set."
-)
+_DENSE = f"The node labels are read as dense: they have under {WIDE} entries, or over {FILLED:.0%} of them are set."
 _GRADIENTS_FIT = f"The gradients and scratch of all thread blocks fit in {grid.WORK_BYTES >> 20} MiB."
 _NO_HUBS = f"No node has more than {RUN} arcs in, or out."
 _NOTHING_SETTLES = "No connected component settles before the others. Where one does, a step costs less."

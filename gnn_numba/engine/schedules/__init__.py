@@ -9,7 +9,7 @@
 
 from dataclasses import replace
 
-from gnn_numba.engine.job import Job
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.engine.schedules.affine import AffineSchedule
 from gnn_numba.engine.schedules.arcwise import ArcwiseSchedule
 from gnn_numba.engine.schedules.base import Schedule

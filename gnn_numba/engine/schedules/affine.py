@@ -1,12 +1,11 @@
 """The nonlinear model's schedule for an h without a hidden layer or a tanh. See `kernels/cpu/affine.py`."""
 
 from gnn_numba.engine.architecture import NONLINEAR, mean_fan_out
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph
-from gnn_numba.engine.instructions import instruction
-from gnn_numba.engine.job import Job
-from gnn_numba.engine.loops import Stage
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, Job
+from gnn_numba.engine.parameters import instruction
 from gnn_numba.engine.schedules.base import Schedule
 from gnn_numba.engine.solvers import goes_by_colour
+from gnn_numba.engine.stepwise import Stage
 from gnn_numba.errors import option
 from gnn_numba.kernels import factored
 from gnn_numba.kernels.cpu import affine

@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING, cast
 
 from gnn_numba.engine.architecture import NONLINEAR
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph
-from gnn_numba.engine.instructions import instruction
-from gnn_numba.engine.job import Job
-from gnn_numba.engine.loops import Equation, QueuedEquation, Stage, Step
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, Job
+from gnn_numba.engine.loops import Equation
+from gnn_numba.engine.parameters import instruction
 from gnn_numba.engine.schedules.base import Schedule
 from gnn_numba.engine.schedules.factored import FactoredSchedule
 from gnn_numba.engine.solvers import goes_by_colour
+from gnn_numba.engine.stepwise import QueuedEquation, Stage, Step
 from gnn_numba.errors import option
 from gnn_numba.kernels import arcwise, factored, segments
 from gnn_numba.kernels.layout import Array, Kernel, Plan

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, SupportsInt
 
 from gnn_numba.engine.architecture import Kind
-from gnn_numba.engine.bound_graph import BoundGraph
-from gnn_numba.engine.instructions import Metered
-from gnn_numba.engine.job import Job
-from gnn_numba.engine.loops import Equation, Stage, stepwise
+from gnn_numba.engine.bound_graph import BoundGraph, Job
+from gnn_numba.engine.loops import Equation
+from gnn_numba.engine.parameters import Metered
 from gnn_numba.engine.solvers import SOLVERS, Solver
+from gnn_numba.engine.stepwise import Stage, stepwise
 from gnn_numba.kernels import penalty
 from gnn_numba.kernels.layout import Array
 from gnn_numba.options import Options

@@ -18,12 +18,10 @@ from typing import SupportsInt, cast
 import numpy as np
 
 from gnn_numba.engine.architecture import NONLINEAR, mean_fan_out
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph
-from gnn_numba.engine.fused_loop import FusedEquation, PaddedRows, adjacency_indices
-from gnn_numba.engine.instructions import instruction
-from gnn_numba.engine.job import Job, lanes, padded
-from gnn_numba.engine.loops import Equation
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, Job, lanes, padded
+from gnn_numba.engine.loops import Equation, FusedEquation, PaddedRows, adjacency_indices
 from gnn_numba.engine.ordering import AdjacencyOf, sorted_arcs
+from gnn_numba.engine.parameters import instruction
 from gnn_numba.engine.schedules.base import Schedule, WorkDone
 from gnn_numba.engine.solvers import goes_by_colour
 from gnn_numba.errors import option
@@ -32,9 +30,9 @@ from gnn_numba.kernels import factored
 from gnn_numba.kernels.cpu import factored as over_arcs
 from gnn_numba.kernels.cpu import norms, penalty, reductions, steps
 from gnn_numba.kernels.cpu.device import CpuDevice, writable
+from gnn_numba.kernels.cpu.launches import MAX_CHUNKS
 from gnn_numba.kernels.cpu.loops import NodeUpdate
 from gnn_numba.kernels.cpu.rows import Adjacency, Terms
-from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS
 from gnn_numba.kernels.jit import inline, kernel
 from gnn_numba.kernels.layout import Array, Plan
 from gnn_numba.options import Options

@@ -5,18 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from gnn_numba.engine.architecture import POSITIONAL
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph
-from gnn_numba.engine.instructions import instruction
-from gnn_numba.engine.job import Job
-from gnn_numba.engine.loops import Stage
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, Job
 from gnn_numba.engine.ordering import sorted_arcs
+from gnn_numba.engine.parameters import instruction
 from gnn_numba.engine.schedules.base import Schedule
 from gnn_numba.engine.solvers import goes_by_colour
+from gnn_numba.engine.stepwise import Stage
 from gnn_numba.errors import option
 from gnn_numba.graph import Graph
 from gnn_numba.kernels import table
 from gnn_numba.kernels.cpu import packed
-from gnn_numba.kernels.cpu.tiling import TILE
+from gnn_numba.kernels.cpu.launches import TILE
 from gnn_numba.kernels.layout import Array
 from gnn_numba.options import Options
 

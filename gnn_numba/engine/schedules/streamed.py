@@ -1,9 +1,7 @@
 """The linear model's faster schedule. See `streamed_step` in `kernels/cpu/steps.py`."""
 
-from gnn_numba.engine.bound_graph import Allocate, BoundGraph
-from gnn_numba.engine.fused_loop import FusedEquation, PaddedRows, adjacency_indices
-from gnn_numba.engine.job import Job, padded
-from gnn_numba.engine.loops import Equation
+from gnn_numba.engine.bound_graph import Allocate, BoundGraph, Job, padded
+from gnn_numba.engine.loops import Equation, FusedEquation, PaddedRows, adjacency_indices
 from gnn_numba.engine.ordering import AdjacencyOf
 from gnn_numba.engine.schedules.base import WorkDone
 from gnn_numba.engine.schedules.table import LinearSchedule

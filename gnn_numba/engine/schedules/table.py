@@ -3,11 +3,10 @@
 from typing import ClassVar
 
 from gnn_numba.engine.architecture import LINEAR, NONLINEAR, POSITIONAL
-from gnn_numba.engine.bound_graph import Allocate
-from gnn_numba.engine.instructions import instruction
-from gnn_numba.engine.job import Job
-from gnn_numba.engine.loops import Stage
+from gnn_numba.engine.bound_graph import Allocate, Job
+from gnn_numba.engine.parameters import instruction
 from gnn_numba.engine.schedules.base import Schedule
+from gnn_numba.engine.stepwise import Stage
 from gnn_numba.kernels import table
 from gnn_numba.kernels.layout import Array, Plan
 

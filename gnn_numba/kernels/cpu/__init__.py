@@ -9,5 +9,5 @@ From one step of the default model down to the arithmetic:
     simd.py         vectors, with `load`, `store`, `fma` and `tanh` (whose formula is in `activation.py`)
     memory.py       blocks, with `view`, `at`, `get` and `put`
 
-`device.py` allocates memory and launches kernels, and `tiling.py` shares their tiles among the threads.
+`device.py` allocates memory and plans launches, and `launches.py` shares a kernel's tiles among the threads.
 """

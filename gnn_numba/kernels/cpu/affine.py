@@ -8,9 +8,9 @@ of `kernels/factored.py`, and the sums over arcs are segment sums.
 """
 
 from gnn_numba.kernels.cpu.blocks import add_outer, gather, lanes, load_rows
+from gnn_numba.kernels.cpu.launches import tiled
 from gnn_numba.kernels.cpu.memory import at, get, put, view
 from gnn_numba.kernels.cpu.simd import like
-from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.factored import add_target_terms
 from gnn_numba.kernels.layout import Arcs, Array, Net, Tile
 from gnn_numba.kernels.network import arc_label_matrix, keep_deltas, matrix

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gnn_numba.errors import BackendError
-from gnn_numba.kernels import jit
+from gnn_numba.kernels import jit, progress
 from gnn_numba.kernels.cpu import launches, reductions
-from gnn_numba.kernels.cpu.launches import Chunks
+from gnn_numba.kernels.cpu.launches import MAX_CHUNKS, TILE, Chunks
 from gnn_numba.kernels.cpu.simd import LINE
-from gnn_numba.kernels.cpu.tiling import MAX_CHUNKS, TILE
 from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Kernel, Plan, Residual, Segments, Work
 
 _ALIGNMENT = 64
@@ -154,9 +153,9 @@ class CpuDevice:
     @contextlib.contextmanager
     def timing(self, note: Callable[[float], object]) -> Iterator[None]:
         """Give `note` the seconds that the block takes, without any compilation."""
-        start = jit.clock()
+        start = progress.clock()
         yield
-        note(jit.clock() - start)
+        note(progress.clock() - start)
 
 
 class _Unlocked:

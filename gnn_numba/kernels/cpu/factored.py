@@ -4,6 +4,7 @@ Rows of P, Q, R, U and V are padded with zeros to whole vectors. Nothing of size
 """
 
 from gnn_numba.kernels.cpu.blocks import add_outer, load_rows
+from gnn_numba.kernels.cpu.launches import tiled
 from gnn_numba.kernels.cpu.memory import at, put, strided, view
 from gnn_numba.kernels.cpu.rows import (
     Adjacency,
@@ -15,7 +16,6 @@ from gnn_numba.kernels.cpu.rows import (
     sum_squares,
 )
 from gnn_numba.kernels.cpu.simd import HALF, fma, lane_count, like, load, store
-from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.factored import as_row
 from gnn_numba.kernels.layout import Arcs, Array, Net, Tile
 from gnn_numba.kernels.network import arc_label_matrix, keep_deltas, units

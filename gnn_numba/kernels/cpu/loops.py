@@ -10,6 +10,7 @@ from typing import NamedTuple
 from numba import prange
 
 from gnn_numba.kernels.cpu.frames import pack
+from gnn_numba.kernels.cpu.launches import tiled
 from gnn_numba.kernels.cpu.memory import at, get, put, strided, view
 from gnn_numba.kernels.cpu.rows import RUN, Adjacency
 from gnn_numba.kernels.cpu.simd import (
@@ -25,7 +26,6 @@ from gnn_numba.kernels.cpu.simd import (
     load,
     store,
 )
-from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.jit import inline, launcher, named, routine
 from gnn_numba.kernels.layout import Array, Block, Kernel, Lanes, Tile, Work
 from gnn_numba.kernels.stopping import FLOOR, GAIN, SIZE, may_be_last

@@ -17,11 +17,11 @@ import math
 from typing import NamedTuple
 
 from gnn_numba.kernels.cpu.blocks import elementwise, load_rows, matmul
+from gnn_numba.kernels.cpu.launches import TILE, tiled
 from gnn_numba.kernels.cpu.memory import at, get, put, strided, view
 from gnn_numba.kernels.cpu.products import multiply
 from gnn_numba.kernels.cpu.rows import Adjacency, Terms, arcs_at, slope_of
 from gnn_numba.kernels.cpu.simd import HALF, LINE, fma, halves, lane_count, like, load, store
-from gnn_numba.kernels.cpu.tiling import TILE, tiled
 from gnn_numba.kernels.jit import inline, kernel, routine
 from gnn_numba.kernels.layout import ZERO, Array, Block, Lanes, Net, Segments, Tile
 from gnn_numba.kernels.network import matrix, units

@@ -6,8 +6,8 @@ rows from `starts[tile]` on, slot by slot.
 """
 
 from gnn_numba.kernels.cpu.blocks import gather, lanes, store_rows
+from gnn_numba.kernels.cpu.launches import TILE, tiled
 from gnn_numba.kernels.cpu.memory import at, get, put, view
-from gnn_numba.kernels.cpu.tiling import TILE, tiled
 from gnn_numba.kernels.inputs import slot_column
 from gnn_numba.kernels.jit import inline, routine
 from gnn_numba.kernels.layout import Arcs, Array, Block, Net, Tile

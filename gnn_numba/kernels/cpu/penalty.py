@@ -12,11 +12,11 @@ The scratch holds padded rows, as in `rows.py`: one for each arc of the tile, or
 from typing import NamedTuple
 
 from gnn_numba.kernels.cpu.blocks import load_rows
+from gnn_numba.kernels.cpu.launches import tiled
 from gnn_numba.kernels.cpu.memory import at, get, prefetch, put, strided, view
 from gnn_numba.kernels.cpu.products import count_up, multiply
 from gnn_numba.kernels.cpu.rows import Terms, activation_on_arc
 from gnn_numba.kernels.cpu.simd import HALF, fma, lane_count, like, load, sign, store
-from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.inputs import transition_inputs
 from gnn_numba.kernels.jit import inline, kernel, routine
 from gnn_numba.kernels.layout import Arcs, Array, Block, Net, Tile

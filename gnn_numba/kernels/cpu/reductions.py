@@ -2,6 +2,7 @@
 
 import math
 
+from gnn_numba.kernels.cpu.launches import tiled
 from gnn_numba.kernels.cpu.memory import at, get, prefetch, put, view
 from gnn_numba.kernels.cpu.simd import (
     FOUR,
@@ -17,7 +18,6 @@ from gnn_numba.kernels.cpu.simd import (
     load,
     store,
 )
-from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.jit import inline, kernel
 from gnn_numba.kernels.layout import Array, Block, Segments, Tile
 

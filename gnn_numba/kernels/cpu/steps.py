@@ -7,6 +7,7 @@ streamed   x_n = Σ_{a→n} A_a x_u + ρ_n                          z_u = Σ_{a 
 
 from typing import NamedTuple
 
+from gnn_numba.kernels.cpu.launches import tiled
 from gnn_numba.kernels.cpu.loops import (
     LoopRecord,
     NodeUpdate,
@@ -29,7 +30,6 @@ from gnn_numba.kernels.cpu.rows import (
     sum_deltas,
 )
 from gnn_numba.kernels.cpu.simd import FOUR, HALF, fma, lane_count, like, load, store, totals
-from gnn_numba.kernels.cpu.tiling import tiled
 from gnn_numba.kernels.jit import inline
 from gnn_numba.kernels.layout import Array, Block, Lanes, Tile
 from gnn_numba.kernels.panels import panel

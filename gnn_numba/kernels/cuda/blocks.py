@@ -35,7 +35,7 @@ def cached(kernel: Kernel) -> Kernel:
     if not SIMULATED:
         patches.cache_cuda_kernel(kernel, jit.SOURCES)
         patches.wrap_compilation(kernel, host.interrupts_between_passes())
-        patches.wrap_compilation(kernel, jit.clock_stopped())
+        patches.wrap_compilation(kernel, progress.clock_stopped())
         patches.wrap_compilation(kernel, progress.erasing())
     return kernel
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnn_numba import GNN, Graph, InputError
-from gnn_numba.engine import job
+from gnn_numba.engine import bound_graph
 from gnn_numba.instrumentation import profile
 from tests.support import VARIANTS, assert_close, assert_same_weights, awkward_graph
 
@@ -65,7 +65,8 @@ def test_a_sparse_graph_is_a_graph(tmp_path):
     graph, y = sparse_graph(50, 100, 2), np.ones(50)
     assert scipy.sparse.issparse(pickle.loads(pickle.dumps(graph.subgraph(graph.graph_index == 0))).node_labels)
     assert (
-        job.sparse_entries(sparse_graph(50, 100, 20)) is None and job.sparse_entries(sparse_graph(50, 10, 0.1)) is None
+        bound_graph.sparse_entries(sparse_graph(50, 100, 20)) is None
+        and bound_graph.sparse_entries(sparse_graph(50, 10, 0.1)) is None
     )
     GNN().fit(graph, y, epochs=2, checkpoint=tmp_path / "run")
     assert len(GNN().fit(graph, y, epochs=3, checkpoint=tmp_path / "run", resume=True)) == 3

@@ -8,7 +8,7 @@ import pytest
 from mpi4py import MPI
 
 from gnn_numba import GNN, Graph, InputError
-from gnn_numba.engine.job import Job
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.engine.schedules import factored
 from gnn_numba.graph import with_labels
 from gnn_numba.instrumentation.estimates.projection import cut_for, halo_traffic

@@ -48,7 +48,7 @@ def test_dropout_is_the_same_on_sparse_labels(options, monkeypatch):
     labels = scipy.sparse.random_array((120, 80), density=0.03, rng=0)
     run = {"options": options | {"dropout": 0.5}}
     weights, _ = trained(Graph(GRAPH.edge_index, labels), Y, **run)
-    monkeypatch.setattr("gnn_numba.engine.job.WIDE", 1000)
+    monkeypatch.setattr("gnn_numba.engine.bound_graph.WIDE", 1000)
     assert_same_weights(trained(Graph(GRAPH.edge_index, labels), Y, **run)[0], weights, 1e-8)
 
 

@@ -8,7 +8,7 @@ import numba
 import pytest
 
 from gnn_numba import GNN
-from gnn_numba.engine.job import Job
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.instrumentation.profiling import problem_of
 from gnn_numba.kernels import progress
 from gnn_numba.kernels.cpu.device import CpuDevice

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gnn_numba import GNN, ConvergenceError, ConvergenceWarning, Graph, InputError, Status
-from gnn_numba.training.history import History
+from gnn_numba.training.trainer import History
 from tests.support import VARIANTS, assert_close, assert_same_weights, awkward_graph
 
 GRAPH = awkward_graph(60, 150)

@@ -6,7 +6,7 @@ import pytest
 
 from gnn_numba import GNN
 from gnn_numba.engine.architecture import Architecture
-from gnn_numba.engine.job import Job
+from gnn_numba.engine.bound_graph import Job
 from gnn_numba.engine.schedules import candidates
 from gnn_numba.instrumentation.formulas.sizes import Facts, JobSizes
 from gnn_numba.instrumentation.symbolic.symbols import Glossary, SymbolicSizes, values_of

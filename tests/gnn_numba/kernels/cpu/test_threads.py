@@ -12,7 +12,7 @@ import numba, numpy as np
 from concurrent.futures import ThreadPoolExecutor
 from gnn_numba import GNN
 from gnn_numba.kernels.cpu.device import CpuDevice
-from gnn_numba.kernels.cpu.tiling import tiled
+from gnn_numba.kernels.cpu.launches import tiled
 from tests.support import awkward_graph
 
 @tiled(panels=0)
