@@ -2,6 +2,7 @@
 
 import io
 import re
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
@@ -112,17 +113,21 @@ GML = Format(lambda file: file.name.endswith(".gml") or _START.match(file.text[:
 
 
 def _read_gexf(file: Input) -> Raw:
-    import networkx as nx
+    from networkx.readwrite.gexf import GEXFReader
+
+    class Reader(GEXFReader):
+        def decode_attr_elements(self, keys: dict, element: Element) -> dict:
+            """NetworkX's own reader leaves out an edge's kind."""
+            kind = {"kind": element.get("kind")} if "kind" in element.attrib else {}
+            return kind | super().decode_attr_elements(keys, element)
 
     with errors_of_library(file.path, "GEXF file"):
-        graph = nx.read_gexf(io.BytesIO(file.data.lstrip()))
+        graph = Reader()(io.BytesIO(file.data.lstrip()))
     of_nodes = [attributes for _, attributes in graph.nodes(data=True)]
     of_edges = [attributes for _, _, attributes in graph.edges(data=True)]
     if any("weight" in each for each in of_edges):
         for each in of_edges:
             each.setdefault("weight", 1.0)  # the format's default, which Gephi does not write
-    if re.search(rb"<edge\s[^<>]*\bkind=", file.data):
-        file.notes.warn(f"{file.path.name}: the edges' kind is left out. To use it, export a table of the edges")
     for kind, records in (("node", of_nodes), ("edge", of_edges)):
         labels_are_names = len({each.get("label") for each in records}) == len(records)
         for each in records:

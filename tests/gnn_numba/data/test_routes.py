@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gnn_numba import DataWarning, InputError, read
+from gnn_numba import InputError, read
 from tests.gnn_numba.data.support import arc_columns, arcs, no_other_warnings, numbers, read_file
 
 pytestmark = no_other_warnings
@@ -80,13 +80,14 @@ def test_lists_in_json(tmp_path):
         read_file(tmp_path, "e.json", json.dumps([list(range(9)), list(range(1, 10))]))
 
 
-def test_gephi_leaves_out_a_weight_of_one(tmp_path):
+def test_gexf_has_a_weight_of_one_by_default_and_a_kind(tmp_path):
     nodes = "".join(f'<node id="{k}"/>' for k in range(3))
-    edges = '<edge id="0" source="0" target="1" kind="foe"/><edge id="1" source="1" target="2" weight="8.0"/>'
+    edges = '<edge source="0" target="1" kind="foe"/><edge source="1" target="2" weight="8.0" kind="ally"/>'
     start = '<gexf xmlns="http://www.gexf.net/1.2draft" version="1.2"><graph defaultedgetype="directed">'
-    with pytest.warns(DataWarning, match="kind is left out"):
-        dataset = read_file(tmp_path, "g.gexf", f"{start}<nodes>{nodes}</nodes><edges>{edges}</edges></graph></gexf>")
+    dataset = read_file(tmp_path, "g.gexf", f"{start}<nodes>{nodes}</nodes><edges>{edges}</edges></graph></gexf>")
     assert numbers(dataset, "arcs", "weight") == [1, 8]
+    kind = dataset.tables["arcs"].find("kind")
+    assert kind.texts[kind.codes].tolist() == ["foe", "ally"]
 
 
 def test_a_split_with_a_stray_word_is_no_label():
