@@ -6,6 +6,8 @@ yardstick is the slowest growth that we try to detect, that of a logarithm which
 
 import math
 from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -93,16 +95,43 @@ def stays_bounded(ratios: pd.Series) -> str:
     return HOLDS if share < _SLIGHT and not turns_upward else INCONCLUSIVE
 
 
-def _on_grid(sizes: pd.DataFrame, ratios: pd.Series) -> str:
-    """The verdict on the highest ratio at each value of each size, unless the bound fails as all sizes grow together.
+def _degree(sizes: pd.Series, values: pd.Series) -> float:
+    """That of the polynomial on which the values lie exactly, with a point to spare. NaN if there is none."""
+    x = list(map(Fraction, sizes.tolist()))
+    differences = list(map(Fraction, values.tolist()))
+    for degree in range(len(x) - 1):
+        steps = zip(pairwise(differences), x, x[degree + 1 :], strict=False)
+        differences = [(after - before) / (last - first) for (before, after), first, last in steps]
+        if not any(differences):
+            return degree
+    return math.nan
+
+
+def _along(sizes: pd.DataFrame, name: str, counts: pd.Series, bound: pd.Series) -> str:
+    """The verdict on the highest ratio at each value of one size.
+
+    At small sizes, a ratio such as (n + 1) ÷ (n + 9) rises as a logarithm does. Exact counts tell them apart.
+    With several sizes that leaves it open, as n·m is linear in each.
+    """
+    size = sizes[name]
+    ratios = (counts / bound).dropna()
+    highest = ratios.groupby(size).idxmax()
+    verdict = stays_bounded(ratios.groupby(size).max())
+    if verdict == FAILS and _degree(size[highest], counts[highest]) <= _degree(size[highest], bound[highest]):
+        return HOLDS if len(sizes.columns) == 1 else INCONCLUSIVE
+    return verdict
+
+
+def _on_grid(sizes: pd.DataFrame, counts: pd.Series, bound: ArrayLike) -> str:
+    """The verdict along each size, unless the bound fails as all sizes grow together.
 
     In n log n + m log m against n + m, the largest m sets the highest ratio at every n, and the reverse.
     """
-    ranks = sizes.rank(method="dense", ascending=False)
-    together = ratios[ranks.nunique(axis=1) == 1]
-    if any(stays_bounded(together.groupby(sizes[name]).max()) == FAILS for name in sizes):
+    bound = pd.Series(bound, counts.index, float)
+    together = sizes.rank(method="dense", ascending=False).nunique(axis=1) == 1
+    if any(_along(sizes, name, counts[together], bound[together]) == FAILS for name in sizes):
         return FAILS
-    return every(stays_bounded(ratios.groupby(sizes[name]).max()) for name in sizes)
+    return every(_along(sizes, name, counts, bound) for name in sizes)
 
 
 def _with_own_constants(counts: pd.Series, terms: np.ndarray) -> np.ndarray:
@@ -128,10 +157,10 @@ def judge(
     """
     sizes = list(sizes)
     ratios = counts / np.asarray(bound, float)
-    verdict = _on_grid(points[sizes], ratios)
+    verdict = _on_grid(points[sizes], counts, np.asarray(bound, float))
     terms = np.asarray(terms, float)
     if verdict != HOLDS and len(terms) > 1 and counts.any():
-        again = _on_grid(points[sizes], counts / _with_own_constants(counts, terms))
+        again = _on_grid(points[sizes], counts, _with_own_constants(counts, terms))
         verdict = verdict if again == FAILS else again
     growths = {name: _largest_growth(points, name, ratios) for name in sizes}
     variable, largest = _largest(growths)

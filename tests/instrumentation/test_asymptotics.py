@@ -349,6 +349,25 @@ def test_a_sweep_judges_table_5_2(tmp_path):
     assert "64 a node" in str(result) and "64 a node" in (tmp_path / "report.html").read_text()
 
 
+def test_no_cell_fails_for_being_swept_from_the_smallest_state():
+    verdicts = sweep({"state_dim": [1, 2, 4, 8]}, nodes=64).verdicts.set_index("function")["verdict"]
+    assert "fails" not in set(verdicts) and verdicts["transition"] == verdicts["output"] == "holds"
+
+
+@pytest.mark.parametrize(
+    ("counts", "verdict"),
+    [
+        (lambda n: n + 1, "holds"),
+        (lambda n: (n + 1) * (n + 9), "fails"),
+        (lambda n: (n + 9) * np.log2(4 * n), "fails"),
+    ],
+)
+def test_exact_counts_tell_a_ratio_that_levels_off_later_from_a_logarithm(counts, verdict):
+    points = pd.DataFrame({"n": [1, 2, 4, 8]})
+    assert stays_bounded((counts(points["n"]) / (points["n"] + 9)).set_axis(points["n"])) == "fails"
+    assert judge(points, "n", counts(points["n"]), points["n"] + 9).verdict == verdict
+
+
 def test_a_hub_is_pointed_out():
     leaves = np.arange(1, 200)
     star, chain = (Graph([sources, leaves], np.ones(200)) for sources in (0 * leaves, leaves - 1))
