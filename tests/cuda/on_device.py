@@ -233,6 +233,19 @@ def test_kept_launches_do_not_hold_on_to_memory():
     assert array() is None
 
 
+def test_a_timing_covers_its_launches_and_not_the_work_of_the_host():
+    device, seconds = CudaDevice(DTYPE), []
+    array = device.zeros((5,))
+    with device.timing(seconds.append):
+        with device.timing(seconds.append):
+            device.clear(array)
+        with device.timing(seconds.append):
+            device.host(array)
+        device.clear(array)
+    one_launch, none, both = seconds
+    assert 0 == none < one_launch < both
+
+
 def test_the_gradient_at_the_labels_matches_the_cpu():
     graph, y = awkward_graph(THREADS + 3, 2 * THREADS + 1, 2, 1), np.ones(THREADS + 3)
     for options in ({"schedule": "factored"}, {"schedule": "table"}, {"kind": "linear"}, {"kind": "positional"}):

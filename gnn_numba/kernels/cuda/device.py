@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, SupportsInt
+from typing import Any, NamedTuple, SupportsInt
 
 import numpy as np
 from numba import cuda
@@ -32,6 +32,7 @@ from gnn_numba.kernels.layout import PANELS, TOTALS, Array, Kernel, Residual, Se
 from gnn_numba.kernels.stopping import Gauge
 
 SHARED_BYTES = 45 * 1024  # every GPU gives a block 48 KiB; the rest holds the indices
+_UNTIMED = contextlib.nullcontext()
 _LIKELY_COUNT = 20_000  # the rows to plan for where the GPU has counted them. Offending arcs are usually few
 
 
@@ -107,6 +108,8 @@ class CudaDevice:
         self.dtype = np.dtype(dtype)
         self._gpu = Gpu()
         self._launch_of = functools.lru_cache(1024)(_launch_of)
+        self._timings: list[list[tuple[Any, Any]]] = []
+        """For each open `timing`, the CUDA events before and after each of its launches."""
         self._largest = float(np.finfo(dtype).max)
         self._halted = self.zeros((1,), np.int64)
         self._peaks = self.zeros((MAX_BLOCKS, 3))
@@ -185,7 +188,7 @@ class CudaDevice:
     def launch(self, kernel: Kernel, blocks: int, threads: Threads, shared: int, *args: object) -> None:
         """Launch a `@cuda.jit` kernel on so many thread blocks, each with `shared` bytes of shared memory."""
         if blocks:
-            with self._gpu.current:
+            with self._gpu.current, self._between_events() if self._timings else _UNTIMED:
                 self._gpu.launch(kernel, blocks, threads, shared, args)
 
     def _reduce(self, kernel: Kernel, blocks: int, *args: object) -> None:
@@ -241,18 +244,32 @@ class CudaDevice:
 
     @contextlib.contextmanager
     def timing(self, note: Callable[[float], object]) -> Iterator[None]:
-        """Give `note` the seconds of the block, by CUDA events. The simulator's say nothing of a GPU, and are NaN."""
+        """Give `note` the seconds of the block's launches. The simulator's say nothing of a GPU, and are NaN.
+
+        The host's work between them is left out. In a fit it overlaps with the kernels, and most reads are not made.
+        """
         if SIMULATED:
             yield
             note(math.nan)
             return
-        with self._gpu.current:
-            start, end = cuda.event(), cuda.event()
-            start.record()
+        spans: list[tuple[Any, Any]] = []
+        self._timings.append(spans)
+        try:
             yield
-            end.record()
-            end.synchronize()
-            note(start.elapsed_time(end) / 1000)
+        finally:
+            self._timings.pop()
+        with self._gpu.current:
+            cuda.synchronize()
+            note(sum(start.elapsed_time(end) for start, end in spans) / 1000)
+
+    @contextlib.contextmanager
+    def _between_events(self) -> Iterator[None]:
+        start, end = cuda.event(), cuda.event()
+        start.record()
+        yield
+        end.record()
+        for spans in self._timings:
+            spans.append((start, end))
 
     # The stopping test
 
