@@ -56,7 +56,7 @@ class Estimate(Shown):
     peak_bytes: int
     """The graph and all that the job allocates. Python and its libraries take about 0.25 GB more."""
     seconds_per_epoch: float
-    """On this machine."""
+    """On this machine. On a GPU it is too high, up to three times on an H100."""
     itf: int
     """The steps of FORWARD."""
     itb: int
