@@ -118,7 +118,8 @@ def _read_gexf(file: Input) -> Raw:
     class Reader(GEXFReader):
         def decode_attr_elements(self, keys: dict, element: Element) -> dict:
             """NetworkX's own reader leaves out an edge's kind."""
-            kind = {"kind": element.get("kind")} if "kind" in element.attrib else {}
+            is_taken = any(key["title"] == "kind" for key in keys.values())
+            kind = {"edge kind" if is_taken else "kind": element.get("kind")} if "kind" in element.attrib else {}
             return kind | super().decode_attr_elements(keys, element)
 
     with errors_of_library(file.path, "GEXF file"):

@@ -88,6 +88,10 @@ def test_gexf_has_a_weight_of_one_by_default_and_a_kind(tmp_path):
     assert numbers(dataset, "arcs", "weight") == [1, 8]
     kind = dataset.tables["arcs"].find("kind")
     assert kind.texts[kind.codes].tolist() == ["foe", "ally"]
+    declared = '<attribute id="0" title="kind" type="float"><default>1.5</default></attribute>'
+    start += f'<attributes class="edge">{declared}</attributes>'
+    dataset = read_file(tmp_path, "h.gexf", f"{start}<nodes>{nodes}</nodes><edges>{edges}</edges></graph></gexf>")
+    assert numbers(dataset, "arcs", "kind") == [1.5, 1.5] and dataset.tables["arcs"].find("edge kind")
 
 
 def test_a_split_with_a_stray_word_is_no_label():
