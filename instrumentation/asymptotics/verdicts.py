@@ -122,12 +122,12 @@ def _along(sizes: pd.DataFrame, name: str, counts: pd.Series, bound: pd.Series) 
     return verdict
 
 
-def _on_grid(sizes: pd.DataFrame, counts: pd.Series, bound: ArrayLike) -> str:
+def _on_grid(sizes: pd.DataFrame, counts: pd.Series, values_of_bound: ArrayLike) -> str:
     """The verdict along each size, unless the bound fails as all sizes grow together.
 
     In n log n + m log m against n + m, the largest m sets the highest ratio at every n, and the reverse.
     """
-    bound = pd.Series(bound, counts.index, float)
+    bound = pd.Series(values_of_bound, counts.index, float)
     together = sizes.rank(method="dense", ascending=False).nunique(axis=1) == 1
     if any(_along(sizes, name, counts[together], bound[together]) == FAILS for name in sizes):
         return FAILS

@@ -233,7 +233,7 @@ def test_kept_launches_do_not_hold_on_to_memory():
     assert array() is None
 
 
-def test_a_timing_covers_its_launches_and_not_the_work_of_the_host():
+def test_a_timing_covers_its_launches_and_what_the_gpu_waits_for():
     device, seconds = CudaDevice(DTYPE), []
     array = device.zeros((5,))
     with device.timing(seconds.append):
@@ -242,8 +242,10 @@ def test_a_timing_covers_its_launches_and_not_the_work_of_the_host():
         with device.timing(seconds.append):
             device.host(array)
         device.clear(array)
-    one_launch, none, both = seconds
-    assert 0 == none < one_launch < both
+    with device.timing(seconds.append):
+        device.upload(array, device.host(array) + 1)
+    one_launch, a_read, both, a_round_trip = seconds
+    assert 0 == a_read < one_launch < both and a_round_trip > 0
 
 
 def test_the_gradient_at_the_labels_matches_the_cpu():

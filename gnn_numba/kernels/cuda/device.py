@@ -68,6 +68,20 @@ class SegmentPlan(NamedTuple):
     """With room for their sums, by the width of the table."""
 
 
+class _Timing(NamedTuple):
+    """The CUDA events of a block that is being timed."""
+
+    start: Any
+    spans: list[tuple[Any, Any]]
+    """The first and the last event of each part that counts."""
+
+
+def _now() -> Any:
+    event = cuda.event()
+    event.record()
+    return event
+
+
 class _Launch(NamedTuple):
     """How a `@tiled` kernel runs."""
 
@@ -108,8 +122,7 @@ class CudaDevice:
         self.dtype = np.dtype(dtype)
         self._gpu = Gpu()
         self._launch_of = functools.lru_cache(1024)(_launch_of)
-        self._timings: list[list[tuple[Any, Any]]] = []
-        """For each open `timing`, the CUDA events before and after each of its launches."""
+        self._timings: list[_Timing] = []
         self._largest = float(np.finfo(dtype).max)
         self._halted = self.zeros((1,), np.int64)
         self._peaks = self.zeros((MAX_BLOCKS, 3))
@@ -158,6 +171,8 @@ class CudaDevice:
         if values.size:
             with self._gpu.current:
                 array.copy_to_device(np.array(values, array.dtype, order="C"))
+                for timing in self._timings:  # the GPU has waited for all that led to these values
+                    timing.spans[:] = [(timing.start, _now())]
 
     def copy(self, array: Array, other: Array) -> None:
         """Overwrite `array` with `other`, within the GPU."""
@@ -246,21 +261,23 @@ class CudaDevice:
     def timing(self, note: Callable[[float], object]) -> Iterator[None]:
         """Give `note` the seconds of the block's launches. The simulator's say nothing of a GPU, and are NaN.
 
-        The host's work between them is left out. In a fit it overlaps with the kernels, and most reads are not made.
+        The host's work between them is left out: in a fit it overlaps with the kernels, and most reads are not made.
+        But work that ends in an upload is included, as that of a user's loss is.
         """
         if SIMULATED:
             yield
             note(math.nan)
             return
-        spans: list[tuple[Any, Any]] = []
-        self._timings.append(spans)
+        with self._gpu.current:
+            timing = _Timing(_now(), [])
+        self._timings.append(timing)
         try:
             yield
         finally:
             self._timings.pop()
         with self._gpu.current:
             cuda.synchronize()
-            note(sum(start.elapsed_time(end) for start, end in spans) / 1000)
+            note(sum(start.elapsed_time(end) for start, end in timing.spans) / 1000)
 
     @contextlib.contextmanager
     def _between_events(self) -> Iterator[None]:
@@ -268,8 +285,8 @@ class CudaDevice:
         start.record()
         yield
         end.record()
-        for spans in self._timings:
-            spans.append((start, end))
+        for timing in self._timings:
+            timing.spans.append((start, end))
 
     # The stopping test
 
