@@ -8,6 +8,7 @@ import functools
 import json
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 
@@ -88,8 +89,9 @@ def test_speed(variant, name, benchmark, request):
 
     @benchmark
     def call_and_wait_for_a_gpu():
-        with ops.device.timing(float):
-            call()
+        call()
+        if backend == "cuda":
+            numba.cuda.synchronize()
 
     assert counts(variant)[name] == EXPECTED[variant][name] > 0
     assert all(np.isfinite(ops.device.host(array)).all() for array in (ops.x.value, ops.z.value, ops.parameters.sums))
