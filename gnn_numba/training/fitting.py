@@ -121,7 +121,7 @@ def fit(request: Request, keep: Callable[[Snapshot], None], division: Division =
     comm, path = division.comm, request.checkpoint
     with comm.aborting_on_error(), comm.own_cores(), ExitStack() as held:
         with comm.sharing_errors():
-            rules = rules_of(path, request.rules) if request.resume else request.rules
+            rules = rules_of(path if request.resume else None, request.rules)
             request = _with_own_targets(request, rules, may_encode=not division.is_local)
             request.check()
             if path is not None and comm.rank == 0:
