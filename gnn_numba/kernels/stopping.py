@@ -11,7 +11,7 @@ from gnn_numba.kernels.panels import panel
 GAIN, FLOOR, SIZE, RUNAWAY, TINY, ROUNDING = range(6)
 """The entries of a loop's `limits`, which `Stopping.limits` describes."""
 FIGURES = 3
-"""Of a `Residual`. The panels of a kernel that measures must have so many rows."""
+"""The number of figures in a `Residual`. The panels of a kernel that measures one need at least so many rows."""
 _SLACK = 1.001  # for the rounding of the limits
 
 

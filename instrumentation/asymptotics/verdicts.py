@@ -96,7 +96,7 @@ def stays_bounded(ratios: pd.Series) -> str:
 
 
 def _degree(sizes: pd.Series, values: pd.Series) -> float:
-    """That of the polynomial on which the values lie exactly, with a point to spare. NaN if there is none."""
+    """The degree of a polynomial on which the values lie exactly, with a point to spare. NaN if there is none."""
     x = list(map(Fraction, sizes.tolist()))
     differences = list(map(Fraction, values.tolist()))
     for degree in range(len(x) - 1):
@@ -110,13 +110,14 @@ def _degree(sizes: pd.Series, values: pd.Series) -> float:
 def _along(sizes: pd.DataFrame, name: str, counts: pd.Series, bound: pd.Series) -> str:
     """The verdict on the highest ratio at each value of one size.
 
-    At small sizes, a ratio such as (n + 1) ÷ (n + 9) rises as a logarithm does. Exact counts tell them apart.
-    With several sizes that leaves it open, as n·m is linear in each.
+    At small sizes, a bounded ratio such as (n + 1) ÷ (n + 9) rises as a logarithm does. So a bound does not fail if
+    the counts are exactly a polynomial of no higher degree. It then holds only if no other size varies: n·m is linear
+    in each size, and still outgrows n + m.
     """
     size = sizes[name]
     ratios = (counts / bound).dropna()
     highest = ratios.groupby(size).idxmax()
-    verdict = stays_bounded(ratios.groupby(size).max())
+    verdict = stays_bounded(highest.map(ratios))
     if verdict == FAILS and _degree(size[highest], counts[highest]) <= _degree(size[highest], bound[highest]):
         return HOLDS if len(sizes.columns) == 1 else INCONCLUSIVE
     return verdict
@@ -156,8 +157,9 @@ def judge(
         terms: where the bound is a sum, its terms. In 3n + m, the ratio to n + m rises with n, and yet is bounded.
     """
     sizes = list(sizes)
-    ratios = counts / np.asarray(bound, float)
-    verdict = _on_grid(points[sizes], counts, np.asarray(bound, float))
+    bound = np.asarray(bound, float)
+    ratios = counts / bound
+    verdict = _on_grid(points[sizes], counts, bound)
     terms = np.asarray(terms, float)
     if verdict != HOLDS and len(terms) > 1 and counts.any():
         again = _on_grid(points[sizes], counts, _with_own_constants(counts, terms))

@@ -121,11 +121,12 @@ def measure(kind: str, shape: str, backend: str, repeats: int) -> Rows:
 def steps(run: Run) -> list[Step]:
     if not installed():
         return []
-    shapes = run.pick(["small"], ["small", "large"], ["small", "large", "wide"])
-    cases = [(kind, shape) for kind in ("nonlinear", "linear", "positional") for shape in shapes]
     if run.backend == "cuda":
         cases = [(kind, "large") for kind in ("linear", "positional")] + [("nonlinear", shape) for shape in SHAPES]
-    elif run.mode == "full":
-        cases.append(("nonlinear", "odd"))
+    else:
+        shapes = run.pick(["small"], ["small", "large"], ["small", "large", "wide"])
+        cases = [(kind, shape) for kind in ("nonlinear", "linear", "positional") for shape in shapes]
+        if run.mode == "full":
+            cases.append(("nonlinear", "odd"))
     repeats = {kind: run.pick(1, 3, 5 if kind == "nonlinear" else 3) for kind, _ in cases}
     return [Step(measure, (kind, shape, run.backend, repeats[kind]), apart=True) for kind, shape in cases]

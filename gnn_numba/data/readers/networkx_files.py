@@ -118,9 +118,11 @@ def _read_gexf(file: Input) -> Raw:
     class Reader(GEXFReader):
         def decode_attr_elements(self, keys: dict, element: Element) -> dict:
             """NetworkX's own reader leaves out an edge's kind."""
+            values = super().decode_attr_elements(keys, element)
+            if "kind" not in element.attrib:
+                return values
             is_taken = any(key["title"] == "kind" for key in keys.values())
-            kind = {"edge kind" if is_taken else "kind": element.get("kind")} if "kind" in element.attrib else {}
-            return kind | super().decode_attr_elements(keys, element)
+            return {"edge kind" if is_taken else "kind": element.get("kind")} | values
 
     with errors_of_library(file.path, "GEXF file"):
         graph = Reader()(io.BytesIO(file.data.lstrip()))

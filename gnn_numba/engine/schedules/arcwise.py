@@ -36,6 +36,7 @@ class ArcwiseBuffers:
         """W1ᵀ z_n"""
         if job.training:
             self.sums = zeros((job.nodes, hi))
+            """Σ (1 − T_a²) V_n over the arcs into each node."""
             self.per_arc = zeros((job.arcs, job.options.state_dim))
 
 

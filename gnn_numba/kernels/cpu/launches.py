@@ -41,7 +41,8 @@ def _tile(work: Work, chunk: int, start: int, size: int, indices: Block) -> Tile
 def tiled(panels: int, by_entry: bool = False) -> Callable[[Function], Kernel]:
     """Make a kernel of a function `body(tile, *args)` that uses `panels` panels.
 
-    A kernel that works `by_entry` shares most of its work `together`, and adds to no gradient. A GPU runs more at once.
+    A kernel that works `by_entry` shares most of its work `together`, and adds to no gradient. So a GPU can run
+    more of its tiles at once.
 
     `kernel(kept, plan, work, *args)` stores that call in the array `kept`, for `run_kept` to share among the
     threads. If `kept` is empty, it runs on the calling thread. Chunk c covers the rows plan[c] .. plan[c + 1] - 1.

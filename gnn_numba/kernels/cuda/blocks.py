@@ -296,21 +296,21 @@ class InShared(NamedTuple):
 def tiled(body: Kernel, in_shared: InShared, teams: int) -> Kernel:
     """The `@cuda.jit` kernel that runs `body(tile, *args)` over all tiles.
 
-    There are `most_rows` rows, unless the GPU has `counted` them. It does nothing while `halted[0]` is set, by which
-    the GPU skips the rest of a queue of steps.
+    There are as many rows as `planned`, unless the GPU has `counted` them. The kernel does nothing while `halted[0]` is
+    set, which is how the GPU skips the rest of a queue of steps.
 
-    The compiler keeps to as few registers as let so many `teams` share a multiprocessor.
+    Its registers are limited, so that `teams` blocks of `TEAM` threads fit on a multiprocessor at once.
 
     Shared memory holds the indices, and then any weights and panels. All of it is dynamic: the simulator allocates
     static shared arrays without a lock, so that a thread can end up with a copy of its own.
     """
     shares_panels, shares_weights = in_shared
 
-    def run(halted: Array, most_rows: int, counted: Array, work: Work, sizes: tuple[int, int], args: tuple) -> None:
+    def run(halted: Array, planned: int, counted: Array, work: Work, sizes: tuple[int, int], args: tuple) -> None:
         panel_rows, weights_read = sizes
         if halted[0]:
             return
-        rows = counted[0] if len(counted) else most_rows
+        rows = counted[0] if len(counted) else planned
         shared = cuda.shared.array(0, work.weights.dtype)
         indices = strided(view(cuda.shared.array(0, _INDEX)), THREADS)
         chunk = cuda.blockIdx.x + 0
@@ -325,9 +325,8 @@ def tiled(body: Kernel, in_shared: InShared, teams: int) -> Kernel:
             scratch = at(view(shared), 0, INDICES + weights_read if shares_weights else INDICES)
         gradient = at(view(work.partial), chunk, 0)
         totals = at(gradient, 0, work.partial.shape[1] - TOTALS)
-        scratch = strided(
-            scratch, cuda.blockDim.x + 1
-        )  # odd, so that a column is spread over the banks of shared memory
+        odd_stride = cuda.blockDim.x + 1  # which spreads a panel's column over the banks of shared memory
+        scratch = strided(scratch, odd_stride)
         start = chunk * cuda.blockDim.x
         while start < rows:
             size = min(cuda.blockDim.x, rows - start)

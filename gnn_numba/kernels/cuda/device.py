@@ -56,7 +56,7 @@ class Grid(NamedTuple):
     weights: int = 0
     """How many weights the kernels read, from the first on, if that is not all."""
     counted: Array = None
-    """If `rows` is only a bound, the cell that holds their number."""
+    """If `rows` is only a guess, the cell that holds their number."""
 
 
 class SegmentPlan(NamedTuple):
@@ -94,7 +94,10 @@ class _Launch(NamedTuple):
 def _launch_of(
     kernel: Kernel, rows: int, panel_rows: int, weights: int, chunks: int, room: int, itemsize: int
 ) -> _Launch:
-    """Panels go to shared memory if they fit in `room` floats. So do the weights, unless they are many more."""
+    """Choose how a kernel runs over so many rows.
+
+    Its panels go to shared memory if they fit in `room` floats. So do the weights, if they are at most twice as large.
+    """
     size = grid.tile_size(rows, kernel.panels * panel_rows, room)
     panels = kernel.panels * panel_rows * (size + 1)
     in_shared = InShared(panels=0 < panels <= room, weights=weights <= min(2 * panels, room - panels))
@@ -125,7 +128,7 @@ class CudaDevice:
         self._timings: list[_Timing] = []
         self._largest = float(np.finfo(dtype).max)
         self._halted = self.zeros((1,), np.int64)
-        self._peaks = self.zeros((MAX_BLOCKS, 3))
+        self._peaks = self.zeros((MAX_BLOCKS, stopping.FIGURES))
         self._log = self.zeros((1, 4))
         self._counts = self.zeros((MAX_BLOCKS,), np.int64)
         self._total = self.zeros((1,), np.int64)
@@ -212,7 +215,7 @@ class CudaDevice:
     def plan(self, rows: SupportsInt, panel_rows: int = 0, weights: int = 0) -> Grid:
         """Plan a grid-stride loop over the rows."""
         if isinstance(rows, Counted):
-            return Grid(rows.at_most, panel_rows, weights, rows.cell)
+            return Grid(min(rows.at_most, _LIKELY_COUNT), panel_rows, weights, rows.cell)
         return Grid(int(rows), panel_rows, weights)
 
     def balanced_plan(self, first: np.ndarray) -> SegmentPlan:
@@ -228,10 +231,8 @@ class CudaDevice:
         panel_rows = plan.panel_rows or work.scratch.size // (chunks * PANELS * STRIDE)
         weights = plan.weights or work.weights.size
         itemsize = self.dtype.itemsize
-        is_counted = plan.counted is not None
-        likely_rows = min(plan.rows, _LIKELY_COUNT) if is_counted else plan.rows
-        how = self._launch_of(kernel, likely_rows, panel_rows, weights, chunks, self.shared_bytes // itemsize, itemsize)
-        rows = plan.rows, plan.counted if is_counted else self._no_cell
+        how = self._launch_of(kernel, plan.rows, panel_rows, weights, chunks, self.shared_bytes // itemsize, itemsize)
+        rows = plan.rows, self._no_cell if plan.counted is None else plan.counted
         self.launch(*how, self._halted, *rows, work, (panel_rows, weights), args)
 
     def segment_sum(
@@ -259,7 +260,7 @@ class CudaDevice:
 
     @contextlib.contextmanager
     def timing(self, note: Callable[[float], object]) -> Iterator[None]:
-        """Give `note` the seconds of the block's launches. The simulator's say nothing of a GPU, and are NaN.
+        """Give `note` the seconds of the block's launches. Under the simulator they are NaN.
 
         The host's work between them is left out: in a fit it overlaps with the kernels, and most reads are not made.
         But work that ends in an upload is included, as that of a user's loss is.
@@ -281,6 +282,7 @@ class CudaDevice:
 
     @contextlib.contextmanager
     def _between_events(self) -> Iterator[None]:
+        """Time a launch. Both events are made beforehand, so that making them is not timed."""
         start, end = cuda.event(), cuda.event()
         start.record()
         yield

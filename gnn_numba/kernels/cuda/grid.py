@@ -8,7 +8,7 @@ from numba import config
 from gnn_numba.kernels.layout import PANELS, TOTALS
 
 Threads = int | tuple[int, int]
-"""Those of a block, along one axis or two."""
+"""The threads of a block, along one axis or two."""
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
 THREADS = 8 if SIMULATED else 64  # a simulated thread is a Python thread
@@ -18,7 +18,7 @@ TEAM = 2 * THREADS if SIMULATED else 4 * THREADS
 WARP = THREADS // 2
 SHORTEST_TILE = THREADS // 4
 STRIDE = SHORTEST_TILE + 1
-"""Of panels in global memory. They go there only if those of the shortest tile do not fit in shared memory."""
+"""The row stride of panels in global memory. They go there only if the shortest tile's do not fit in shared memory."""
 COLUMNS = THREADS // 4
 """The sums that a block of `collect` works on at a time."""
 MULTIPROCESSORS = 132
